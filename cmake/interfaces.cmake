@@ -1,0 +1,22 @@
+# Finds what generating interfaces needs, in a ROS install or in the ROS wheels.
+set(BUILD_TESTING OFF)
+set(CMAKE_INSTALL_MESSAGE NEVER)
+find_package(ament_cmake REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(action_msgs REQUIRED)
+find_package(geometry_msgs REQUIRED)
+find_package(std_msgs REQUIRED)
+
+# The wheels' targets name include folders of the machine that built them.
+get_property(imported DIRECTORY PROPERTY IMPORTED_TARGETS)
+list(FILTER imported INCLUDE REGEX "__rosidl_generator_py$")
+foreach(target ${imported})
+  get_target_property(folders ${target} INTERFACE_INCLUDE_DIRECTORIES)
+  set(present "")
+  foreach(folder ${folders})
+    if(EXISTS "${folder}")
+      list(APPEND present "${folder}")
+    endif()
+  endforeach()
+  set_target_properties(${target} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${present}")
+endforeach()

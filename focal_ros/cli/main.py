@@ -1,0 +1,87 @@
+"""Finds the command, and turns errors into one line and an exit status."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from focal_ros import __version__
+from focal_ros.errors import FocalError, SettingError, suggest
+
+COMMANDS = {
+    "demo": ("cli.demo", "Run one search in the built-in world, through the ROS nodes"),
+    "search": ("cli.search", "Run one search in a simulated scene, without ROS"),
+    "up": ("cli.up", "Start the nodes without `ros2 launch`"),
+    "classify": ("cli.classify", "Name pictures and their corruption"),
+    "frost fit": ("cli.frost_fit", "Fit a FROST codebook to your own frames"),
+    "render": ("cli.render", "Render one view of a scene"),
+    "scene info": ("cli.scene_info", "Show a scene's up axis, floor, scale and starting pose"),
+    "scene export": ("cli.scene_export", "Write a nerfstudio data set from a bag"),
+    "scene train": ("cli.scene_train", "Train a splat scene with nerfstudio"),
+    "prepare": ("cli.prepare", "Download and convert the models, for a robot with no network"),
+    "doctor": ("cli.doctor", "Check the device, ROS and the caches"),
+    "bench scoring": ("bench.scoring", "Time the scorer against other runtimes"),
+    "bench render": ("bench.render", "Time the renderer against gausscam"),
+    "bench frost": ("bench.frost", "Measure FROST on the 15 corruptions"),
+    "bench transport": ("bench.transport", "Count the raw frames that cross DDS"),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise SettingError(f"{message}. See `{self.prog} --help`.")
+
+
+def main(argv: Sequence[str] | None = None) -> NoReturn:
+    """Run a command and exit."""
+    try:
+        _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (FocalError, OSError) as error:
+        print(f"focal: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, SettingError) else 1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    sys.exit(0)
+
+
+def parser_for(name: str) -> argparse.ArgumentParser:
+    """Import one command, and only that one, and return its parser."""
+    module, summary = COMMANDS[name]
+    command = importlib.import_module(f"focal_ros.{module}")
+    parser = _Parser(prog=f"focal {name}", description=f"{summary}.", allow_abbrev=False)
+    command.add_arguments(parser)
+    parser.set_defaults(run=command.run)
+    return parser
+
+
+def _dispatch(argv: list[str]) -> None:
+    name = next((name for name in COMMANDS if argv[: len(name.split())] == name.split()), None)
+    if name is None:
+        _explain(argv)
+        return
+    parser = parser_for(name)
+    args, unknown = parser.parse_known_args(argv[len(name.split()) :])
+    if unknown:
+        flags = [flag for action in parser._actions for flag in action.option_strings]
+        word = unknown[0].partition("=")[0]
+        raise SettingError(f"Unknown argument '{word}'. {suggest(word, flags)}")
+    args.run(args)
+
+
+def _explain(argv: list[str]) -> None:
+    if argv == ["--version"]:
+        print(__version__)
+        return
+    words = [word for word in argv[:2] if word not in ("-h", "--help")]
+    related = [name for name in COMMANDS if name.split()[:1] == words[:1]]
+    if len(words) > bool(related):
+        typed = " ".join(words[: 1 + bool(related)])
+        raise SettingError(f"Unknown command '{typed}'. {suggest(typed, related or COMMANDS)}")
+    print("usage: focal COMMAND [--help]\n")
+    print("\n".join(f"  {name:17}{COMMANDS[name][1]}" for name in related or COMMANDS))

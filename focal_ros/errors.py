@@ -1,0 +1,35 @@
+"""Errors that a user can fix. Each message is one line with the cause and the remedy."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class FocalError(Exception):
+    """Base of every error that the CLI and the nodes print without a traceback."""
+
+    def __str__(self) -> str:
+        return " ".join(super().__str__().split())
+
+
+class SettingError(FocalError):
+    """A flag, parameter or settings file is wrong."""
+
+
+class ModelError(FocalError):
+    """A model, codebook or device cannot be used."""
+
+
+class SceneError(FocalError):
+    """A scene or world file cannot be used."""
+
+
+class DataError(FocalError):
+    """An image, camera or bag cannot be read."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Return a sentence that offers the nearest choice, or else lists the choices."""
+    known = sorted(choices)
+    if nearest := difflib.get_close_matches(word, known, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(known[:40])}{', ...' if len(known) > 40 else '.'}"

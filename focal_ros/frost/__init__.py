@@ -1,0 +1,1 @@
+"""FROST: name the corruption from the spectrum, then swap the normalisation set."""

@@ -1,0 +1,95 @@
+"""`Frost`: a classifier that swaps its normalisation set to suit each frame."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from focal_ros.errors import ModelError
+from focal_ros.frost.codebook import Codebook, Diagnosis, open_codebook
+from focal_ros.runtime.cache import file_stamps
+from focal_ros.runtime.device import RuntimeConfig
+from focal_ros.runtime.network import Network, Source
+from focal_ros.runtime.pixels import Images
+from focal_ros.scoring.energy import softmax
+
+
+@dataclasses.dataclass(frozen=True)
+class FrostConfig(RuntimeConfig):
+    """Which classifier and codebook to use."""
+
+    model: str = "resnet50.a1_in1k"
+    """A pretrained timm model."""
+
+    codebook: str = ""
+    """A file from `focal frost fit`; empty takes the one that ships for the model."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Recognition:
+    """A classifier's answer for one frame."""
+
+    class_index: int
+    label: str
+    probability: float
+
+
+def timm_network(name: str, config: RuntimeConfig) -> Network:
+    """Put a timm model on the tuned path."""
+
+    def load() -> Source:
+        from focal_ros.frost.timm_models import timm_source
+
+        return timm_source(name)
+
+    return Network(load, config, ("timm", name, file_stamps(name)))
+
+
+def run_with_sets(
+    network: Network, codebook: Codebook, pixels: np.ndarray, sets: Sequence[str]
+) -> np.ndarray:
+    """Return the network's outputs, running each frame wholly under its own named set."""
+    outputs: dict[int, np.ndarray] = {}
+    for name in set(sets):
+        rows = [row for row, other in enumerate(sets) if other == name]
+        outputs.update(zip(rows, network(pixels[rows], codebook.sets[name]), strict=True))
+    return np.stack([outputs[row] for row in range(len(sets))]) if sets else network(pixels)
+
+
+def recognise(logits: np.ndarray, labels: Sequence[str], top: int = 1) -> list[Recognition]:
+    """Rank one frame's class scores; classes without a name go by their index."""
+    if logits.ndim != 1:
+        raise ModelError(f"The model gives {logits.shape} per frame, not class scores. Use outputs().")
+    chances = softmax(logits)
+    return [
+        Recognition(index, labels[index] if labels else str(index), float(chances[index]))
+        for index in np.argsort(-chances, kind="stable")[:top].tolist()
+    ]
+
+
+class Frost:
+    """Wraps a timm model by name, or any `Network`, with its codebook.
+
+    Takes a `FrostConfig`, or its fields as keywords.
+    """
+
+    def __init__(
+        self, config: FrostConfig | None = None, network: Network | None = None, **settings: Any
+    ) -> None:
+        config = dataclasses.replace(config or FrostConfig(), **settings)
+        self.network = network or timm_network(config.model, config)
+        self.codebook = open_codebook(config.codebook, self.network)
+
+    def outputs(self, images: Images) -> tuple[np.ndarray, list[Diagnosis]]:
+        """Return the adapted network's outputs, and each frame's diagnosis."""
+        pixels = self.network.pixels(images)
+        diagnoses = [self.codebook.diagnose(frame) for frame in pixels]
+        sets = [diagnosis.norm_set for diagnosis in diagnoses]
+        return run_with_sets(self.network, self.codebook, pixels, sets), diagnoses
+
+    def classify(self, images: Images) -> list[tuple[Recognition, Diagnosis]]:
+        """Name each frame and its corruption."""
+        outputs, diagnoses = self.outputs(images)
+        answers = [recognise(logits, self.network.card.labels)[0] for logits in outputs]
+        return list(zip(answers, diagnoses, strict=True))

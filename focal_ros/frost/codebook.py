@@ -1,0 +1,178 @@
+"""A codebook: which normalisation set of one model serves which corruption."""
+
+import dataclasses
+import functools
+import json
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from focal_ros.errors import ModelError
+from focal_ros.files import atomic
+from focal_ros.frost.selector import Selector
+from focal_ros.frost.spectrum import features
+from focal_ros.runtime.network import Network
+from focal_ros.scoring.energy import softmax
+from focal_ros.sim.corruptions import CLEAN
+
+FORMAT_VERSION = 1
+"""Covers the file's layout and the features in `spectrum`."""
+
+GENERIC = "generic"
+SHIPPED = Path(__file__).parent / "codebooks"
+
+_SURE = 0.6
+_MAYBE_CLEAN = 0.3
+
+
+@dataclasses.dataclass(frozen=True)
+class Group:
+    """Corruptions that the spectrum cannot separate, and the set that they share."""
+
+    corruptions: tuple[str, ...]
+    norm_set: str
+    agreement: float
+    """The share of held-out pictures that got the clean picture's answer with `norm_set`."""
+
+    agreement_before: float
+    """The same share with the untouched model."""
+
+    @property
+    def name(self) -> str:
+        """The members' names, joined by `+`."""
+        return "+".join(self.corruptions)
+
+
+@dataclasses.dataclass(frozen=True)
+class Diagnosis:
+    """What is wrong with a frame, and what to do about it."""
+
+    corruption: str
+    group: str
+    confidence: float
+    """The probability of the group."""
+
+    norm_set: str
+    quality: float
+    """The chance that the frame gets the answer that a clean one would; 1 when it is clean."""
+
+
+@dataclasses.dataclass(frozen=True)
+class _Header:
+    model: str
+    fingerprint: str
+    corruptions: tuple[str, ...]
+    groups: tuple[Group, ...]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Codebook(_Header):
+    """`corruptions` names the selector's prototypes; it and `groups` both start with clean."""
+
+    selector: Selector
+    sets: dict[str, np.ndarray]
+    """Normalisation sets by name. `clean` is the model's own."""
+
+    exemplars: dict[str, np.ndarray]
+    """Features of recorded conditions, so that adding another needs no old recordings."""
+
+    def diagnose(self, pixels: np.ndarray) -> Diagnosis:
+        """Judge one frame of the network's input size."""
+        distances = self.selector.distances(features(pixels))
+        chances = softmax(-distances)
+        by_group = np.bincount(self._group_index, chances)
+        best = int(by_group.argmax())
+        group, nearest = self.groups[best], np.argmax(chances * (self._group_index == best))
+        norm_set = group.norm_set
+        if by_group[0] >= _MAYBE_CLEAN:
+            norm_set = CLEAN
+        elif by_group[best] < _SURE or distances[nearest] > self.selector.reach[nearest]:
+            norm_set = self._fallback
+        quality = by_group @ [group.agreement for group in self.groups]
+        return Diagnosis(
+            self.corruptions[nearest], group.name, float(by_group[best]), norm_set, float(quality)
+        )
+
+    def set_for(self, corruption: str) -> str:
+        """Name the set for a corruption that is already known."""
+        known = (group.norm_set for group in self.groups if corruption in group.corruptions)
+        return next(known, self._fallback)
+
+    def fits(self, network: Network) -> bool:
+        """Tell whether this codebook was made for `network`'s weights."""
+        own = network.own_norms
+        return self.fingerprint == network.card.fingerprint and (
+            own.shape == self.sets[CLEAN].shape and np.allclose(own, self.sets[CLEAN], 1e-3, 1e-4)
+        )
+
+    def save(self, path: Path) -> None:
+        """Write one safetensors file."""
+        sections = {"selector": vars(self.selector), "set": self.sets, "exemplars": self.exemplars}
+        tensors = {
+            f"{section}/{name}": np.array(values, np.float32, order="C")
+            for section, named in sections.items()
+            for name, values in named.items()
+        }
+        header = _Header(self.model, self.fingerprint, self.corruptions, self.groups)
+        metadata = {"format_version": FORMAT_VERSION, **dataclasses.asdict(header)}
+        with atomic(path) as draft:
+            draft.write_bytes(safetensors.numpy.save(tensors, {"frost": json.dumps(metadata)}))
+
+    @classmethod
+    def load(cls, path: Path) -> "Codebook":
+        """Read a file that `save` wrote."""
+        try:
+            with safetensors.safe_open(path, "np") as file:
+                metadata = json.loads((file.metadata() or {})["frost"])
+                if metadata["format_version"] > FORMAT_VERSION:
+                    raise ModelError(
+                        f"{path} has format version {metadata['format_version']}, but this release "
+                        f"reads up to {FORMAT_VERSION}. Upgrade focal_ros."
+                    )
+                sections: dict[str, dict[str, np.ndarray]] = {"selector": {}, "set": {}, "exemplars": {}}
+                for key in file.keys():  # noqa: SIM118
+                    section, name = key.split("/", 1)
+                    sections[section][name] = file.get_tensor(key)
+            return cls(
+                **vars(msgspec.convert(metadata, _Header)),
+                selector=Selector(**sections["selector"]),
+                sets=sections["set"],
+                exemplars=sections["exemplars"],
+            )
+        except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+            raise ModelError(
+                f"{path} is not a readable FROST codebook ({error}). Make one with `focal frost fit`."
+            ) from None
+
+    @property
+    def _fallback(self) -> str:
+        return GENERIC if GENERIC in self.sets else CLEAN
+
+    @functools.cached_property
+    def _group_index(self) -> np.ndarray:
+        index = {name: i for i, group in enumerate(self.groups) for name in group.corruptions}
+        return np.array([index[name] for name in self.corruptions])
+
+
+def shipped_codebook(network: Network) -> Codebook | None:
+    """Return the codebook that the package holds for this network, if there is one."""
+    shipped = map(Codebook.load, sorted(SHIPPED.glob("*.safetensors")))
+    return next((codebook for codebook in shipped if codebook.fits(network)), None)
+
+
+def open_codebook(path: str, network: Network) -> Codebook:
+    """Load the codebook at `path`, or the shipped one if it is empty; refuse another model's."""
+    card = network.card
+    remedy = f"Fit one with `focal frost fit FRAMES --model {card.name} -o FILE`."
+    codebook = Codebook.load(Path(path).expanduser()) if path else shipped_codebook(network)
+    if codebook is None:
+        raise ModelError(f"No codebook ships for {card.name}. {remedy}")
+    if not codebook.fits(network):
+        raise ModelError(
+            f"{path} was fitted for {codebook.model} ({codebook.fingerprint}), "
+            f"not for {card.name} ({card.fingerprint}). {remedy}"
+        )
+    return codebook

@@ -1,0 +1,29 @@
+"""Names a frame's corruption by the nearest prototype of its FFT features."""
+
+import dataclasses
+
+import numpy as np
+
+from focal_ros.scoring.energy import softmax
+
+
+@dataclasses.dataclass(frozen=True)
+class Selector:
+    """Prototypes, one per corruption, in a small learned embedding of the features."""
+
+    hidden_weight: np.ndarray
+    hidden_bias: np.ndarray
+    projection: np.ndarray
+    prototypes: np.ndarray
+    reach: np.ndarray
+    """The squared distance from each prototype beyond which a frame is something else."""
+
+    def distances(self, features: np.ndarray) -> np.ndarray:
+        """Return squared distances, (..., prototypes), for features (..., F)."""
+        hidden = np.einsum("...f,hf->...h", features, self.hidden_weight) + self.hidden_bias
+        embedded = np.einsum("...h,eh->...e", np.maximum(hidden, 0), self.projection)
+        return np.square(embedded[..., None, :] - self.prototypes).sum(-1)
+
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        """Return how likely each corruption is, (..., prototypes)."""
+        return softmax(-self.distances(features))

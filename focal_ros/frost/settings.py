@@ -1,0 +1,33 @@
+"""Settings and limits of fitting, apart from it so that `--help` loads no torch."""
+
+import dataclasses
+from typing import Annotated
+
+import msgspec
+
+from focal_ros.settings import Settings
+from focal_ros.sim.corruptions import CORRUPTIONS, check_corruption
+
+MIN_FRAMES, MAX_FRAMES = 30, 1000
+"""Longer recordings are thinned evenly to `MAX_FRAMES`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class FitConfig(Settings):
+    """How much work a fit does, and where."""
+
+    views: Annotated[int, msgspec.Meta(ge=96, le=20_000)] = 2000
+    """Random crops of the frames. Time and work space (1.3 MB a view) grow in step with it."""
+
+    corruptions: tuple[str, ...] = CORRUPTIONS
+    """The corruptions to generate."""
+
+    work_dir: str = ""
+    """A folder that keeps the work for other models; by default it is cached, then deleted."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in self.corruptions:
+            check_corruption(name)
+        distinct = tuple(name for name in dict.fromkeys(self.corruptions) if name != "clean")
+        object.__setattr__(self, "corruptions", distinct)

@@ -1,0 +1,1 @@
+"""Image messages and bags, without ROS."""

@@ -1,0 +1,128 @@
+"""Between our values and ROS messages, whether rclpy's or a bag's.
+
+Outgoing messages are plain dicts of the fields that are set, so that publishing and recording
+share one description.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from focal_ros.errors import DataError
+from focal_ros.geometry.camera import Pinhole
+from focal_ros.geometry.grid import OccupancyGrid
+from focal_ros.geometry.poses import from_quat, quat_xyzw
+from focal_ros.geometry.transforms import TransformTree
+
+Fields = dict[str, Any]
+
+_ENCODINGS = {"uint8": "rgb8", "uint16": "mono16", "float32": "32FC1"}
+
+
+def time(seconds: float) -> Fields:
+    """A `Time` or a `Duration`."""
+    whole, nanoseconds = divmod(round(seconds * 1e9), 10**9)
+    return {"sec": whole, "nanosec": nanoseconds}
+
+
+def header(stamp_s: float, frame: str) -> Fields:
+    """A `Header`."""
+    return {"stamp": time(stamp_s), "frame_id": frame}
+
+
+def xyz(values: Any) -> Fields:
+    """A `Point`, a `Vector3` or, with four values, a `Quaternion`."""
+    return dict(zip("xyzw", map(float, values), strict=False))
+
+
+def pose(T: np.ndarray) -> Fields:
+    """A `Pose`."""
+    return {"position": xyz(T[:3, 3]), "orientation": xyz(quat_xyzw(T))}
+
+
+def transform(stamp_s: float, parent: str, child: str, T_parent_child: np.ndarray) -> Fields:
+    """A `TransformStamped`."""
+    parts = dict(zip(("translation", "rotation"), pose(T_parent_child).values(), strict=True))
+    return {"header": header(stamp_s, parent), "child_frame_id": child, "transform": parts}
+
+
+def twist(forward: float, leftward: float, turning: float) -> Fields:
+    """A planar `Twist`."""
+    return {"linear": xyz((forward, leftward, 0)), "angular": xyz((0, 0, turning))}
+
+
+def image(head: Any, pixels: np.ndarray) -> Fields:
+    """An `Image` of RGB bytes, 16-bit labels or metres."""
+    return {
+        "header": head,
+        "height": pixels.shape[0],
+        "width": pixels.shape[1],
+        "encoding": _ENCODINGS[pixels.dtype.name],
+        "step": pixels[0].nbytes,
+        "data": np.ascontiguousarray(pixels).reshape(-1).view(np.uint8),
+    }
+
+
+def camera_info(head: Any, camera: Pinhole) -> Fields:
+    """A `CameraInfo` without distortion."""
+    return {
+        "header": head,
+        "height": camera.height,
+        "width": camera.width,
+        "distortion_model": "plumb_bob",
+        "d": np.zeros(5),
+        "k": camera.matrix.ravel(),
+        "r": np.eye(3).ravel(),
+        "p": (camera.matrix @ np.eye(3, 4)).ravel(),
+    }
+
+
+def occupancy_grid(head: Any, grid: OccupancyGrid) -> Fields:
+    """An `OccupancyGrid`."""
+    height, width = grid.cells.shape
+    origin = {"position": xyz((*grid.origin, 0)), "orientation": xyz((0, 0, 0, 1))}
+    info = {"resolution": grid.resolution_m, "width": width, "height": height, "origin": origin}
+    return {"header": head, "info": info, "data": grid.cells.ravel()}
+
+
+def seconds(stamp: Any) -> float:
+    """Read a `Time` or a `Duration`."""
+    return float(stamp.sec + stamp.nanosec * 1e-9)
+
+
+def read_xyz(point: Any) -> tuple[float, float, float]:
+    """Read a `Point` or a `Vector3`."""
+    return point.x, point.y, point.z
+
+
+def read_pose(position: Any, quaternion: Any) -> tuple[float, ...]:
+    """Read a position and a quaternion as the seven numbers that `TransformTree.add` takes."""
+    return (*read_xyz(position), *read_xyz(quaternion), quaternion.w)
+
+
+def read_transforms(tree: TransformTree, message: Any, static: bool) -> None:
+    """Add a `TFMessage` to a tree."""
+    for each in message.transforms:
+        values = read_pose(each.transform.translation, each.transform.rotation)
+        tree.add(each.header.frame_id, each.child_frame_id, seconds(each.header.stamp), values, static)
+
+
+def read_camera(info: Any, width: int, height: int) -> Pinhole | None:
+    """Read a `CameraInfo` for an image of some size; None if it is not calibrated."""
+    fx, _, cx, _, fy, cy = map(float, (info.k if hasattr(info, "k") else info.K)[:6])
+    if not (fx > 0 and fy > 0 and math.isfinite(fx + fy + cx + cy) and info.width and info.height):
+        return None
+    return Pinhole(info.width, info.height, fx, fy, cx, cy).resized(width, height)
+
+
+def read_grid(message: Any) -> OccupancyGrid:
+    """Read an `OccupancyGrid` whose cells line up with its frame."""
+    info = message.info
+    values = read_pose(info.origin.position, info.origin.orientation)
+    if len(message.data) != info.width * info.height or not len(message.data) or not info.resolution > 0:
+        raise DataError(f"A {info.width}x{info.height} map has {len(message.data)} cells of {info.resolution} m.")
+    if any(values[3:6]) and from_quat(values[:3], values[3:])[0, 0] < 0.999999:
+        raise DataError("The map's origin is rotated. Publish it with an origin yaw of 0.")
+    cells = np.frombuffer(message.data, np.int8).reshape(info.height, info.width)
+    return OccupancyGrid(cells, info.resolution, (values[0], values[1]))

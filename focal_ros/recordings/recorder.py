@@ -1,0 +1,67 @@
+"""Writes an MCAP bag that `ros2 bag play` and Foxglove open."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mcap.writer import CompressionType, Writer
+from rosbags.interfaces import Nodetype
+
+from focal_ros.errors import SettingError
+from focal_ros.files import atomic
+from focal_ros.recordings.bags import typestore
+from focal_ros.recordings.messages import Fields
+
+_LATCHED = (
+    "- {history: 1, depth: 1, reliability: 1, durability: 1, deadline: {sec: 0, nsec: 0}, "
+    "lifespan: {sec: 0, nsec: 0}, liveliness: 0, liveliness_lease_duration: {sec: 0, nsec: 0}, "
+    "avoid_ros_namespace_conventions: false}"
+)
+"""QoS in Humble's notation, which Jazzy reads too."""
+
+
+class Recorder:
+    """The bag appears under its name when it is closed; an existing file is never replaced."""
+
+    def __init__(self, path: Path) -> None:
+        if path.suffix != ".mcap" or path.exists():
+            raise SettingError(f"Cannot record to {path}. Give a new file name that ends in .mcap.")
+        self._stack = contextlib.ExitStack()
+        file = self._stack.enter_context(self._stack.enter_context(atomic(path)).open("wb"))
+        self._writer = Writer(file, compression=CompressionType.LZ4)
+        self._writer.start("ros2", "focal_ros")
+        self._stack.callback(self._writer.finish)
+        self._channels: dict[str, int] = {}
+
+    def write(self, topic: str, msgtype: str, stamp_s: float, fields: Fields, latched: bool = False) -> None:
+        """Append one message."""
+        if topic not in self._channels:
+            definition = typestore().generate_msgdef(msgtype, ros_version=2)[0]
+            schema = self._writer.register_schema(msgtype, "ros2msg", definition.encode())
+            qos = {"offered_qos_profiles": _LATCHED if latched else ""}
+            self._channels[topic] = self._writer.register_channel(topic, "cdr", schema, qos)
+        data, stamp = typestore().serialize_cdr(_build(msgtype, fields), msgtype), round(stamp_s * 1e9)
+        self._writer.add_message(self._channels[topic], stamp, bytes(data), stamp)
+
+    def close(self) -> None:
+        """Finish the file."""
+        self._stack.close()
+
+
+def _build(msgtype: str, fields: Fields) -> Any:
+    store = typestore()
+    values = {name: _value(kind, fields.get(name)) for name, kind in store.fielddefs[msgtype][1]}
+    return store.types[msgtype](**values)
+
+
+def _value(kind: Any, given: Any) -> Any:
+    node, detail = kind
+    if node == Nodetype.NAME:
+        return _build(detail, given or {})
+    if node == Nodetype.BASE:
+        return given if given is not None else "" if detail[0] == "string" else 0
+    item, length = detail
+    if item[0] == Nodetype.BASE and item[1][0] != "string":
+        return np.asarray(np.zeros(length * (node == Nodetype.ARRAY)) if given is None else given, item[1][0])
+    return [_value(item, each) for each in given or ()]

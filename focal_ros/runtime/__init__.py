@@ -1,0 +1,1 @@
+"""Runs a network fast on this device, with normalisation parameters that swap per call."""

@@ -1,0 +1,92 @@
+"""One image network on the tuned path of this device."""
+
+import dataclasses
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from focal_ros.errors import ModelError
+from focal_ros.runtime.device import RuntimeConfig, resolve_device
+from focal_ros.runtime.pixels import Images, InputSpec, to_pixels
+
+if TYPE_CHECKING:
+    from torch import nn
+
+Run = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
+"""A backend: `uint8` pixels and a normalisation set in, the model's outputs back."""
+
+_BATCH = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """A torch model that takes normalised (N, 3, H, W), and what is known about it."""
+
+    module: "nn.Module"
+    name: str
+    spec: InputSpec = dataclasses.field(default_factory=InputSpec)
+    labels: tuple[str, ...] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Card:
+    """What is kept beside a converted model, so that a warm start needs no torch."""
+
+    name: str
+    fingerprint: str
+    spec: InputSpec
+    labels: tuple[str, ...]
+
+
+class Network:
+    """Runs on OpenVINO on a CPU, and in fp16 on CUDA. Threads may share it.
+
+    Args:
+        load: Returns the torch model; not called when its conversion is cached.
+        config: Device and threads.
+        cache_key: Everything that the model depends on. Without it, nothing is cached.
+    """
+
+    def __init__(
+        self, load: Callable[[], Source], config: RuntimeConfig, cache_key: Any = None
+    ) -> None:
+        self.load = load
+        self._lock = threading.Lock()
+        if resolve_device(config.device) == "cuda":
+            from focal_ros.runtime.torch_backend import open_torch
+
+            self.backend = "CUDA fp16"
+            self.card, self.own_norms, self._run = open_torch(load(), "cuda")
+        else:
+            from focal_ros.runtime.openvino_backend import open_openvino, precision
+
+            self.backend = f"OpenVINO {precision()}"
+            self.card, self.own_norms, self._run = open_openvino(load, config.threads, cache_key)
+        self.own_norms.flags.writeable = False
+
+    def pixels(self, images: Images) -> np.ndarray:
+        """Bring frames to the input size."""
+        return to_pixels(images, self.card.spec)
+
+    def __call__(self, images: Images, norms: np.ndarray | None = None) -> np.ndarray:
+        """Return the first output, (N, ...), under `norms` or else the model's own set."""
+        return self.output(0, images, norms)
+
+    def output(self, index: int, images: Images, norms: np.ndarray | None = None) -> np.ndarray:
+        """Return any one of the model's outputs."""
+        norms = np.array(self.own_norms if norms is None else norms, np.float32)
+        if norms.shape != self.own_norms.shape:
+            raise ModelError(
+                f"{self.card.name} has {self.own_norms.size} normalisation values, "
+                f"but the set has {norms.size}."
+            )
+        if len(images) == 0:
+            return self.output(index, np.zeros((1, 1, 1, 3), np.uint8))[:0]
+        results = []
+        for start in range(0, len(images), _BATCH):
+            pixels = self.pixels(images[start : start + _BATCH])
+            with self._lock:
+                results.append(np.asarray(self._run(pixels, norms)[index], np.float32))
+        return np.concatenate(results)

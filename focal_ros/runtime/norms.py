@@ -1,0 +1,104 @@
+"""A torch model's normalisation parameters as one flat vector, and as an input of the model.
+
+The vector holds, layer after layer, all scales and then all shifts of that layer. BatchNorm's
+running statistics are folded into them, so one vector is a whole normalisation set.
+"""
+
+import copy
+import hashlib
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from focal_ros.runtime.pixels import InputSpec
+
+_KINDS = (nn.modules.batchnorm._BatchNorm, nn.LayerNorm, nn.GroupNorm)
+
+
+def norm_layers(model: nn.Module) -> list[Any]:
+    """List the BatchNorm, LayerNorm and GroupNorm layers, subclasses included."""
+    return [module for module in model.modules() if isinstance(module, _KINDS)]
+
+
+def has_statistics(layer: Any) -> bool:
+    """Tell whether `layer` normalises by running statistics."""
+    return getattr(layer, "running_var", None) is not None
+
+
+def editable_copy(model: nn.Module) -> nn.Module:
+    """Copy `model` to the CPU, frozen and in eval mode, with a scale and shift in every norm."""
+    model = copy.deepcopy(model).float().cpu().eval()
+    for layer in norm_layers(model):
+        if isinstance(layer, nn.LayerNorm):
+            shape = layer.normalized_shape
+        else:
+            shape = (layer.num_channels if isinstance(layer, nn.GroupNorm) else layer.num_features,)
+        if layer.weight is None:
+            layer.weight = nn.Parameter(torch.ones(shape))
+        if layer.bias is None:
+            layer.bias = nn.Parameter(torch.zeros(shape))
+    return model.requires_grad_(False)
+
+
+def fold(model: nn.Module) -> Tensor:
+    """Return the normalisation set that an `editable_copy` holds now."""
+    parts = [torch.empty(0)]
+    for layer in norm_layers(model):
+        scale, shift = layer.weight.detach(), layer.bias.detach()
+        if has_statistics(layer):
+            scale = scale / (layer.running_var + layer.eps).sqrt()
+            shift = shift - layer.running_mean * scale
+        parts += [scale.flatten().cpu(), shift.flatten().cpu()]
+    return torch.cat(parts)
+
+
+def fingerprint(model: nn.Module) -> str:
+    """Hash the weights, so that a fitted file can tell its own model from any other."""
+    hasher = hashlib.sha256()
+    # Sorted hashes of the values survive a library renaming or reordering its layers.
+    for part in sorted(
+        hashlib.sha256(tensor.detach().cpu().float().contiguous().numpy()).digest()
+        for tensor in model.state_dict().values()
+        if tensor.is_floating_point()
+    ):
+        hasher.update(part)
+    return hasher.hexdigest()[:16]
+
+
+class FromPixels(nn.Module):
+    """Takes `uint8` (N, H, W, 3) and always returns a tuple."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, model: nn.Module, spec: InputSpec) -> None:
+        super().__init__()
+        self.model = model
+        self.register_buffer("mean", 255 * torch.tensor(spec.mean).view(3, 1, 1))
+        self.register_buffer("std", 255 * torch.tensor(spec.std).view(3, 1, 1))
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        outputs = self.model((pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.std)
+        return tuple(outputs) if isinstance(outputs, (tuple, list)) else (outputs,)
+
+
+class Swappable(nn.Module):
+    """`forward(pixels, norms)`: the model with its normalisation set as a second input."""
+
+    def __init__(self, model: nn.Module, spec: InputSpec) -> None:
+        super().__init__()
+        self.network = FromPixels(editable_copy(model), spec)
+        self.own_norms = fold(self.network)
+        self._layers = [(layer, layer.weight.shape) for layer in norm_layers(self.network)]
+        for layer, _ in self._layers:
+            del layer.weight, layer.bias
+            if has_statistics(layer):
+                layer.running_mean.zero_()
+                layer.running_var.fill_(1 - layer.eps)
+
+    def forward(self, pixels: Tensor, norms: Tensor) -> tuple[Tensor, ...]:
+        parts = iter(norms.split([shape.numel() for _, shape in self._layers for _ in "ab"] or [0]))
+        for layer, shape in self._layers:
+            layer.weight, layer.bias = next(parts).view(shape), next(parts).view(shape)
+        return self.network(pixels)

@@ -1,0 +1,1 @@
+"""Scores views with CLIP: the encoder, the prompts and the energy."""

@@ -1,0 +1,106 @@
+"""Loads open_clip models. This is the only part of scoring that needs torch."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import open_clip
+import torch
+from torch import Tensor, nn
+
+from focal_ros.errors import ModelError, suggest
+from focal_ros.runtime.cache import offline_first
+from focal_ros.runtime.network import Source
+from focal_ros.runtime.pixels import InputSpec
+
+IMAGENET_LABELS = tuple(open_clip.IMAGENET_CLASSNAMES)
+_FITS: dict[str, Any] = {"shortest": "crop", "squash": "squash", "longest": "pad"}
+
+
+def load_clip(model: str, pretrained: str) -> Any:
+    """Load an architecture and its weights as one checked pair."""
+    tag, quick_gelu = None, False
+    if ":" not in model:  # `hf-hub:` and `local-dir:` names bring their own weights.
+        tag, tags = pretrained, open_clip.list_pretrained_tags_by_model(model)
+        if open_clip.get_model_config(model) is None:
+            raise ModelError(f"Unknown model '{model}'. {suggest(model, open_clip.list_models())}")
+        if tag not in tags and not Path(tag).is_file():
+            raise ModelError(f"{model} has no weights named '{tag}'. {suggest(tag, tags)}")
+        quick_gelu = open_clip.get_pretrained_cfg(model, tag).get("quick_gelu", False)
+    logging.disable(logging.ERROR)  # open_clip logs each failure that it then raises.
+    try:
+        return offline_first(
+            lambda: open_clip.create_model(
+                model, tag, force_quick_gelu=quick_gelu, require_pretrained=True
+            )
+        ).eval()
+    except Exception as error:
+        raise ModelError(
+            f"Cannot load {model} ({pretrained}): {error!s:.200}. The first start needs a network; "
+            "run `focal prepare` while online."
+        ) from error
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+class _ImageTower(nn.Module):
+    """Returns the embedding and, for CLIP's own ViTs, the tokens after half of the blocks."""
+
+    def __init__(self, visual: Any) -> None:
+        super().__init__()
+        self.visual = visual
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        if not isinstance(self.visual, open_clip.transformer.VisionTransformer):
+            return (self.visual(images),)
+        middle = len(self.visual.transformer.resblocks) // 2 - 1
+        found = self.visual.forward_intermediates(images, indices=[middle], output_fmt="NLC")
+        return found["image_features"], found["image_intermediates"][0]
+
+
+def image_source(model: str, pretrained: str) -> Source:
+    """Load the image tower with the preprocessing that belongs to its weights."""
+    clip = load_clip(model, pretrained)
+    settings = open_clip.get_model_preprocess_cfg(clip)
+    height, width = np.broadcast_to(settings["size"], 2).tolist()
+    spec = InputSpec(
+        height,
+        width,
+        tuple(settings["mean"]),
+        tuple(settings["std"]),
+        _FITS[settings["resize_mode"]],
+        interpolation=settings["interpolation"],
+    )
+    return Source(_ImageTower(clip.visual), f"{model}/{pretrained}", spec, IMAGENET_LABELS)
+
+
+class TextTower:
+    """Embeds sentences, in fp32 on the CPU."""
+
+    def __init__(self, model: str, pretrained: str) -> None:
+        self._clip = load_clip(model, pretrained)
+        del self._clip.visual
+        self._tokenize = offline_first(lambda: open_clip.get_tokenizer(model))
+
+    @torch.no_grad()
+    def __call__(self, sentences: Sequence[str]) -> np.ndarray:
+        """Return unit vectors, (sentences, width)."""
+        tokens, clip = self._tokenize(list(sentences)), self._clip
+        if getattr(clip, "text_pool_type", "") != "argmax" or clip.attn_mask is None:
+            return np.asarray(clip.encode_text(tokens, normalize=True))
+        # A causal model read at the end token never sees the padding, which is most of the work.
+        length = int(tokens.argmax(-1).max()) + 1
+        shorter = {
+            "positional_embedding": clip.positional_embedding[:length],
+            "attn_mask": clip.attn_mask[:length, :length],
+        }
+        whole = {name: getattr(clip, name).data for name in shorter}
+        try:
+            for name, value in shorter.items():
+                getattr(clip, name).data = value
+            return np.asarray(clip.encode_text(tokens[:, :length], normalize=True))
+        finally:
+            for name, value in whole.items():
+                getattr(clip, name).data = value

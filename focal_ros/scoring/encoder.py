@@ -1,0 +1,85 @@
+"""The CLIP encoder: images on the tuned path, sentences through a cache."""
+
+import contextlib
+import dataclasses
+import sqlite3
+import threading
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from focal_ros.errors import ModelError
+from focal_ros.runtime.cache import cache_dir, digest, file_stamps
+from focal_ros.runtime.device import RuntimeConfig
+from focal_ros.runtime.network import Network, Source
+from focal_ros.runtime.pixels import Images
+
+_TEXT_BATCH = 128
+
+
+@dataclasses.dataclass(frozen=True)
+class EncoderConfig(RuntimeConfig):
+    """Which CLIP to use."""
+
+    model: str = "ViT-B-32-quickgelu"
+    """An open_clip architecture, or a name that starts with `hf-hub:` or `local-dir:`."""
+
+    pretrained: str = "openai"
+    """An open_clip tag for that architecture, or a checkpoint file."""
+
+
+class Encoder:
+    """Any open_clip model. Threads may share it."""
+
+    def __init__(self, config: EncoderConfig) -> None:
+        self._names = (config.model, config.pretrained)
+        key = ("clip", self._names, [file_stamps(name) for name in self._names])
+        self.network = Network(self._source, config, key)
+        self._database = cache_dir("texts") / f"{digest(key, self.fingerprint)}.sqlite"
+        self._text_lock = threading.Lock()
+        self._text_tower: Callable[[Sequence[str]], np.ndarray] | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        """Identifies the image tower's weights; every fitted file records it."""
+        return self.network.card.fingerprint
+
+    def embed_images(self, images: Images, norms: np.ndarray | None = None) -> np.ndarray:
+        """Return unit vectors, (images, width), under a normalisation set or the model's own."""
+        embeddings = self.network(images, norms)
+        return embeddings / np.linalg.norm(embeddings, axis=-1, keepdims=True)
+
+    def mid_layer(self, images: Images, norms: np.ndarray | None = None) -> np.ndarray:
+        """Return the patch tokens after half of the blocks, (images, patches, channels)."""
+        try:
+            return self.network.output(1, images, norms)
+        except IndexError:
+            raise ModelError(f"{self.network.card.name} has no mid-layer. Use a ViT.") from None
+
+    def embed_texts(self, sentences: Sequence[str]) -> np.ndarray:
+        """Return unit vectors, (sentences, width). A sentence is embedded once per machine."""
+        with self._text_lock, contextlib.closing(sqlite3.connect(self._database, 60)) as database:
+            database.execute("create table if not exists texts (text primary key, vector)")
+            vectors: dict[str, bytes] = {}
+            for sentence in sentences:
+                vectors.update(database.execute("select * from texts where text = ?", [sentence]))
+            missing = sorted(set(sentences) - vectors.keys(), key=len)
+            for start in range(0, len(missing), _TEXT_BATCH):
+                batch = missing[start : start + _TEXT_BATCH]
+                rows = list(zip(batch, map(np.ndarray.tobytes, self._embed(batch)), strict=True))
+                with database:
+                    database.executemany("insert or replace into texts values (?, ?)", rows)
+                vectors.update(rows)
+        return np.stack([np.frombuffer(vectors[sentence], np.float32) for sentence in sentences])
+
+    def _embed(self, sentences: Sequence[str]) -> np.ndarray:
+        if self._text_tower is None:
+            from focal_ros.scoring.clip import TextTower
+
+            self._text_tower = TextTower(*self._names)
+        return self._text_tower(sentences)
+
+    def _source(self) -> Source:
+        from focal_ros.scoring.clip import image_source
+
+        return image_source(*self._names)

@@ -1,0 +1,177 @@
+"""Names the thing at a point, by viewing it from the sides that promise most."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from focal_ros.geometry.poses import bearing, look_at
+from focal_ros.geometry.robot import Frame, Stance
+from focal_ros.search.belief import expected_share, likeness, predict
+from focal_ros.search.evidence import Evidence, places
+from focal_ros.search.imagination import Imagination
+from focal_ros.search.occluders import Occluders
+from focal_ros.search.recognisers import Recogniser
+from focal_ros.search.settings import SearchConfig
+from focal_ros.search.sighting import Sighting, crop, sight
+from focal_ros.search.space import Options, Space, reachable
+from focal_ros.search.task import Ranking
+from focal_ros.search.types import View
+
+_DEFAULT_RADIUS_M = 0.15
+_ENOUGH_PX = 130
+"""Below this size in the image, a thing loses detail that CLIP needs."""
+
+_WHOLE = 0.85
+_FILL = 0.6
+_HALF_TURN_SHARE = 0.4
+"""Things look alike from opposite sides, so a view says this much about its opposite."""
+
+_NEW_PLACE = 0.35
+_IMAGINED_NOISE = 0.3
+_CLEARLY_BETTER = 1.0
+
+
+class Identify:
+    """The `Task` for a target point."""
+
+    def __init__(
+        self,
+        recogniser: Recogniser,
+        config: SearchConfig,
+        target: np.ndarray,
+        sought: bool = False,
+        imagination: Imagination | None = None,
+        radius_m: float = _DEFAULT_RADIUS_M,
+    ) -> None:
+        self.evidence, self.target = Evidence(sought), np.array(target, float)
+        self._recogniser, self._config, self._sought = recogniser, config, sought
+        self._radius_m, self._measured = radius_m, False
+        self._occluders, self._imagination = Occluders(self.target), imagination
+        self._imagined, self._imagined_version = Evidence(sought), -1
+        self._stops: list[np.ndarray] = []
+        self._visibility, self._may_aim = 0.0, True
+        self._last: Frame | None = None
+
+    def observe(self, frame: Frame, at_rest: bool) -> View | None:
+        """See `Task`."""
+        eye = frame.stance.eye
+        if not at_rest and self._last:
+            before, now = places(np.array([self._last.stance.eye, eye]), self.target)
+            if np.linalg.norm(now - before) < _NEW_PLACE:
+                return None
+        self._last, seen = frame, sight(frame, self.target, self._radius_m)
+        self._occluders.add(seen.others)
+        if at_rest and seen.visibility:
+            self._stops.append(eye)
+            if self._imagination:
+                self._imagination.learn(frame, seen, self.target)
+        self._track(seen)
+        scores = self._recogniser.score([crop(frame.rgb, seen.box)], frame.rgb)
+        view = self._view(frame.stamp_s, frame.stance, seen, scores.energy[0], scores.probabilities[0], scores.quality)
+        self._visibility = max(self._visibility, seen.visibility)
+        self.evidence.add(view)
+        return view
+
+    def answer(self) -> tuple[str, float]:
+        """See `Task`. A target that was never seen whole limits the confidence."""
+        index, confidence = self.evidence.answer()
+        return self._recogniser.labels[index], confidence * min(self._visibility / _WHOLE, 1)
+
+    def done(self) -> bool:
+        """See `Task`."""
+        return self.answer()[1] >= self._config.sure_confidence
+
+    def best(self) -> View:
+        """See `Task`."""
+        return self.evidence.best()
+
+    def worth_returning(self, present: View) -> bool:
+        """See `Task`."""
+        return self.evidence.support(self.best()) - self.evidence.support(present) > _CLEARLY_BETTER
+
+    def options(self, space: Space) -> Options:
+        """Return the reachable views from all sides."""
+        assert self._last
+        camera = self._last.camera
+        return space.around(self.target, 2 * self._radius_m * camera.fy / (_FILL * camera.height))
+
+    def rank(self, space: Space) -> Ranking:
+        """See `Task`. If the target is off centre, turning to it comes before any driving."""
+        assert self._last
+        stance, merits = self._last.stance, self.evidence.merits
+        to_target, aim = self.target - stance.eye, reachable(space, stance.eye[None], self.target)
+        off_centre = stance.forward @ to_target < 0.98 * np.linalg.norm(to_target)
+        may_aim, self._may_aim = self._may_aim, False
+        if may_aim and off_centre and self._visibility < _WHOLE and len(aim):
+            return Ranking(aim, np.array([self.best().energy]), np.ones(1))
+
+        options = self.options(space)
+        imagined = self._imagine(options)
+        eyes = np.vstack([self.evidence.eyes, imagined.eyes])
+        known, new = places(eyes, self.target), places(options.eyes, self.target)
+        values = np.concatenate([merits, self._imagined_merits(imagined)]) - self._prior(eyes)
+        noise = np.repeat([0.1, _IMAGINED_NOISE], [len(merits), len(imagined.views)])
+        mean, variance = predict(_correlation(known, known), _correlation(new, known), values, noise)
+        mean += self._prior(options.eyes)
+        visited = np.vstack([known[: len(merits)], places(np.array(self._stops), self.target)])
+        novelty = 1 - likeness(new, visited).max(1) ** 2
+        gain = expected_share(mean, variance, merits) * novelty * (1 - self.answer()[1])
+        return Ranking(options, -mean * self._recogniser.energy_unit, gain / options.seconds)
+
+    def _track(self, seen: Sighting) -> None:
+        """Follow the thing's measured middle, which also absorbs odometry's drift."""
+        if seen.centre is None or seen.visibility < 0.7 or self._is_other(seen):
+            return
+        self.target = self.target + 0.6 * (seen.centre - self.target)
+        self._radius_m = (self._radius_m + seen.radius_m) / 2 if self._measured else seen.radius_m
+        self._measured = True
+
+    def _is_other(self, seen: Sighting) -> bool:
+        """Tell whether depth now shows something of another size there, or nothing."""
+        return self._measured and not 0.4 < seen.radius_m / self._radius_m < 2.5
+
+    def _view(self, stamp_s: float, stance: Stance, seen: Sighting, energy: float, probabilities: np.ndarray, quality: float) -> View:
+        merit = -energy / self._recogniser.energy_unit + np.log(quality) + _sight_merit(seen.visibility, seen.box[2])
+        merit -= 2 * self._is_other(seen)
+        return View(stamp_s, stance, seen.box, float(energy), probabilities, float(merit), self.target)
+
+    def _prior(self, eyes: np.ndarray) -> np.ndarray:
+        """Expect most from a clear, close view from somewhat above."""
+        assert self._last
+        size_px = 1.6 * self._radius_m * self._last.camera.fx / np.linalg.norm(eyes - self.target, axis=1)
+        visibility = self._occluders.visibility(eyes, self.target, self._radius_m)
+        elevation = bearing(self.target - eyes)[1]
+        return np.asarray(_sight_merit(0.2 + 0.8 * visibility, size_px) - (elevation - np.radians(30)) ** 2)
+
+    def _imagine(self, options: Options) -> Evidence:
+        if self._imagination and self._imagination.version != self._imagined_version:
+            assert self._last
+            self._imagined, self._imagined_version = Evidence(self._sought), self._imagination.version
+            found = self._imagination.crops(options.eyes, self.target, self._radius_m)
+            scores = self._recogniser.score([picture for picture, _ in found.values()]) if found else None
+            for row, (index, (_, seen)) in enumerate(found.items()):
+                assert scores
+                eye = options.eyes[index]
+                size_px = 1.6 * self._radius_m * self._last.camera.fx / np.linalg.norm(eye - self.target)
+                seen = dataclasses.replace(seen, box=(0, 0, float(size_px)))
+                stance = Stance.floating(look_at(eye, self.target))
+                self._imagined.add(self._view(0, stance, seen, scores.energy[row], scores.probabilities[row], 1))
+        return self._imagined
+
+    def _imagined_merits(self, imagined: Evidence) -> np.ndarray:
+        """Favour views that show what the map suggests, on the level of the real ones."""
+        if not imagined.views:
+            return np.empty(0)
+        support = np.array([imagined.support(view) for view in imagined.views])
+        merits = (support + imagined.merits) / 2
+        level = np.mean(self.evidence.merits - self._prior(self.evidence.eyes))
+        return np.asarray(merits + level - np.mean(merits - self._prior(imagined.eyes)))
+
+
+def _sight_merit(visibility: Any, size_px: Any) -> Any:
+    return 3 * np.log(visibility + 0.01) + 1.5 * np.log(np.minimum(size_px / _ENOUGH_PX, 1))
+
+
+def _correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return likeness(a, b) + _HALF_TURN_SHARE * likeness(a, b * (-1, -1, 1, 1))

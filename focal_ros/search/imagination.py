@@ -1,0 +1,90 @@
+"""Renders candidate views from a splat map, or from the RGB-D frames so far, without moving."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from focal_ros.geometry.camera import Pinhole
+from focal_ros.geometry.poses import look_at, transform
+from focal_ros.geometry.robot import Frame, Stance
+from focal_ros.search.sighting import Sighting, crop, sight
+from focal_ros.sim.simulator import BACKGROUND
+from focal_ros.splats.gaussians import Gaussians, Placed, discs
+from focal_ros.splats.render import Renderer, make_renderer
+
+_SIDE_PX = 320
+_MOST_FRAMES = 8
+_KNOWN_ANGLE = np.radians(40)
+_MOST_UNSEEN = 0.35
+_MISMATCH_M = 0.06
+
+
+def lift(frames: Sequence[Frame], centre: np.ndarray, fine_m: float) -> Gaussians:
+    """Turn RGB-D frames into Gaussians: one a pixel within `fine_m` of `centre`, coarser beyond."""
+    rows = []
+    for frame in frames:
+        assert frame.depth_m is not None
+        for step in (1, 4):
+            optical = frame.camera.lift(frame.depth_m, step).reshape(-1, 3)
+            offsets = optical - transform(np.linalg.inv(frame.stance.T_world_optical), centre)
+            distance = np.sqrt(np.einsum("nk,nk->n", offsets, offsets))
+            kept = distance < fine_m if step == 1 else distance >= fine_m
+            points = transform(frame.stance.T_world_optical, optical[kept])
+            spacing = optical[kept, 2:] * step / frame.camera.fx
+            rows.append(np.hstack([points, spacing, frame.rgb[::step, ::step].reshape(-1, 3)[kept] / 255]))
+    table = np.concatenate(rows)
+    flat = discs(table[:, :3], np.broadcast_to((0, 0, 1), (len(table), 3)), table[:, 3], table[:, 4:])
+    return dataclasses.replace(flat, scales=flat.scales[:, [0, 0, 0]])  # Round, to hold from any side.
+
+
+class Imagination:
+    """Imagined views only steer the search; they are never evidence for the answer."""
+
+    def __init__(self, known_map: Renderer | None = None) -> None:
+        """Without a map, the frames given to `learn` become one."""
+        self._renderer, self._own = known_map, known_map is None
+        self._frames: list[Frame] = []
+        self.version = 0
+        """Changes whenever earlier imagined views stop holding."""
+
+    def learn(self, frame: Frame, seen: Sighting, target: np.ndarray) -> None:
+        """Extend our own map with a frame, or give up a map that the frame contradicts."""
+        if frame.depth_m is None:
+            return
+        if self._own:
+            self._frames = [*self._frames[1 - _MOST_FRAMES :], frame]
+            self._renderer, self.version = None, self.version + 1
+        elif self._renderer and seen.centre is not None:
+            (imagined,) = self._render([frame.stance.T_world_optical], frame.camera)
+            expected = sight(imagined, target, seen.radius_m)
+            slack = _MISMATCH_M + 0.3 * seen.radius_m
+            if expected.centre is None or max(np.linalg.norm(expected.centre - seen.centre), abs(expected.radius_m - seen.radius_m)) > slack:
+                self._renderer, self.version = None, self.version + 1
+
+    def crops(self, eyes: np.ndarray, target: np.ndarray, radius_m: float) -> dict[int, tuple[np.ndarray, Sighting]]:
+        """Return what the camera would score from each eye, leaving out what the map does not show."""
+        known = np.ones(len(eyes), bool)
+        if self._own and self._frames:
+            self._renderer = self._renderer or make_renderer([Placed(lift(self._frames, target, 2 * radius_m))])
+            # From far round, a lifted surface shows its own back instead of the unseen side.
+            sides = [points - target for points in (eyes, np.array([f.stance.eye for f in self._frames]))]
+            wanted, seen = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in sides)
+            known = (wanted @ seen.T).max(1) > np.cos(_KNOWN_ANGLE)
+        found = {}
+        for index in np.nonzero(known)[0].tolist() if self._renderer else ():
+            distance = float(np.linalg.norm(eyes[index] - target))
+            camera = Pinhole.centred(_SIDE_PX, _SIDE_PX, _SIDE_PX * distance / max(5 * radius_m, 0.5))
+            (frame,) = self._render([look_at(eyes[index], target)], camera)
+            sighting = sight(frame, target, radius_m)
+            assert frame.depth_m is not None
+            unseen = crop(np.isnan(frame.depth_m).astype(np.uint8), sighting.box, 0.3).mean()
+            if sighting.centre is not None or unseen < _MOST_UNSEEN:
+                found[index] = crop(frame.rgb, sighting.box), sighting
+        return found
+
+    def _render(self, poses: Sequence[np.ndarray], camera: Pinhole) -> list[Frame]:
+        assert self._renderer
+        views = self._renderer.render(np.array(poses), camera, BACKGROUND, geometry=True)
+        assert views.depth_m is not None
+        return [Frame(0, *seen, camera, Stance.floating(T)) for *seen, T in zip(views.rgb, views.depth_m, poses, strict=True)]

@@ -1,0 +1,148 @@
+"""The search itself. It runs unchanged under ROS, in the simulator and in benchmarks."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+from focal_ros.geometry.robot import Frame, Viewpoint
+from focal_ros.motion.driver import Blocked
+from focal_ros.search.explore import Explore
+from focal_ros.search.find import Find
+from focal_ros.search.identify import Identify
+from focal_ros.search.imagination import Imagination
+from focal_ros.search.recognisers import Recogniser
+from focal_ros.search.settings import SearchConfig
+from focal_ros.search.sighting import point_at
+from focal_ros.search.task import Ranking, Task
+from focal_ros.search.types import Goal, Interrupted, Outcome, Progress, Result, Rig, View
+from focal_ros.splats.render import Renderer
+
+_MOST_BLOCKED = 6
+
+
+@dataclasses.dataclass(frozen=True)
+class Watcher:
+    """Callbacks for whoever shows a search."""
+
+    on_view: Callable[[Progress], None] = lambda _: None
+    on_ranking: Callable[[Ranking], None] = lambda _: None
+
+
+def load_map(config: SearchConfig) -> Renderer | None:
+    """Load the splat map that `config.imagine` names, if it names one."""
+    if config.imagine in ("", "seen"):
+        return None
+    from focal_ros.sim.settings import WorldConfig
+    from focal_ros.sim.world import load_parts
+    from focal_ros.splats.render import make_renderer
+
+    return make_renderer(load_parts(WorldConfig(scene=config.imagine)).parts)
+
+
+def search(
+    rig: Rig,
+    recogniser: Recogniser,
+    goal: Goal,
+    config: SearchConfig,
+    known_map: Renderer | None = None,
+    watcher: Watcher | None = None,
+) -> Result:
+    """Move `rig` until the goal is answered, and leave it at the best view."""
+    recogniser = recogniser.seeking(goal.text) if goal.text else recogniser
+    imagination = Imagination(known_map) if known_map or config.imagine == "seen" else None
+
+    def start(frame: Frame) -> Task:
+        if goal.kind == "find":
+            return Find(recogniser, config, imagination)
+        if goal.kind == "explore":
+            return Explore(recogniser, config, bool(goal.text))
+        camera = frame.camera
+        centre = point_at(frame, camera.cx, camera.cy, camera.height / 20, config.target_range_m)
+        return Identify(recogniser, config, np.array(goal.target or centre), bool(goal.text), imagination)
+
+    return Run(rig, config, watcher or Watcher()).follow(start)
+
+
+class Run:
+    """One search: look, rank, move, and finally return to the best view."""
+
+    def __init__(self, rig: Rig, config: SearchConfig, watcher: Watcher) -> None:
+        self._rig, self._config, self._watcher = rig, config, watcher
+        self._moves, self._start_m = 0, rig.travel_m
+        self._present: View | None = None
+        self._task: Task
+
+    def follow(self, start: Callable[[Frame], Task]) -> Result:
+        """Run the task that `start` makes from the first frame."""
+        try:
+            first = self._rig.look()
+            self._task = start(first)
+            self._observe(first, at_rest=True)
+            message = self._seek()
+            message += self._return()
+        except Interrupted as stop:
+            return self._result(stop.outcome, str(stop))
+        sure_enough = self._task.answer()[1] >= self._config.unsure_confidence
+        return self._result(Outcome.FOUND if sure_enough else Outcome.UNSURE, message)
+
+    def _seek(self) -> str:
+        blocked: list[Viewpoint] = []
+        while not self._task.done():
+            assert self._present
+            left = self._config.max_moves - self._moves
+            # The last move is kept for the way back, unless the budget allows nothing else.
+            if left <= (self._config.max_moves > 2):
+                return "The moves are used up."
+            ranking = self._task.rank(self._rig.space()).without(blocked)
+            self._watcher.on_ranking(ranking)
+            if not len(ranking.options):
+                return "No other viewpoint is within reach."
+            if ranking.gain_per_s.max() < self._config.min_gain_per_s:
+                return "No other viewpoint is worth the travel."
+            viewpoint = ranking.options.viewpoint(int(ranking.gain_per_s.argmax()))
+            if reason := self._go(viewpoint, stop_when_done=True):
+                blocked.append(viewpoint)
+                if len(blocked) == _MOST_BLOCKED:
+                    return f"{len(blocked)} viewpoints were blocked. {reason}"
+        return "The evidence is enough."
+
+    def _return(self) -> str:
+        assert self._present
+        if self._moves >= self._config.max_moves or not self._task.worth_returning(self._present):
+            return ""
+        best = self._task.best()
+        viewpoint = Viewpoint(tuple(best.stance.eye.tolist()), tuple(best.gaze.tolist()))
+        reason = self._go(viewpoint, stop_when_done=False)
+        return reason and f" The way back to the best view is blocked. {reason}"
+
+    def _go(self, viewpoint: Viewpoint, stop_when_done: bool) -> str:
+        """Travel and look; return why the way was blocked, if it was."""
+        before_m, reason = self._rig.travel_m, ""
+        self._moves += 1
+        try:
+            with contextlib.closing(self._rig.travel(viewpoint)) as frames:
+                for frame in frames:
+                    if self._observe(frame, at_rest=False) and stop_when_done and self._task.done():
+                        break
+        except Blocked as error:
+            reason = str(error)
+            self._moves -= self._rig.travel_m - before_m < 0.01
+        self._observe(self._rig.look(), at_rest=True)
+        return reason
+
+    def _observe(self, frame: Frame, at_rest: bool) -> bool:
+        view = self._task.observe(frame, at_rest)
+        if view:
+            self._present = view
+            self._watcher.on_view(Progress(frame, view, *self._task.answer(), self._moves, self._travel_m))
+        return view is not None
+
+    @property
+    def _travel_m(self) -> float:
+        return self._rig.travel_m - self._start_m
+
+    def _result(self, outcome: Outcome, message: str) -> Result:
+        best, answer = (self._task.best(), self._task.answer()) if self._present else (None, ("", 0.0))
+        return Result(outcome, message, best, *answer, self._moves, self._travel_m)

@@ -1,0 +1,165 @@
+"""What scores crops for the search: CLIP, or a user's own model."""
+
+import dataclasses
+import importlib
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from focal_ros.errors import ModelError, SettingError, suggest
+from focal_ros.frost.codebook import Codebook, open_codebook, shipped_codebook
+from focal_ros.frost.hysteresis import Hysteresis
+from focal_ros.scoring.energy import LOGIT_SCALE, softmax, view_energy
+from focal_ros.scoring.scorer import ViewScorer, Vocabulary
+from focal_ros.search.settings import SearchConfig
+from focal_ros.sim.corruptions import CLEAN
+
+_SYNONYM = 0.9
+"""Background names this close to a goal's text mean the same thing."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Scores:
+    """For each crop of one frame."""
+
+    probabilities: np.ndarray
+    energy: np.ndarray
+    quality: float = 1.0
+    """How far the frame can be trusted; 1 if it is clean."""
+
+    norm_set: str = CLEAN
+
+
+class Recogniser(Protocol):
+    """Scores crops; lower energy is better."""
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """The names behind the columns of `Scores.probabilities`."""
+
+    @property
+    def energy_unit(self) -> float:
+        """A view whose energy is this much lower counts e times as much."""
+
+    def score(self, crops: Sequence[np.ndarray], rgb: np.ndarray | None = None) -> Scores:
+        """Score crops of the frame `rgb`, or imagined pictures."""
+
+    def seeking(self, text: str) -> "Recogniser":
+        """Return one whose first label is `text`, and whose energy rewards only that."""
+
+
+class Repair:
+    """Chooses CLIP's FROST set for a stream of frames, and rates each frame."""
+
+    def __init__(self, codebook: Codebook, reported: Callable[[], str | None] = lambda: None) -> None:
+        """`reported` returns the corruption that a `frost` node names now, if one is running."""
+        self.codebook, self.reported = codebook, reported
+        self._hysteresis = Hysteresis(hold_frames=2)
+
+    def choose(self, pixels: np.ndarray) -> tuple[str, float]:
+        """Return the name of the set, and the frame's quality."""
+        seen = self._hysteresis.update(self.codebook.diagnose(pixels))
+        reported = self.reported()
+        return (seen.norm_set if reported is None else self.codebook.set_for(reported)), seen.quality
+
+
+@dataclasses.dataclass(frozen=True)
+class ClipRecogniser:
+    """FoCal's energy over a fixed vocabulary."""
+
+    scorer: ViewScorer
+    vocabulary: Vocabulary
+    repair: Repair | None = None
+    sought: bool = False
+    energy_unit: float = 0.008
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """See `Recogniser`."""
+        return self.vocabulary.labels
+
+    def score(self, crops: Sequence[np.ndarray], rgb: np.ndarray | None = None) -> Scores:
+        """See `Recogniser`."""
+        encoder, norms, norm_set, quality = self.scorer.encoder, None, CLEAN, 1.0
+        if self.repair and rgb is not None:
+            pixels = encoder.network.pixels([rgb])
+            crops = pixels if len(crops) == 1 and crops[0] is rgb else crops  # type: ignore[assignment]
+            norm_set, quality = self.repair.choose(pixels[0])
+            norms = self.repair.codebook.sets[norm_set]
+        similarity = self.vocabulary.similarity(encoder.embed_images(crops, norms))
+        return dataclasses.replace(self.read(similarity), quality=quality, norm_set=norm_set)
+
+    def read(self, similarity: np.ndarray) -> Scores:
+        """Turn cosines, (crops, labels), into scores."""
+        weight = self.scorer.config.top_weight
+        if self.sought:
+            energy = weight * (similarity[:, 1:].mean(1) - similarity[:, 0])
+        else:
+            energy = view_energy(similarity, weight)
+        return Scores(softmax(LOGIT_SCALE * similarity), energy)
+
+    def seeking(self, text: str) -> "ClipRecogniser":
+        """See `Recogniser`. The text competes with the ImageNet classes."""
+        name = re.sub(r"^(the|an?)\s+(?=\S)", "", text, flags=re.IGNORECASE)
+        sought, background = self.scorer.embed_prompts([name]), self.scorer.embed_prompts(())
+        (rivals,) = np.nonzero(background.similarity(sought.vectors)[0] < _SYNONYM)
+        labels = (text, *(background.labels[index] for index in rivals))
+        vocabulary = Vocabulary(labels, np.vstack([sought.vectors, background.vectors[rivals]]))
+        return dataclasses.replace(self, vocabulary=vocabulary, sought=True)
+
+
+@dataclasses.dataclass(frozen=True)
+class OwnRecogniser:
+    """A user's object with `labels` that, called on RGB crops, returns (crops, labels) in [0, 1]."""
+
+    model: Any
+    columns: tuple[int, ...]
+    sought: bool = False
+    energy_unit: float = 0.2
+
+    @classmethod
+    def load(cls, path: str) -> "OwnRecogniser":
+        """Import `package.module:Class` and call it without arguments."""
+        module, _, name = path.partition(":")
+        try:
+            model = getattr(importlib.import_module(module), name)()
+            return cls(model, tuple(range(len(model.labels))))
+        except Exception as error:
+            raise ModelError(
+                f"Cannot use the recogniser '{path}': {error!r}. Give package.module:Class, on "
+                "PYTHONPATH, for a class with `labels` and `__call__`."
+            ) from error
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """See `Recogniser`."""
+        return [str(self.model.labels[column]) for column in self.columns]
+
+    def score(self, crops: Sequence[np.ndarray], rgb: np.ndarray | None = None) -> Scores:
+        """See `Recogniser`."""
+        scores = np.asarray(self.model(list(crops)), float)
+        if scores.shape != (len(crops), len(self.columns)) or not ((scores >= 0) & (scores <= 1)).all():
+            raise ModelError(
+                f"The recogniser must return {len(crops)} x {len(self.columns)} scores from 0 to 1, "
+                f"but returned {scores.shape}, from {scores.min(initial=0):g} to {scores.max(initial=0):g}."
+            )
+        scores = scores[:, self.columns]
+        return Scores(scores, -(scores[:, 0] if self.sought else scores.max(1)))
+
+    def seeking(self, text: str) -> "OwnRecogniser":
+        """See `Recogniser`. The text must be one of the model's labels."""
+        labels = list(self.labels)
+        if text not in labels:
+            raise SettingError(f"The recogniser has no label '{text}'. {suggest(text, labels)}")
+        first = labels.index(text)
+        return OwnRecogniser(self.model, (first, *(i for i in self.columns if i != first)), sought=True)
+
+
+def clip_recogniser(scorer: ViewScorer, config: SearchConfig) -> ClipRecogniser:
+    """Wrap a scorer, with FROST if it is on and a codebook fits the encoder."""
+    network, codebook = scorer.encoder.network, None
+    if config.frost:
+        codebook = open_codebook(config.clip_codebook, network) if config.clip_codebook else shipped_codebook(network)
+    return ClipRecogniser(scorer, scorer.vocabulary, codebook and Repair(codebook))

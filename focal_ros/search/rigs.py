@@ -1,0 +1,150 @@
+"""Rigs without ROS: the simulated robot, and a free camera."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Generator
+
+import numpy as np
+from scipy.spatial.transform import Rotation, Slerp
+
+from focal_ros.geometry.poses import look_at, pose
+from focal_ros.geometry.robot import Frame, Stance, Viewpoint
+from focal_ros.motion.driver import Blocked, Driver
+from focal_ros.motion.obstacles import Obstacles
+from focal_ros.search.settings import SearchConfig
+from focal_ros.search.space import FreeSpace, GroundSpace
+from focal_ros.search.types import Interrupted, Outcome
+from focal_ros.sim.simulator import BACKGROUND, Simulator
+from focal_ros.sim.world import World
+
+STEP_S = 0.05
+
+_FRAME_M, _FRAME_ANGLE = 0.2, math.radians(20)
+"""A frame is rendered on the way whenever the camera has moved or turned this far."""
+
+
+class SimulatedRig:
+    """Drives a `Simulator` with the planner's own controller, as fast as it will go."""
+
+    def __init__(self, simulator: Simulator, config: SearchConfig, use_map: bool = True) -> None:
+        self.simulator, self._config = simulator, config
+        self.obstacles = Obstacles()
+        self.obstacles.map = simulator.world.grid if use_map else None
+        self.on_step: Callable[[], None] = lambda: None
+        self.on_frame: Callable[..., None] = lambda _: None
+        self.restart_deadline()
+
+    @property
+    def travel_m(self) -> float:
+        """See `Rig`."""
+        return self.simulator.body.travel_m
+
+    def restart_deadline(self) -> None:
+        """Give the next search its full time."""
+        self._deadline_s = self._now_s + self._config.deadline_s
+
+    def look(self) -> Frame:
+        """See `Rig`."""
+        settled_s = self._now_s + self._config.settle_s
+        while self._now_s < settled_s or self.simulator.body.velocity.any():
+            self._step()
+        self.simulator.arrived()
+        self.simulator.expose()
+        while not (frames := [frame for frame in self._arrived() if frame.stamp_s >= settled_s]):
+            self._step()
+        return frames[-1]
+
+    def space(self) -> GroundSpace:
+        """See `Rig`."""
+        simulator, stance = self.simulator, self.simulator.stance
+        self.obstacles.add_scan(simulator.scan(), stance.T_world_base, self._now_s)
+        return GroundSpace(simulator.robot, stance, simulator.camera, self.obstacles.around(stance.xy, self._now_s))
+
+    def travel(self, viewpoint: Viewpoint) -> Generator[Frame, None, None]:
+        """See `Rig`."""
+        simulator, body = self.simulator, self.simulator.body
+        last = stance = simulator.stance
+        driver = Driver(simulator.robot, self.obstacles, viewpoint, stance, self._now_s)
+        try:
+            while not (command := driver.step(stance, scan := simulator.scan(), self._now_s)).arrived:
+                body.command_velocity(command.forward, command.leftward, command.turning)
+                body.command_head(*command.head or body.head)
+                if not body.velocity[:2].any():
+                    self.obstacles.add_scan(scan, stance.T_world_base, self._now_s)
+                self._step()
+                stance = simulator.stance
+                if _frames_between(last, stance) >= 1:
+                    last = stance
+                    simulator.expose()
+                yield from self._arrived()
+        finally:
+            body.command_velocity(0, 0, 0)
+            body.command_head(*body.head)
+
+    @property
+    def _now_s(self) -> float:
+        return self.simulator.body.time_s
+
+    def _arrived(self) -> list[Frame]:
+        frames: list[Frame] = list(self.simulator.arrived())
+        for frame in frames:
+            self.on_frame(frame)
+            if self.obstacles.map is None:
+                self.obstacles.add_depth(frame, self._now_s)
+        return frames
+
+    def _step(self) -> None:
+        if self._now_s >= self._deadline_s:
+            raise Interrupted(Outcome.DEADLINE, f"The deadline of {self._config.deadline_s:g} s has passed.")
+        self.simulator.step(STEP_S)
+        self.on_step()
+
+
+@dataclasses.dataclass
+class FreeRig:
+    """A camera with six degrees of freedom. It flies straight, and levels itself on the way."""
+
+    simulator: Simulator
+    """Lends its world, renderer and camera."""
+
+    T_world_optical: np.ndarray
+    travel_m: float = 0.0
+
+    def look(self) -> Frame:
+        """See `Rig`."""
+        camera, T = self.simulator.camera, self.T_world_optical
+        views = self.simulator.renderer.render(T[None], camera, BACKGROUND, geometry=True)
+        assert views.depth_m is not None
+        return Frame(self.travel_m / FreeSpace.speed, views.rgb[0], views.depth_m[0], camera, Stance.floating(T))
+
+    def space(self) -> FreeSpace:
+        """See `Rig`."""
+        stance = Stance.floating(self.T_world_optical)
+        return FreeSpace(stance, lambda eyes: _can_fly(self.simulator.world, stance.eye, eyes))
+
+    def travel(self, viewpoint: Viewpoint) -> Generator[Frame, None, None]:
+        """See `Rig`."""
+        start, end = self.T_world_optical, look_at(viewpoint.eye, viewpoint.gaze)
+        if not _can_fly(self.simulator.world, start[:3, 3], end[None, :3, 3])[0]:
+            raise Blocked("Something is in the way.")
+        steps = math.ceil(_frames_between(Stance.floating(start), Stance.floating(end)) / 2) or 1
+        turning = Slerp([0, steps], Rotation.from_matrix([start[:3, :3], end[:3, :3]]))
+        stride = (end[:3, 3] - start[:3, 3]) / steps
+        for step in range(1, steps + 1):
+            self.T_world_optical = pose(turning(step).as_matrix(), start[:3, 3] + step * stride)
+            self.travel_m += float(np.linalg.norm(stride))
+            if step < steps:
+                yield self.look()
+
+
+def _frames_between(a: Stance, b: Stance) -> float:
+    angle = math.acos(min(max(a.forward @ b.forward, -1), 1))
+    return max(float(np.linalg.norm(a.eye - b.eye)) / _FRAME_M, angle / _FRAME_ANGLE)
+
+
+def _can_fly(world: World, start: np.ndarray, eyes: np.ndarray) -> np.ndarray:
+    """Allow straight lines that pass over no obstacle and end between knee and head height."""
+    lines = start + np.linspace(0.1, 1, 40)[:, None, None] * (eyes - start)
+    clear = world.grid.clearance(lines[..., :2]).min(0) > 0.1
+    stays = np.linalg.norm(eyes - start, axis=1) < 1e-6
+    return np.asarray(stays | (clear & (eyes[:, 2] > 0.3) & (eyes[:, 2] < 2.0)))

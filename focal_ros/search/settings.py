@@ -1,0 +1,46 @@
+"""Settings of the search."""
+
+import dataclasses
+from typing import Annotated
+
+import msgspec
+
+from focal_ros.settings import Fraction, NonNegative, Positive, Settings
+
+
+@dataclasses.dataclass(frozen=True)
+class SearchConfig(Settings):
+    """How hard to look."""
+
+    max_moves: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 8
+    """The most viewpoints to go to, the return to the best included."""
+
+    sure_confidence: Fraction = 0.85
+    """The search stops as soon as it is this confident."""
+
+    unsure_confidence: Fraction = 0.2
+    """An answer below this confidence has the outcome `unsure`."""
+
+    min_gain_per_s: NonNegative = 0.01
+    """The search stops when no move promises this share of new evidence per second."""
+
+    deadline_s: Positive = 120.0
+    """The time allowed for a goal that sets none."""
+
+    settle_s: NonNegative = 0.3
+    """The pause after arrival before a frame counts as taken there."""
+
+    target_range_m: Positive = 1.5
+    """How far away the thing at the image centre is taken to be when there is no depth."""
+
+    imagine: str = ""
+    """Rank views before moving: `seen` renders the RGB-D frames so far, a path renders that map."""
+
+    recogniser: str = ""
+    """Your own model in place of CLIP, as `package.module:Class`."""
+
+    frost: bool = True
+    """Swap CLIP's normalisation set and discount degraded frames, if there is a codebook."""
+
+    clip_codebook: str = ""
+    """A codebook for CLIP from `focal frost fit`; empty takes the shipped one."""

@@ -1,0 +1,160 @@
+"""Finds the thing at a point in a frame, and zooms in on it."""
+
+import dataclasses
+
+import cv2
+import numpy as np
+
+from focal_ros.geometry.poses import transform
+from focal_ros.geometry.robot import Frame
+
+_GRID_COLUMNS = 160
+_LARGEST_RADIUS_M = 1.3
+_SUPPORT_REACH_M = 0.45
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Sighting:
+    """Where the target lies in one frame."""
+
+    box: tuple[float, float, float]
+    """The centre column, centre row and side of a square around it, in pixels."""
+
+    visibility: float
+    """From 0, hidden or out of frame, to 1."""
+
+    centre: np.ndarray | None = None
+    """The middle of what depth shows of it; None if depth did not single it out."""
+
+    radius_m: float = 0.0
+    others: np.ndarray = dataclasses.field(default_factory=lambda: np.empty((0, 3)))
+    """Nearby surface points that are neither the target nor what it stands on."""
+
+
+def surface_points(frame: Frame) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return a coarse grid of world points, their depths, and the grid's step in pixels."""
+    assert frame.depth_m is not None
+    step = max(frame.camera.width // _GRID_COLUMNS, 1)
+    optical = frame.camera.lift(frame.depth_m, step)
+    return transform(frame.stance.T_world_optical, optical), optical[..., 2], step
+
+
+def point_at(frame: Frame, column: float, row: float, reach_px: float, default_m: float) -> np.ndarray:
+    """Return the world point of the nearer surfaces around a pixel, or else one at `default_m`."""
+    camera, depth_m = frame.camera, default_m
+    if frame.depth_m is not None:
+        rows, columns = (slice(max(round(at - reach_px), 0), round(at + reach_px) + 1) for at in (row, column))
+        found = frame.depth_m[rows, columns]
+        if (valid := found[np.isfinite(found)]).size:
+            depth_m = float(np.quantile(valid, 0.4, method="nearest"))
+    ray = np.array([(column - camera.cx) / camera.fx, (row - camera.cy) / camera.fy, 1])
+    return transform(frame.stance.T_world_optical, ray * depth_m)
+
+
+def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
+    """Locate the connected piece of surface nearest `target`; without depth, assume `radius_m`."""
+    camera = frame.camera
+    optical = transform(np.linalg.inv(frame.stance.T_world_optical), target)
+    column, row = camera.project(optical)
+    if not (0 <= column < camera.width and 0 <= row < camera.height):
+        return Sighting((camera.cx, camera.cy, min(camera.width, camera.height)), 0.0)
+    assumed = (float(column), float(row), float(2 * radius_m * camera.fx / optical[2]))
+    if frame.depth_m is None:
+        return Sighting(assumed, 1.0)
+
+    points, depth, step = surface_points(frame)
+    offsets = points - target
+    distance = np.sqrt(np.einsum("rck,rck->rc", offsets, offsets))
+    standing = (distance < _LARGEST_RADIUS_M) & _above_support(offsets, depth)
+    piece = _nearest_piece(standing, depth, distance, step / camera.fx)
+    if piece is not None:
+        low, high = np.quantile(points[piece], [0.01, 0.99], axis=0)
+        radius = float(np.linalg.norm(high - low) / 2)
+        if distance[piece].min() < 0.08 + 0.5 * radius:
+            rows, columns = np.nonzero(piece)
+            side = (max(np.ptp(rows), np.ptp(columns)) + 2) * step
+            box = ((columns.min() + columns.max()) * step / 2, (rows.min() + rows.max()) * step / 2, side)
+            return Sighting(box, _outline_share(piece, standing, depth), (low + high) / 2, radius, points[standing & ~piece])
+    # It is hidden, too flat to stand out from its support, or invisible to the depth sensor.
+    middle, reach = (round(row / step), round(column / step)), max(round(assumed[2] / 6 / step), 1)
+    around = depth[tuple(slice(max(at - reach, 0), at + reach + 1) for at in middle)]
+    hidden = float(np.mean(around < optical[2] - radius_m - 0.05))
+    return Sighting(assumed, 1 - hidden, others=points[standing & (distance > radius_m + 0.05)])
+
+
+def small_things(frame: Frame, most: int = 5) -> list[tuple[float, float, float]]:
+    """Return boxes around the largest separate things that are too small to show in a wide crop."""
+    if frame.depth_m is None:
+        return []
+    points, depth, step = surface_points(frame)
+    down = np.diff(points, axis=0, append=np.nan)
+    upright = abs(down[..., 2]) > 0.3 * np.hypot(down[..., 0], down[..., 1])
+    _, _, pieces, _ = cv2.connectedComponentsWithStats(_without_jumps(upright, depth, step / frame.camera.fx))
+    sides = pieces[:, 2:4].max(1)
+    compact = (pieces[:, 4] >= 6) & (pieces[:, 4] > 0.15 * sides**2) & (sides < 0.3 * len(depth))
+    chosen = sorted(pieces[compact].tolist(), key=lambda piece: -piece[4])[:most]
+    return [((x + w / 2) * step, (y + h / 2) * step, 1.5 * (max(w, h) + 2) * step) for x, y, w, h, _ in chosen]
+
+
+def crop(rgb: np.ndarray, box: tuple[float, float, float], zoom: float = 1.2) -> np.ndarray:
+    """Cut a square `zoom` times the size of `box`, moved and then padded as far as the image requires."""
+    height, width = rgb.shape[:2]
+    side = int(np.clip(box[2] * zoom, 24, max(min(height, width), min(box[2], max(height, width)))))
+    top, left = (
+        int(np.clip(round(at - side / 2), 0, max(size - side, 0))) for at, size in ((box[1], height), (box[0], width))
+    )
+    cut = rgb[top : top + side, left : left + side]
+    rows, columns = side - cut.shape[0], side - cut.shape[1]
+    padding = (rows // 2, rows - rows // 2, columns // 2, columns - columns // 2)
+    return cv2.copyMakeBorder(cut, *padding, cv2.BORDER_CONSTANT, value=(128, 128, 128))
+
+
+def _above_support(offsets: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """Mark what rises above the highest wide, level surface under the target."""
+    height = offsets[..., 2]
+    under = (np.hypot(offsets[..., 0], offsets[..., 1]) < _SUPPORT_REACH_M) & (height < 0.02) & (height > -1.5)
+    near = offsets[under]
+    layer = ((0.02 - near[:, 2]) / 0.005).astype(int)
+    counts = np.convolve(np.bincount(layer, minlength=12), np.ones(3))[1:-1]
+    around = np.maximum(np.pad(counts, (5, 0))[:-5], np.pad(counts, (0, 5))[5:])
+    peaks = (counts > 3 * around + 20) & (counts >= np.roll(counts, 1)) & (counts >= np.roll(counts, -1))
+    for peak in np.nonzero(peaks)[0][:6]:
+        level = near[abs(layer - peak) <= 1]
+        if np.linalg.norm(np.ptp(np.quantile(level[:, :2], [0.03, 0.97], axis=0), axis=0)) > 0.42:
+            return np.asarray(height > np.median(level[:, 2]) + 0.005 + 0.003 * depth**2)
+    return np.asarray(np.isfinite(height))
+
+
+def _without_jumps(mask: np.ndarray, depth: np.ndarray, cell_angle: float) -> np.ndarray:
+    """Clear the cells just behind each jump in depth, so that near and far things come apart."""
+    depth = np.nan_to_num(depth, nan=1e3).astype(np.float32)
+    behind_edge = depth - cv2.erode(depth, np.ones((3, 3), np.uint8)) > 0.03 + 6 * cell_angle * depth
+    return np.asarray(mask & ~behind_edge, np.uint8)
+
+
+def _nearest_piece(standing: np.ndarray, depth: np.ndarray, distance: np.ndarray, cell_angle: float) -> np.ndarray | None:
+    """Split at jumps in depth, and return the piece nearest the target with those close against it."""
+    count, labels = cv2.connectedComponents(_without_jumps(standing, depth, cell_angle))
+    inside = labels > 0
+    sizes = np.bincount(labels[inside], minlength=count)
+    nearest, farthest = np.full(count, np.inf), np.zeros(count)
+    np.minimum.at(nearest, labels[inside], distance[inside])
+    np.maximum.at(farthest, labels[inside], distance[inside])
+    nearest[sizes < 6] = np.inf
+    best = int(nearest.argmin())
+    if not np.isfinite(nearest[best]):
+        return None
+    # A handle, a leaf or the far side of a rim is cut off by a jump, yet lies within the same reach.
+    chosen, reach = np.arange(count) == best, farthest[best]
+    for _ in range(3):
+        chosen |= (nearest < reach + 0.02) & (farthest < 1.6 * reach + 0.05)
+        reach = farthest[chosen].max()
+    return np.asarray(chosen[labels])
+
+
+def _outline_share(piece: np.ndarray, standing: np.ndarray, depth: np.ndarray) -> float:
+    """Return the share of a piece's outline that is its own, not the image's edge or a nearer thing."""
+    padded = np.pad(piece, 2).astype(np.uint8)
+    outline = (cv2.dilate(padded, np.ones((5, 5), np.uint8)) > 0) & (padded == 0)
+    in_front = standing & (depth < np.quantile(depth[piece], 0.02) - 0.03)
+    return float(1 - np.pad(in_front, 2, constant_values=True)[outline].mean())

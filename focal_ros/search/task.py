@@ -1,0 +1,50 @@
+"""What the search loop asks of each kind of goal."""
+
+import dataclasses
+from typing import Protocol
+
+import numpy as np
+
+from focal_ros.geometry.robot import Frame, Viewpoint
+from focal_ros.search.space import Options, Space
+from focal_ros.search.types import View
+
+_SAME_M = 0.2
+
+
+@dataclasses.dataclass(frozen=True)
+class Ranking:
+    """Reachable viewpoints, with the energy expected at each and its gain per second."""
+
+    options: Options
+    energy: np.ndarray
+    gain_per_s: np.ndarray
+
+    def without(self, blocked: list[Viewpoint]) -> "Ranking":
+        """Drop the viewpoints at places that could not be reached."""
+        kept = np.ones(len(self.options), bool)
+        for viewpoint in blocked:
+            kept &= np.linalg.norm(self.options.eyes - viewpoint.eye, axis=1) > _SAME_M
+        return Ranking(self.options.where(kept), self.energy[kept], self.gain_per_s[kept])
+
+
+class Task(Protocol):
+    """Scores frames and ranks moves for one goal."""
+
+    def observe(self, frame: Frame, at_rest: bool) -> View | None:
+        """Score a frame. One taken on the way may be passed over."""
+
+    def answer(self) -> tuple[str, float]:
+        """Return the label and its confidence so far."""
+
+    def done(self) -> bool:
+        """Tell whether the evidence is enough."""
+
+    def rank(self, space: Space) -> Ranking:
+        """Rate the next moves."""
+
+    def best(self) -> View:
+        """Return the view to end at."""
+
+    def worth_returning(self, present: View) -> bool:
+        """Tell whether `best` is clearly better than the present view."""

@@ -1,0 +1,1 @@
+"""The simulator: worlds, the robot in them, its sensors, and image corruptions."""

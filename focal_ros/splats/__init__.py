@@ -1,0 +1,1 @@
+"""Gaussian splats: the data, file formats and renderers."""

@@ -1,0 +1,167 @@
+"""A numba value of 16 floats, so that the inner loops are vector code on every CPU.
+
+LLVM maps it to one AVX-512 register, two of AVX2 or four of NEON. Arithmetic operators accept any
+mix of lanes and scalars. Nothing here checks bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 16
+_I32 = ir.IntType(32)
+_FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_I32, WIDTH)
+
+kernel: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+inline: Any = njit(inline="always", error_model="numpy")
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("lanes")
+
+
+_LANES = _Lanes()
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, front_type: Any) -> None:
+        super().__init__(manager, front_type, _FLOATS)
+
+
+def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _LANES:
+        return value
+    scalar = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(_FLOATS(ir.Undefined), scalar, _I32(0))
+    return builder.shuffle_vector(first, first, _INTS(None))
+
+
+def _emitting(emit: Callable[..., Any], result: Any, *kinds: Any) -> Any:
+    """Return the signature and code of an intrinsic whose arguments all become lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(args, signature.args, strict=True)
+        return emit(builder, *(_widen(context, builder, *pair) for pair in pairs))
+
+    return result(*kinds), generate
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return _emitting(
+            lambda builder, x, y: getattr(builder, instruction)(x, y, flags=["contract"]), _LANES, a, b
+        )
+
+    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if _LANES in (a, b) else None)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+@intrinsic
+def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Take `then` in the lanes where a < b, and `otherwise` elsewhere, NaN included."""
+    return _emitting(
+        lambda builder, x, y, p, q: builder.select(builder.fcmp_ordered("<", x, y), p, q),
+        *(_LANES, a, b, then, otherwise),
+    )
+
+
+@intrinsic
+def bits_less(_: Any, a: Any, b: Any) -> Any:
+    """Return an integer with bit i set if a < b in lane i."""
+
+    def emit(builder: Any, x: Any, y: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<", x, y), ir.IntType(WIDTH))
+        return builder.zext(bits, ir.IntType(64))
+
+    return _emitting(emit, types.int64, a, b)
+
+
+@intrinsic
+def sqrt(_: Any, a: Any) -> Any:
+    """Take square roots."""
+    return _emitting(lambda builder, x: _call(builder, "llvm.sqrt.v16f32", _FLOATS, x), _LANES, a)
+
+
+@intrinsic
+def floor(_: Any, a: Any) -> Any:
+    """Round down."""
+    return _emitting(lambda builder, x: _call(builder, "llvm.floor.v16f32", _FLOATS, x), _LANES, a)
+
+
+@intrinsic
+def exp2(_: Any, a: Any) -> Any:
+    """Raise 2 to powers between -100 and 100, to one part in 10,000."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        rounder = _FLOATS(1.5 * 2**23)  # Adding it leaves the nearest integer in the low bits.
+        whole = builder.fadd(x, rounder)
+        part, power = builder.fsub(x, builder.fsub(whole, rounder)), _FLOATS(0.0551716648)
+        for term in (0.2426111251, 0.6932609677, 0.9999280572):
+            power = _call(builder, "llvm.fmuladd.v16f32", _FLOATS, power, part, _FLOATS(term))
+        exponent = builder.shl(builder.bitcast(whole, _INTS), _INTS(23))
+        return builder.bitcast(builder.add(builder.bitcast(power, _INTS), exponent), _FLOATS)
+
+    return _emitting(emit, _LANES, a)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), _FLOATS.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, start: Any) -> Any:
+    """Read 16 values of a contiguous `float32` array, from a flat index."""
+    return _LANES(array, types.intp), lambda *call: call[1].load(_address(*call), align=4, typ=_FLOATS)
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, value: Any) -> Any:
+    """Write lanes, or 16 copies of a scalar, at a flat index."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        lanes = _widen(context, builder, args[2], signature.args[2])
+        builder.store(lanes, _address(context, builder, signature, args), align=4)
+
+    return types.void(array, types.intp, value), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, start: Any) -> Any:
+    """Start loading the cache line at a flat index."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+    return types.void(array, types.intp), generate
+
+
+@inline
+def least(a: Any, b: Any) -> Any:
+    """Take the smaller of each pair."""
+    return where_less(a, b, a, b)
+
+
+@inline
+def most(a: Any, b: Any) -> Any:
+    """Take the larger of each pair."""
+    return where_less(b, a, a, b)

@@ -1,0 +1,63 @@
+"""One interface to the renderers, batched over cameras."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from focal_ros.errors import ModelError
+from focal_ros.geometry.camera import Pinhole
+from focal_ros.progress import say
+from focal_ros.runtime.device import Device, resolve_device
+from focal_ros.splats.gaussians import Placed
+
+NEAR = 0.01
+"""Gaussians whose centre is nearer than this are not drawn."""
+
+Colour = tuple[float, float, float]
+
+
+@dataclasses.dataclass(frozen=True)
+class Views:
+    """What some cameras see."""
+
+    rgb: np.ndarray
+    """`uint8`, (cameras, H, W, 3)."""
+
+    depth_m: np.ndarray | None = None
+    """Along the optical axis, (cameras, H, W); NaN where the scene is less than half opaque."""
+
+    instance: np.ndarray | None = None
+    """`uint16` `Placed.instance`, (cameras, H, W); 0 where there is no depth."""
+
+
+class Renderer(Protocol):
+    """Draws a fixed list of `Placed` Gaussians."""
+
+    name: str
+
+    def render(
+        self,
+        T_world_optical: np.ndarray,
+        camera: Pinhole,
+        background: Colour = (0, 0, 0),
+        geometry: bool = False,
+    ) -> Views:
+        """Render poses (cameras, 4, 4), with depth and instances if `geometry` is set."""
+
+
+def make_renderer(parts: Sequence[Placed], device: Device = "auto") -> Renderer:
+    """Return gsplat on CUDA and numba on the CPU. `auto` says so if it has to fall back."""
+    if resolve_device(device) == "cuda":
+        from focal_ros.splats.cuda import GsplatRenderer
+
+        try:
+            return GsplatRenderer(parts)
+        except ModelError as error:
+            if device == "cuda":
+                raise
+            say(f"Rendering on the CPU. {error}")
+    from focal_ros.splats.cpu.renderer import CpuRenderer
+
+    return CpuRenderer(parts)

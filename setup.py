@@ -1,0 +1,123 @@
+"""The pip entry. Where the ROS wheels exist, it also builds the interfaces against them."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from setuptools import Distribution, find_packages, setup
+
+install_data = Distribution().get_command_class("install_data")
+
+ROOT = Path(__file__).parent.resolve()
+HAS_ROS_WHEELS = "sys_platform == 'linux' and platform_machine == 'x86_64' and python_version < '3.14'"
+ROS_PACKAGES = """rclpy[fastrtps] action-msgs diagnostic-msgs geometry-msgs lifecycle-msgs nav-msgs
+    rosgraph-msgs sensor-msgs std-msgs trajectory-msgs visualization-msgs""".split()
+
+
+def ros_prefix():
+    """Return the prefix of the ROS wheels in the build environment, if interfaces are wanted."""
+    found = importlib.util.find_spec("ament_package")
+    if os.environ.get("ROS_DISTRO") or not found:
+        return None  # A sourced ROS install gets its interfaces from colcon.
+    if not shutil.which(os.environ.get("CXX", "c++").split()[0]):
+        print("No C++ compiler: building the library and the CLI without the ROS interfaces.")
+        return None
+    return Path(found.origin).parents[4]
+
+
+class InstallInterfaces(install_data):
+    """Runs the same CMake build as colcon, into the wheel's data folder."""
+
+    def run(self):
+        super().run()
+        if prefix := ros_prefix():
+            self.build_interfaces(prefix, Path(self.install_dir).resolve())
+
+    def build_interfaces(self, prefix, target):
+        # Each isolated build has a prefix of its own, so an earlier CMake cache is of no use.
+        build = Path(self.get_finalized_command("build").build_temp).resolve() / "interfaces"
+        shutil.rmtree(build, ignore_errors=True)
+        env = {**os.environ, "AMENT_PREFIX_PATH": str(prefix), "CMAKE_PREFIX_PATH": str(prefix)}
+        options = [f"-DPython3_EXECUTABLE={sys.executable}", f"-DCMAKE_INSTALL_PREFIX={target}"]
+        for arguments in (
+            ["-S", ROOT, "-B", build, "-GNinja", "-Wno-dev", "-DFOR_WHEEL=ON", *options],
+            ["--build", build, "--target", "install"],
+        ):
+            subprocess.run(["cmake", *arguments], env=env, check=True)
+        # The generated package would overwrite the real one's __init__.py and register twice.
+        for unwanted in ("focal_ros/__init__.py", "**/__pycache__", "*.egg-info"):
+            for path in list(target.glob(f"lib/python*/site-packages/{unwanted}")):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+class MaybeBinary(Distribution):
+    """Tags the wheel for this platform when it holds compiled interfaces."""
+
+    def has_ext_modules(self):
+        return ros_prefix() is not None
+
+    def has_data(self):
+        return True  # An editable install runs `install_data` only if it finds this.
+
+
+setup(
+    name="focal_ros",
+    version="0.1.0",
+    description="On-robot active vision for ROS 2: repair the frame, then move to a better one",
+    long_description=(ROOT / "README.md").read_text("utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=["focal_ros*"]),
+    package_data={"focal_ros": ["py.typed", "frost/codebooks/*.safetensors"]},
+    data_files=[
+        (f"share/focal_ros/{folder}", [f"{folder}/{path.name}" for path in sorted((ROOT / folder).glob("*.*"))])
+        for folder in ("config", "launch")
+    ],
+    entry_points={"console_scripts": ["focal = focal_ros.cli.main:main"]},
+    install_requires=[
+        "filelock",
+        "gsply[sogs,spz]>=0.4.6",
+        "imagecorruptions-imaug>=1.1.5",
+        "joblib>=1.3",
+        "matplotlib>=3.7",
+        "mcap>=1.2",
+        "msgspec>=0.18",
+        "numba>=0.61",
+        "numpy>=1.24",
+        "open_clip_torch>=3.0",
+        "opencv-python>=4.8",  # The one cv2 wheel: imagecorruptions-imaug asks for this one.
+        "openvino>=2025.1",
+        "pillow>=10",
+        "platformdirs",
+        "psutil",
+        "rich",
+        "rosbags>=0.11.7",
+        "rosbags-image>=0.10.4",
+        "ruamel.yaml>=0.18",
+        "safetensors",
+        "scikit-image>=0.21",
+        "scipy>=1.12",
+        "timm>=1.0",
+        "torch>=2.4",
+        "trimesh>=4.6",
+        "viser>=1.0",
+        "zstandard",
+    ],
+    extras_require={
+        "ros": [f"ros-jazzy-{name}; {HAS_ROS_WHEELS}" for name in ROS_PACKAGES],
+        "cuda": ["gsplat>=1.5"],
+        "bench": ["gausscam[webgpu]==0.1.5", "onnx", "onnxruntime"],
+        "test": [
+            *("gsplat>=1.5", "hypothesis", "import-linter", "mypy", "playwright", "pytest", "ruff"),
+            "types-psutil",
+        ],
+    },
+    distclass=MaybeBinary,
+    cmdclass={"install_data": InstallInterfaces},
+    # A plain path entry lets the checkout win over the folder of generated modules.
+    options={"editable_wheel": {"mode": "compat"}},
+)
