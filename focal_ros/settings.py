@@ -57,6 +57,7 @@ class Setting:
     doc: str
 
 
+@functools.cache
 def describe(*classes: type[Settings]) -> list[Setting]:
     """List the fields of `classes`, each with the docstring written under it."""
     return [
@@ -98,6 +99,8 @@ def read_yaml(path: Path) -> Any:
 
 
 def _plain(value: Any, hint: Any) -> Any:
+    if isinstance(value, str) and f"'+{value.lower()}'" in str(hint):  # An axis without its sign.
+        return f"+{value.lower()}"
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hint is str and type(value) is int:  # YAML reads `source: 0` as a number.

@@ -3,14 +3,15 @@
 import argparse
 import types
 import typing
+from collections.abc import Sequence
 from typing import Any
 
 from focal_ros.settings import S, Settings, describe, pick
 
 
-def add_settings(parser: argparse.ArgumentParser, *classes: type[Settings]) -> None:
+def add_settings(parser: argparse.ArgumentParser, *classes: type[Settings], skip: Sequence[str] = ()) -> None:
     """Add a flag per field. Values stay text here; the settings class converts and checks them."""
-    for setting in describe(*classes):
+    for setting in {s.name: s for s in describe(*classes) if s.name not in skip}.values():
         hint, options = setting.hint, dict[str, Any](metavar=setting.name.split("_")[-1].upper())
         if typing.get_origin(hint) in (typing.Union, types.UnionType):
             hint = typing.get_args(hint)[0]

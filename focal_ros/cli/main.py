@@ -66,7 +66,7 @@ def _dispatch(argv: list[str]) -> None:
         _explain(argv)
         return
     parser = parser_for(name)
-    args, unknown = parser.parse_known_args(argv[len(name.split()) :])
+    args, unknown = parser.parse_known_intermixed_args(argv[len(name.split()) :])
     if unknown:
         flags = [flag for action in parser._actions for flag in action.option_strings]
         word = unknown[0].partition("=")[0]

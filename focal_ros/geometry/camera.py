@@ -1,6 +1,7 @@
 """The pinhole camera, in ROS's convention: the centre of the top-left pixel is (0, 0)."""
 
 import dataclasses
+import math
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +22,11 @@ class Pinhole:
     def centred(cls, width: int, height: int, focal_px: float) -> "Pinhole":
         """Return a camera with square pixels whose axis passes through the image centre."""
         return cls(width, height, focal_px, focal_px, (width - 1) / 2, (height - 1) / 2)
+
+    @classmethod
+    def with_fov(cls, width: int, height: int, fov_deg: float) -> "Pinhole":
+        """Return a centred camera with a horizontal field of view."""
+        return cls.centred(width, height, width / 2 / math.tan(math.radians(fov_deg) / 2))
 
     @property
     def matrix(self) -> np.ndarray:

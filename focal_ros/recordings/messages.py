@@ -13,6 +13,7 @@ from focal_ros.errors import DataError
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.grid import OccupancyGrid
 from focal_ros.geometry.poses import from_quat, quat_xyzw
+from focal_ros.geometry.robot import Scan
 from focal_ros.geometry.transforms import TransformTree
 
 Fields = dict[str, Any]
@@ -126,3 +127,14 @@ def read_grid(message: Any) -> OccupancyGrid:
         raise DataError("The map's origin is rotated. Publish it with an origin yaw of 0.")
     cells = np.frombuffer(message.data, np.int8).reshape(info.height, info.width)
     return OccupancyGrid(cells, info.resolution, (values[0], values[1]))
+
+
+def read_scan(message: Any, T_base_laser: np.ndarray) -> Scan:
+    """Read a `LaserScan` by REP 117: +inf is clear, -inf is too close, the rest out of range invalid."""
+    ranges = np.array(message.ranges, float)
+    angles = message.angle_min + message.angle_increment * np.arange(len(ranges))
+    too_close, clear = ranges == -np.inf, ranges > message.range_max
+    ranges[~(ranges >= max(message.range_min, 1e-6))] = np.nan
+    ranges[too_close], ranges[clear] = message.range_min, np.inf
+    x, y = T_base_laser[:2, :2] @ [np.cos(angles), np.sin(angles)]
+    return Scan(ranges, np.arctan2(y, x), (T_base_laser[0, 3], T_base_laser[1, 3]))

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from focal_ros.files import atomic
+from focal_ros.progress import say
 from focal_ros.runtime.cache import cache_dir, digest
 from focal_ros.runtime.network import Card, Run, Source
 
@@ -37,6 +38,7 @@ def open_openvino(
         folder = cache_dir("models") / digest(cache_key, ov.get_version(), _LAYOUT)
         with filelock.FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
+                say("Loading and converting a model; this happens once, and may download it.")
                 _save(folder, *_convert(load()))
         card = msgspec.json.decode((folder / "card.json").read_bytes(), type=Card)
         norms, model = np.load(folder / "norms.npy"), ov.Core().read_model(folder / "model.xml")

@@ -15,6 +15,13 @@ from focal_ros.settings import Positive
 MAX_PROMPTS = 50_000
 
 
+def _check_prompts(prompts: Sequence[str]) -> None:
+    if isinstance(prompts, str) or not all(name.strip() for name in prompts):
+        raise SettingError(f"prompts must be a list of non-empty names, not {prompts!r:.80}.")
+    if len(prompts) > MAX_PROMPTS:
+        raise SettingError(f"{len(prompts)} prompts are over the limit of {MAX_PROMPTS}.")
+
+
 @dataclasses.dataclass(frozen=True)
 class ScorerConfig(EncoderConfig):
     """What views are scored against."""
@@ -30,6 +37,7 @@ class ScorerConfig(EncoderConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        _check_prompts(self.prompts)
         if "{}" not in self.template:
             raise SettingError(f"template {self.template!r} needs {{}} where the name goes.")
 
@@ -69,10 +77,7 @@ class ViewScorer:
 
     def embed_prompts(self, prompts: Sequence[str]) -> Vocabulary:
         """Embed names without making them the scorer's own."""
-        if isinstance(prompts, str) or not all(name.strip() for name in prompts):
-            raise SettingError(f"prompts must be a list of non-empty names, not {prompts!r:.80}.")
-        if len(prompts) > MAX_PROMPTS:
-            raise SettingError(f"{len(prompts)} prompts are over the limit of {MAX_PROMPTS}.")
+        _check_prompts(prompts)
         labels = tuple(name.strip() for name in prompts) or self.encoder.network.card.labels
         sentences = [self.config.template.replace("{}", label) for label in labels]
         return Vocabulary(labels, self.encoder.embed_texts(sentences))

@@ -12,7 +12,7 @@ from focal_ros.errors import ModelError, SettingError, suggest
 from focal_ros.frost.codebook import Codebook, open_codebook, shipped_codebook
 from focal_ros.frost.hysteresis import Hysteresis
 from focal_ros.scoring.energy import LOGIT_SCALE, softmax, view_energy
-from focal_ros.scoring.scorer import ViewScorer, Vocabulary
+from focal_ros.scoring.scorer import ScorerConfig, ViewScorer, Vocabulary
 from focal_ros.search.settings import SearchConfig
 from focal_ros.sim.corruptions import CLEAN
 
@@ -163,3 +163,8 @@ def clip_recogniser(scorer: ViewScorer, config: SearchConfig) -> ClipRecogniser:
     if config.frost:
         codebook = open_codebook(config.clip_codebook, network) if config.clip_codebook else shipped_codebook(network)
     return ClipRecogniser(scorer, scorer.vocabulary, codebook and Repair(codebook))
+
+
+def load_recogniser(scorer: ScorerConfig, config: SearchConfig) -> Recogniser:
+    """Return the user's own recogniser if one is named, and otherwise CLIP."""
+    return OwnRecogniser.load(config.recogniser) if config.recogniser else clip_recogniser(ViewScorer(scorer), config)

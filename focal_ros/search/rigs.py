@@ -17,8 +17,6 @@ from focal_ros.search.types import Interrupted, Outcome
 from focal_ros.sim.simulator import BACKGROUND, Simulator
 from focal_ros.sim.world import World
 
-STEP_S = 0.05
-
 _FRAME_M, _FRAME_ANGLE = 0.2, math.radians(20)
 """A frame is rendered on the way whenever the camera has moved or turned this far."""
 
@@ -30,8 +28,8 @@ class SimulatedRig:
         self.simulator, self._config = simulator, config
         self.obstacles = Obstacles()
         self.obstacles.map = simulator.world.grid if use_map else None
-        self.on_step: Callable[[], None] = lambda: None
-        self.on_frame: Callable[..., None] = lambda _: None
+        self.on_step: list[Callable[[], None]] = []
+        self.on_frame: list[Callable[..., None]] = []
         self.restart_deadline()
 
     @property
@@ -88,7 +86,8 @@ class SimulatedRig:
     def _arrived(self) -> list[Frame]:
         frames: list[Frame] = list(self.simulator.arrived())
         for frame in frames:
-            self.on_frame(frame)
+            for callback in self.on_frame:
+                callback(frame)
             if self.obstacles.map is None:
                 self.obstacles.add_depth(frame, self._now_s)
         return frames
@@ -96,8 +95,9 @@ class SimulatedRig:
     def _step(self) -> None:
         if self._now_s >= self._deadline_s:
             raise Interrupted(Outcome.DEADLINE, f"The deadline of {self._config.deadline_s:g} s has passed.")
-        self.simulator.step(STEP_S)
-        self.on_step()
+        self.simulator.step()
+        for callback in self.on_step:
+            callback()
 
 
 @dataclasses.dataclass

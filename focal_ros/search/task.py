@@ -20,6 +20,14 @@ class Ranking:
     energy: np.ndarray
     gain_per_s: np.ndarray
 
+    def arrows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return tails, tips and RGB colours to draw: green for the lowest energy, red for the highest."""
+        towards = self.options.gazes - self.options.eyes
+        tips = self.options.eyes + 0.2 * towards / np.linalg.norm(towards, axis=1, keepdims=True)
+        above = self.energy - self.energy.min(initial=np.inf)
+        share = above[:, None] / (above.max(initial=0) + 1e-9)
+        return self.options.eyes, tips, (1 - share) * (0.1, 0.75, 0.3) + share * (0.9, 0.15, 0.1)
+
     def without(self, blocked: list[Viewpoint]) -> "Ranking":
         """Drop the viewpoints at places that could not be reached."""
         kept = np.ones(len(self.options), bool)

@@ -94,3 +94,11 @@ class SensorConfig(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_corruption(self.corruption)
+
+
+@dataclasses.dataclass(frozen=True)
+class ViewerConfig(Settings):
+    """The live page."""
+
+    port: Annotated[int, msgspec.Meta(ge=1, le=65535)] = 8080
+    """On localhost; the next free one is taken if it is busy."""

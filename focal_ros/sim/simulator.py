@@ -17,6 +17,7 @@ from focal_ros.sim.world import World
 from focal_ros.splats.cpu.lanes import kernel
 from focal_ros.splats.render import Renderer, make_renderer
 
+STEP_S = 0.05
 BACKGROUND = (0.5, 0.5, 0.5)
 LASER_RANGE_M = 8.0
 LASER_ANGLES = np.linspace(-np.pi, np.pi, 360, endpoint=False)
@@ -43,8 +44,7 @@ class Simulator:
 
         self.body = Body(world, robot, sensors)
         self.renderer = renderer or make_renderer(world.parts, sensors.device)
-        focal_px = sensors.width / 2 / math.tan(math.radians(sensors.fov_deg) / 2)
-        self.camera = Pinhole.centred(sensors.width, sensors.height, focal_px)
+        self.camera = Pinhole.with_fov(sensors.width, sensors.height, sensors.fov_deg)
         self._trail = collections.deque([(0.0, self._true_pose())], maxlen=256)
         self._on_the_way: collections.deque[Capture] = collections.deque()
 
@@ -53,9 +53,9 @@ class Simulator:
         """Where the robot believes that it is."""
         return self.body.stance(self.body.odometry)
 
-    def step(self, dt_s: float) -> None:
-        """Advance time."""
-        self.body.step(dt_s)
+    def step(self) -> None:
+        """Advance time by `STEP_S`."""
+        self.body.step(STEP_S)
         self._trail.append((self.body.time_s, self._true_pose()))
 
     def expose(self) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from focal_ros.geometry.poses import T_BODY_OPTICAL, planar_pose, pose, turn
 from focal_ros.recordings import messages as m
+from focal_ros.recordings.recorder import Recorder
 from focal_ros.sim.simulator import LASER_ANGLES, LASER_RANGE_M, Capture, Simulator
 from focal_ros.sim.world import LASER_HEIGHT_M
 
@@ -87,6 +88,13 @@ class Topics:
         yield "camera/depth", m.image(head, capture.depth_m)
         yield "camera/instances", m.image(head, capture.instance)
         yield "camera/image_raw", m.image(head, capture.rgb)
+
+    def record(self, recorder: Recorder, namespace: str, messages: Messages) -> Messages:
+        """Pass messages on, writing each to a bag."""
+        for topic, fields in messages:
+            name = topic if topic.startswith("/") else f"{namespace.rstrip('/')}/{topic}"
+            recorder.write(name, TYPES[topic], self.simulator.body.time_s, fields, topic in LATCHED)
+            yield topic, fields
 
     def _header(self, frame: str) -> m.Fields:
         return m.header(self.simulator.body.time_s, self.frame_prefix + frame)

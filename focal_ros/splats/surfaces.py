@@ -41,6 +41,14 @@ def own_axes(gaussians: Gaussians, vectors: np.ndarray) -> np.ndarray:
     return np.asarray(Rotation.from_quat(np.roll(gaussians.quats_wxyz, -1, 1)).apply(vectors))
 
 
+def world_covariances(part: Placed) -> tuple[np.ndarray, np.ndarray]:
+    """Return a part's centres, (N, 3), and covariances, (N, 3, 3), in the world."""
+    gaussians = part.gaussians
+    turned = Rotation.from_quat(np.roll(gaussians.quats_wxyz, -1, 1)).as_matrix()
+    axes = part.T_world_file[:3, :3] @ turned * gaussians.scales[:, None]
+    return transform(part.T_world_file, gaussians.means), axes @ axes.swapaxes(1, 2)
+
+
 def robust_bounds(points: np.ndarray) -> np.ndarray:
     """Return the least and greatest corner, (2, 3), of the points that are not far outliers."""
     sample = points[:: len(points) // 100_000 + 1]

@@ -1,0 +1,73 @@
+"""What the benchmarks share: arguments, data, timing and reports."""
+
+import argparse
+import json
+import os
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from focal_ros.errors import DataError, SettingError
+from focal_ros.files import list_images, read_image
+
+Table = dict[str, dict[str, float]]
+"""`{method: {metric: number}}`. Accuracies and rates are fractions."""
+
+
+def add_common(parser: argparse.ArgumentParser) -> None:
+    """Add `--data` and `--json`."""
+    parser.add_argument("--data", type=Path, default=os.environ.get("FOCAL_DATA"), help="The data folder; by default $FOCAL_DATA.")
+    parser.add_argument("--json", action="store_true", help="Print JSON.")
+
+
+def positive(text: str) -> int:
+    """Read a count from the command line."""
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def data_path(args: argparse.Namespace, name: str) -> Path:
+    """Return a file or folder of the data, which must exist."""
+    if args.data is None:
+        raise SettingError("Give the data folder with --data DIR. docs/benchmarks.md has its layout.")
+    if not (path := Path(args.data, name)).exists():
+        raise DataError(f"{path} does not exist. docs/benchmarks.md has the data folder's layout.")
+    return path
+
+
+def labelled_photos(args: argparse.Namespace, folder: str, most: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return an even sample of `photos/<folder>/<wnid>/`, with ImageNet class indices."""
+    classes = json.loads(data_path(args, "photos/classes.json").read_bytes())
+    index = {wnid: number for number, (wnid, _) in enumerate(classes)}
+    files = [file for file in list_images([data_path(args, f"photos/{folder}")]) if file.parent.name in index]
+    if not files:
+        raise DataError(f"photos/{folder} has no pictures in folders named as in classes.json.")
+    files = [files[i * len(files) // most] for i in range(most)] if len(files) > most else files
+    return list(map(read_image, files)), np.array([index[file.parent.name] for file in files])
+
+
+def race(runners: Mapping[str, Callable[[], object]], rounds: int, repeats: int = 3) -> dict[str, float]:
+    """Return each runner's median time in ms. They take turns, so that all meet the same load."""
+    times: dict[str, list[float]] = {name: [] for name in runners}
+    for _ in range(rounds):
+        for name, runner in runners.items():
+            time.sleep(0.05)  # The last runner's threads stop spinning.
+            runner()
+            for _ in range(repeats):
+                started = time.perf_counter()
+                runner()
+                times[name].append(1000 * (time.perf_counter() - started))
+    return {name: float(np.median(values)) for name, values in times.items()}
+
+
+def report(table: Table, args: argparse.Namespace) -> None:
+    """Print the results."""
+    rounded = {key: {name: round(float(value), 4) for name, value in row.items()} for key, row in table.items()}
+    if args.json:
+        print(json.dumps(rounded, indent=1, allow_nan=False))
+        return
+    for key, row in rounded.items():
+        print(f"{key:32}", "  ".join(f"{name} {value:g}" for name, value in row.items()))

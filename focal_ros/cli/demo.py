@@ -1,0 +1,71 @@
+"""`focal demo`."""
+
+import argparse
+import contextlib
+import dataclasses
+import os
+import signal
+import threading
+from pathlib import Path
+
+import psutil
+
+from focal_ros.cli.prepare import prepare_apart
+from focal_ros.errors import FocalError
+from focal_ros.nodes.environment import configure_dds, private_domain, require_ros
+from focal_ros.nodes.processes import Processes
+from focal_ros.nodes.setups import load_setup
+from focal_ros.progress import say
+from focal_ros.sim.settings import WorldConfig
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Describe the command line."""
+    parser.add_argument("--out", type=Path, default=Path("focal_demo"), help="The folder to write to.")
+    parser.add_argument("--corruption", default="clean", help="Degrade the camera, as in `gaussian_noise`.")
+    parser.add_argument("--severity", default="3", help="Of the corruption, from 1 to 5.")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Start the nodes, send one goal, and write the result and pictures."""
+    nodes = load_setup("sim", overrides={"corruption": args.corruption, "severity": args.severity})
+    require_ros()
+    args.out.mkdir(parents=True, exist_ok=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    memory = _PeakMemory()
+    say("1/3 Preparing the models")
+    prepare_apart()
+
+    from focal_ros.nodes.demo_client import run_goal
+    from focal_ros.sim.world import load_world
+
+    say(f"2/3 Starting the nodes: {', '.join(nodes)}")
+    namespace, os.environ["ROS_DOMAIN_ID"] = f"sim_demo_{os.getpid()}", private_domain()
+    configure_dds(os.environ, simulated=True)
+    with Processes(nodes, namespace) as processes:
+        target = load_world(WorldConfig()).target
+        assert target
+        story = run_goal(namespace, target, lambda step: say(f"  {step}"), processes.check)
+
+    from focal_ros.search.pictures import write_story
+
+    say("3/3 Drawing")
+    write_story(dataclasses.replace(story, extras={**story.extras, "peak_memory_mb": memory.peak_mb}), args.out)
+    print(f"{story}\nSee {args.out / 'before_after.png'}, search.gif and result.json.")
+    if story.outcome not in ("found", "unsure"):
+        raise FocalError(f"The search did not finish: {story.message}")
+
+
+class _PeakMemory:
+    """Follows the resident memory of this process and its children, summed."""
+
+    def __init__(self) -> None:
+        self.peak_mb = 0
+        threading.Thread(target=self._follow, daemon=True).start()
+
+    def _follow(self) -> None:
+        own = psutil.Process()
+        while not threading.Event().wait(0.2):
+            with contextlib.suppress(psutil.Error):
+                total = sum(each.memory_info().rss for each in (own, *own.children(recursive=True)))
+                self.peak_mb = max(self.peak_mb, round(total / 1e6))

@@ -1,0 +1,31 @@
+"""`focal prepare`."""
+
+import argparse
+import subprocess
+import sys
+
+from focal_ros.cli.flags import add_settings, settings_from
+from focal_ros.frost.classifier import FrostConfig, timm_network
+from focal_ros.progress import say
+from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Describe the command line."""
+    parser.add_argument("--classifier", default=FrostConfig.model, help="The timm model for FROST.")
+    add_settings(parser, ScorerConfig)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Fill the caches, after which nothing needs a network."""
+    config = settings_from(args, ScorerConfig)
+    scorer = ViewScorer(config)
+    scorer.embed_prompts(())
+    timm_network(args.classifier, config)
+    say(f"{config.model} and {args.classifier} are ready on {scorer.encoder.network.backend}.")
+
+
+def prepare_apart() -> None:
+    """Prepare the default models in a process that then exits, and takes torch's memory with it."""
+    if status := subprocess.run([sys.executable, "-m", "focal_ros", "prepare"], check=False).returncode:
+        sys.exit(status)

@@ -1,0 +1,125 @@
+"""`focal search`."""
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import math
+import queue
+import time
+from pathlib import Path
+from typing import Any
+
+from focal_ros.cli.flags import add_settings, settings_from
+from focal_ros.errors import SettingError
+from focal_ros.geometry.poses import pose, turn
+from focal_ros.geometry.robot import RobotConfig
+from focal_ros.progress import say
+from focal_ros.scoring.scorer import ScorerConfig
+from focal_ros.search.loop import Watcher, load_map, search
+from focal_ros.search.recognisers import load_recogniser
+from focal_ros.search.rigs import FreeRig, SimulatedRig
+from focal_ros.search.settings import SearchConfig
+from focal_ros.search.story import Step, Story
+from focal_ros.search.types import KINDS, Goal, Progress
+from focal_ros.sim.settings import SensorConfig, ViewerConfig, WorldConfig
+from focal_ros.sim.simulator import STEP_S, Simulator
+from focal_ros.sim.world import load_world
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Describe the command line."""
+    parser.add_argument("scene", nargs="?", default="", help="A scene or world file; by default the built-in room.")
+    parser.add_argument("--kind", choices=KINDS, default="", help="By default find for a text, otherwise identify.")
+    parser.add_argument("--target", nargs=3, type=float, metavar=("X", "Y", "Z"), help="The point to identify, in the world.")
+    parser.add_argument("--text", default="", help="What to find, such as 'the sofa'.")
+    parser.add_argument("--free-camera", action="store_true", help="Fly a camera with six degrees of freedom.")
+    parser.add_argument("--no-map", action="store_true", help="Know only the obstacles seen so far.")
+    parser.add_argument("--out", type=Path, help="A folder for result.json and pictures.")
+    parser.add_argument("--record", type=Path, help="A new .mcap file to record the run to.")
+    parser.add_argument("--view", action="store_true", help="Serve a live page that takes further goals.")
+    parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
+    add_settings(parser, WorldConfig, SearchConfig, RobotConfig, SensorConfig, ScorerConfig, ViewerConfig, skip=["scene"])
+
+
+def run(args: argparse.Namespace) -> None:
+    """Search once; with `--view`, go on taking goals from the page."""
+    robot, sensors = settings_from(args, RobotConfig), settings_from(args, SensorConfig)
+    config, scoring = settings_from(args, SearchConfig), settings_from(args, ScorerConfig)
+    goal = Goal(args.kind, args.target and tuple(args.target), args.text)
+    if args.free_camera and args.record:
+        raise SettingError("--record records the robot, so it does not go with --free-camera.")
+    world = load_world(settings_from(args, WorldConfig), robot.radius_m)
+    if goal == Goal():
+        goal = Goal(target=world.target)
+    recogniser, known_map = load_recogniser(scoring, config), load_map(config)
+    simulator = Simulator(world, robot, sensors)
+    ground = SimulatedRig(simulator, config, use_map=not args.no_map)
+    twisted = simulator.stance.T_world_optical @ pose(turn(yaw=math.radians(sensors.camera_roll_deg)))
+    rig = FreeRig(simulator, twisted) if args.free_camera else ground
+
+    def run_goal(goal: Goal, page: Watcher) -> Story:
+        steps: list[Step] = []
+
+        def on_view(progress: Progress) -> None:
+            steps.append(Step.of(progress))
+            say(str(steps[-1]))
+            page.on_view(progress)
+
+        ground.restart_deadline()
+        result = search(rig, recogniser, goal, config, known_map, dataclasses.replace(page, on_view=on_view))
+        story = Story.of(result, steps, world.grid, collisions=simulator.body.collisions)
+        if args.out:
+            from focal_ros.search.pictures import write_story
+
+            write_story(story, args.out)
+        print(json.dumps(story.summary()) if args.json else story, flush=True)
+        return story
+
+    with contextlib.ExitStack() as stack:
+        if args.record:
+            stack.callback(_record(ground, args.record))
+        if args.view:
+            _serve(ground, settings_from(args, ViewerConfig), goal, run_goal)
+        else:
+            run_goal(goal, Watcher())
+
+
+def _record(rig: SimulatedRig, path: Path) -> Any:
+    """Record what the `sim` node would publish; return what closes the bag."""
+    from focal_ros.recordings.recorder import Recorder
+    from focal_ros.sim.topics import Topics
+
+    recorder, topics = Recorder(path), Topics(rig.simulator)
+
+    def write(*groups: Any) -> None:
+        for messages in groups:
+            list(topics.record(recorder, "/sim", messages))
+
+    write(topics.once(), topics.motion())
+    rig.on_step.append(lambda: write(topics.surroundings(), topics.motion()))
+    rig.on_frame.append(lambda capture: write(topics.images(capture)))
+    return recorder.close
+
+
+def _serve(rig: SimulatedRig, config: ViewerConfig, goal: Goal, run_goal: Any) -> None:
+    """Run the first goal and then the page's, in real time, until Ctrl-C."""
+    from focal_ros.sim.viewer import Viewer
+
+    simulator, wishes = rig.simulator, queue.SimpleQueue[Any]()
+    viewer = Viewer(simulator.world, simulator.robot, config, lambda *wish: wishes.put(wish))
+    say(f"Open {viewer.url}; Ctrl-C ends.")
+    rig.on_step += [lambda: viewer.show_robot(simulator.stance), lambda: time.sleep(STEP_S)]
+
+    def on_view(progress: Progress) -> None:
+        viewer.show_robot(progress.frame.stance, progress.frame.rgb)
+        viewer.say(f"searching: {progress.label} ({progress.confidence:.0%})")
+
+    page = Watcher(on_view, lambda ranking: viewer.show_candidates(*ranking.arrows()))
+    with contextlib.closing(viewer), contextlib.suppress(KeyboardInterrupt):
+        viewer.say(str(run_goal(goal, page)))
+        while True:
+            try:
+                viewer.say(str(run_goal(Goal("", *wishes.get()), page)))
+            except SettingError as error:
+                viewer.say(str(error))

@@ -1,0 +1,42 @@
+"""`focal up`."""
+
+import argparse
+import contextlib
+import signal
+import time
+
+from focal_ros.cli.flags import add_settings
+from focal_ros.errors import SettingError
+from focal_ros.nodes.environment import SIM_NAMESPACE
+from focal_ros.nodes.processes import Processes
+from focal_ros.nodes.setups import SETUPS, load_setup
+from focal_ros.progress import say
+from focal_ros.settings import describe
+from focal_ros.sim.settings import WorldConfig
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Describe the command line."""
+    parser.add_argument("setup", choices=SETUPS, help="Which set of nodes to start.")
+    parser.add_argument("overrides", nargs="*", metavar="NAME:=VALUE", help="Any parameter, or NODE.NAME for one node's.")
+    parser.add_argument("--config", default="", help="A YAML file whose parameters go over the shipped ones.")
+    parser.add_argument("--namespace", default=SIM_NAMESPACE, help="Of the nodes and their topics.")
+    parser.add_argument("--view", action="store_true", help="Serve the live page on localhost.")
+    add_settings(parser, WorldConfig)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Run the nodes until Ctrl-C, or until one of them fails."""
+    overrides = {s.name: getattr(args, s.name) for s in describe(WorldConfig) if hasattr(args, s.name)}
+    for word in args.overrides:
+        name, assigned, overrides[name] = word.partition(":=")
+        if not assigned:
+            raise SettingError(f"'{word}' is not a parameter. Write NAME:=VALUE.")
+    nodes = load_setup(args.setup, args.config, overrides, args.view)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt), Processes(nodes, args.namespace) as processes:
+        say(f"Starting {', '.join(nodes)} in /{args.namespace.strip('/')}. Ctrl-C stops them.")
+        while True:
+            time.sleep(0.2)
+            processes.check()

@@ -1,0 +1,39 @@
+"""`python -m focal_ros.nodes NAME [--ros-args ...]` runs one node."""
+
+import importlib
+import os
+import signal
+import sys
+
+from focal_ros.errors import FocalError, suggest
+from focal_ros.nodes.environment import configure_dds, require_ros
+
+
+def main() -> int:
+    """Return the exit status."""
+    for number in (signal.SIGINT, signal.SIGTERM):  # Until the node spins, both just end the start.
+        signal.signal(number, signal.default_int_handler)
+    # The nodes' own NumPy work is small; BLAS threads would only spin against the other nodes.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    name = sys.argv[1] if len(sys.argv) > 1 else ""
+    try:
+        from focal_ros.nodes.settings import NODES
+
+        if name not in NODES:
+            raise FocalError(f"Unknown node '{name}'. {suggest(name, NODES)}")
+        require_ros()
+        from focal_ros.nodes.base import run
+
+        node_class = getattr(importlib.import_module(f"focal_ros.nodes.{name}"), f"{name.title()}Node")
+        configure_dds(os.environ, node_class.simulated)
+        run(node_class, name, sys.argv[1:])
+    except (FocalError, OSError) as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        pass
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

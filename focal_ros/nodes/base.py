@@ -1,0 +1,236 @@
+"""What every node has: a lifecycle, checked parameters, diagnostics and a quiet exit."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from focal_ros.errors import FocalError, SettingError
+from focal_ros.nodes.environment import SIM_NAMESPACE
+from focal_ros.nodes.ros import NEWEST, QUEUED, send
+from focal_ros.nodes.settings import NODES, NodeConfig
+from focal_ros.recordings import messages
+from focal_ros.settings import S, describe, pick, refuse_unknown
+
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+Status = tuple[Any, str, dict[str, Any]]
+"""A diagnostic level, a message and some values."""
+
+
+class BaseNode(LifecycleNode):
+    """Subclasses load in `prepare`, connect in `start`, and make themselves safe in `stop`.
+
+    Whatever `start` creates through this class goes away again on deactivation.
+    """
+
+    simulated: ClassVar[bool] = False
+    live: ClassVar[tuple[str, ...]] = ()
+    """Parameters that may change while the node is configured."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, namespace=SIM_NAMESPACE if self.simulated else None)
+        self._classes = NODES[name]
+        # A shared file may also hold the other nodes' parameters.
+        known = {setting.name for classes in NODES.values() for setting in describe(*classes)}
+        given = (key for key in self._parameter_overrides if not key.startswith("qos_overrides."))
+        refuse_unknown(given, known | set(self._parameters), "parameter")
+        self._values = {}
+        for setting in describe(*self._classes):
+            default = list(setting.default) if isinstance(setting.default, tuple) else setting.default
+            descriptor = ParameterDescriptor(description=setting.doc, dynamic_typing=True)
+            self._values[setting.name] = self.declare_parameter(setting.name, default, descriptor).value
+        for cls in self._classes:
+            self.config(cls)
+        self.add_on_set_parameters_callback(self._on_parameters)
+
+        self.failure: Exception | None = None
+        self.stopping = threading.Event()
+        """Set while the node is not active; worker threads watch it."""
+
+        self.stopping.set()
+        self.prepared = False
+        self._steady, self._undo = Clock(clock_type=ClockType.STEADY_TIME), contextlib.ExitStack()
+        self._workers: list[threading.Thread] = []
+        self._complained_s: dict[str, float] = {}
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", QUEUED)
+        self.create_timer(1.0, self._report, clock=self._steady)
+
+    def prepare(self) -> None:
+        """Load models and scenes."""
+
+    def start(self) -> None:
+        """Create publishers, subscriptions, timers and workers."""
+
+    def stop(self) -> None:
+        """Finish up, while publishing still works."""
+
+    def wind_down(self, spin_once: Callable[[float], None]) -> None:
+        """Do what needs the executor before the process exits."""
+
+    def changed(self) -> None:
+        """React to new values of the `live` parameters."""
+
+    def status(self) -> Status:
+        """Describe the active node."""
+        return OK, "Running", {}
+
+    def config(self, cls: type[S]) -> S:
+        """Return the present values of some parameters."""
+        return pick(cls, self._values)
+
+    @property
+    def now_s(self) -> float:
+        """The node's ROS time."""
+        return float(self.get_clock().now().nanoseconds * 1e-9)
+
+    def advertise(self, kind: Any, topic: str, qos: Any = NEWEST) -> Any:
+        """Create a publisher that lasts until deactivation."""
+        publisher = self.create_publisher(kind, topic, qos)
+        self._undo.callback(Node.destroy_publisher, self, publisher)
+        return publisher
+
+    def subscribe(self, kind: Any, topic: str, callback: Callable[[Any], Any], qos: Any = NEWEST) -> Any:
+        """Create a subscription that lasts until deactivation. A bad message is only logged."""
+
+        def guarded(message: Any) -> None:
+            try:
+                callback(message)
+            except FocalError as error:
+                self.complain(f"Dropped a message on {topic}", error)
+
+        subscription = self.create_subscription(kind, topic, guarded, qos)
+        self._undo.callback(self.destroy_subscription, subscription)
+        return subscription
+
+    def every(self, period_s: float, callback: Callable[[], Any]) -> None:
+        """Call back on the wall clock, which runs even if ROS time does not."""
+        self._undo.callback(self.destroy_timer, self.create_timer(period_s, callback, clock=self._steady))
+
+    def until_deactivated(self, undo: Callable[[], Any]) -> None:
+        """Register a further clean-up."""
+        self._undo.callback(undo)
+
+    def work(self, target: Callable[[], None]) -> None:
+        """Run a function on a thread; it must return once `stopping` is set."""
+
+        def guarded() -> None:
+            try:
+                target()
+            except Exception as error:
+                self.failure = error  # A node with a dead worker must not look alive.
+
+        self._workers = [*filter(threading.Thread.is_alive, self._workers), threading.Thread(target=guarded, daemon=True)]
+        self._workers[-1].start()
+
+    def complain(self, what: str, detail: object) -> None:
+        """Warn, at most every five seconds for each `what`."""
+        if time.monotonic() - self._complained_s.get(what, -5.0) >= 5:
+            self._complained_s[what] = time.monotonic()
+            self.get_logger().warning(f"{what}: {detail}")
+
+    def halt(self) -> None:
+        """Stop, wait for the workers, and disconnect."""
+        if not self.stopping.is_set():
+            self.stopping.set()
+            with self._undo:
+                self.stop()
+                for worker in self._workers:
+                    worker.join(10)
+
+    def on_configure(self, state: Any) -> Any:
+        """Lifecycle transition."""
+        result = self._attempt(self.prepare)
+        self.prepared = result == TransitionCallbackReturn.SUCCESS
+        return result
+
+    def on_activate(self, state: Any) -> Any:
+        """Lifecycle transition."""
+        self.stopping.clear()
+        if (result := self._attempt(self.start)) != TransitionCallbackReturn.SUCCESS:
+            self.stopping.set()
+            self._undo.close()
+        return result
+
+    def on_deactivate(self, state: Any) -> Any:
+        """Lifecycle transition."""
+        return self._attempt(self.halt)
+
+    def on_cleanup(self, state: Any) -> Any:
+        """Lifecycle transition."""
+        self.prepared = False
+        return self._attempt(self.halt)
+
+    on_shutdown = on_cleanup
+
+    def _attempt(self, step: Callable[[], None]) -> Any:
+        try:
+            step()
+        except Exception as error:  # rclpy would swallow it.
+            if self.executor is None:
+                self.failure = error
+            else:
+                self.get_logger().error(str(error) if isinstance(error, FocalError) else repr(error))
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def _on_parameters(self, parameters: list[Any]) -> Any:
+        changes = {each.name: each.value for each in parameters if each.name in self._values}
+        try:
+            if self.prepared and (fixed := sorted(changes.keys() - set(self.live))):
+                raise SettingError(f"{fixed[0]} is fixed while the node is configured. Clean it up first.")
+            for cls in self._classes:
+                pick(cls, {**self._values, **changes})
+        except FocalError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self._values = {**self._values, **changes}
+        if self.prepared:
+            self.changed()
+        return SetParametersResult(successful=True)
+
+    def _report(self) -> None:
+        level, text, values = (WARN, "Not active", {}) if self.stopping.is_set() else self.status()
+        status = {
+            "level": level,
+            "name": self.get_fully_qualified_name(),
+            "hardware_id": self.get_namespace(),
+            "message": text,
+            "values": [{"key": key, "value": str(value)} for key, value in values.items()],
+        }
+        send(self._diagnostics, {"header": messages.header(self.now_s, ""), "status": [status]})
+
+
+def run(node_class: type[BaseNode], name: str, argv: list[str]) -> None:
+    """Run a node until SIGINT or SIGTERM. Signals are ours, so a stop can still be published."""
+    with contextlib.ExitStack() as stack:
+        try:
+            rclpy.init(args=argv, signal_handler_options=SignalHandlerOptions.NO)
+        except Exception as error:
+            raise SettingError(f"ROS cannot start with these arguments: {error}") from None
+        stack.callback(rclpy.try_shutdown)
+        node = node_class(name)
+        stack.callback(node.destroy_node)
+        stack.callback(node.halt)
+        if node.config(NodeConfig).autostart and node.trigger_configure() == TransitionCallbackReturn.SUCCESS:
+            node.trigger_activate()
+
+        signalled: list[int] = []
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda number, _: signalled.append(number))
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not signalled and not node.failure:
+            executor.spin_once(0.05)
+        if node.failure:
+            raise node.failure
+        node.wind_down(executor.spin_once)

@@ -1,0 +1,83 @@
+"""The `camera` node: streams a device, a pipeline, a video or pictures."""
+
+import contextlib
+import time
+from pathlib import Path
+
+import numpy as np
+from sensor_msgs.msg import CameraInfo, Image
+
+from focal_ros.errors import DataError
+from focal_ros.geometry.camera import Pinhole
+from focal_ros.nodes.base import ERROR, OK, WARN, BaseNode, Status
+from focal_ros.nodes.feed import IMAGE_TOPIC, INFO_TOPIC
+from focal_ros.nodes.ros import FRAMES, send
+from focal_ros.recordings import messages
+from focal_ros.recordings.cameras import Calibration, CameraConfig, Source
+
+_RETRY_S = 1.0
+
+
+class CameraNode(BaseNode):
+    """A live source that fails is opened again; a stored one that fails ends the node."""
+
+    def prepare(self) -> None:
+        """Check the source and read the calibration."""
+        self._config = config = self.config(CameraConfig)
+        self._source = Source(config)
+        self._calibration = Calibration.read(Path(config.calibration).expanduser()) if config.calibration else None
+
+    def start(self) -> None:
+        """Begin streaming."""
+        self._image = self.advertise(Image, IMAGE_TOPIC, FRAMES)
+        self._info = self.advertise(CameraInfo, INFO_TOPIC)
+        self._count, self._problem, self._due_s = 0, "", time.monotonic()
+        self.work(self._stream)
+
+    def stop(self) -> None:
+        """End a blocked read."""
+        self._source.interrupt()
+
+    def status(self) -> Status:
+        """Report failures and a missing calibration."""
+        values = {"source": self._source.name, "frames": self._count}
+        if self._problem:
+            return ERROR if self._source.live else WARN, self._problem, values
+        if not (self._calibration or self._config.fov_deg):
+            return WARN, "Streaming uncalibrated. Set calibration or fov_deg to search with it.", values
+        return OK, "Streaming", values
+
+    def _stream(self) -> None:
+        while not self.stopping.is_set():
+            try:
+                self._play_once()
+            except DataError as error:
+                if not self._source.live:
+                    raise
+                self._problem = str(error)
+                if not self.stopping.wait(_RETRY_S):
+                    self.complain("Reconnecting", error)
+            if not (self._source.live or self._config.loop):
+                self._problem = "The source has ended."
+                return
+
+    def _play_once(self) -> None:
+        with contextlib.closing(self._source.frames()) as frames:
+            for rgb in frames:
+                if not self._source.live:
+                    self._due_s = max(self._due_s + 1 / (self._source.rate_hz or 30), time.monotonic() - 0.1)
+                if self.stopping.wait(max(self._due_s - time.monotonic(), 0)):
+                    return
+                self._publish(rgb)
+
+    def _publish(self, rgb: np.ndarray) -> None:
+        header, (height, width) = messages.header(self.now_s, self._config.frame_id), rgb.shape[:2]
+        info = {"header": header, "width": width, "height": height}
+        if calibration := self._calibration:
+            info = messages.camera_info(header, calibration.camera.resized(width, height))
+            info.update(distortion_model=calibration.model, d=calibration.distortion)
+        elif self._config.fov_deg:
+            info = messages.camera_info(header, Pinhole.with_fov(width, height, self._config.fov_deg))
+        send(self._info, info)
+        send(self._image, messages.image(header, rgb))
+        self._count, self._problem = self._count + 1, ""

@@ -1,0 +1,60 @@
+"""The DDS environment of a node process, which must be in place before rclpy starts."""
+
+import os
+from collections.abc import MutableMapping
+from pathlib import Path
+
+from focal_ros.errors import FocalError
+
+SIM_NAMESPACE = "sim"
+OPEN_NETWORK = "FOCAL_SIM_ON_NETWORK"
+"""Set this variable to 1 to let other hosts see a simulation."""
+
+
+def shared_file(name: str) -> Path:
+    """Find a file such as `config/sim.yaml`, in a checkout or under the install prefix."""
+    parents = Path(__file__).absolute().parents
+    for folder in (parents[2], *(parent / "share/focal_ros" for parent in parents)):
+        if (folder / name).is_file():
+            return folder / name
+    raise FocalError(f"{name} is missing from this install. Install focal_ros again.")
+
+
+def configure_dds(environment: MutableMapping[str, str], simulated: bool) -> None:
+    """Apply our Fast DDS profile unless there is one, and keep a simulation on this host."""
+    if "FASTDDS_DEFAULT_PROFILES_FILE" not in environment:
+        environment.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(shared_file("config/fastdds.xml")))
+    if simulated and environment.get(OPEN_NETWORK) != "1":
+        # Sourcing ROS sets the range to SUBNET, so a default would not do.
+        environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+        environment.update(ROS_STATIC_PEERS="", ROS_DISCOVERY_SERVER="")
+        if environment.get("ROS_DISTRO") == "humble":
+            environment["ROS_LOCALHOST_ONLY"] = "1"
+
+
+def ros_problem() -> str:
+    """Say why the nodes cannot run in this interpreter; empty if they can."""
+    import importlib
+    import sys
+
+    remedies = {
+        "rclpy": "Source your ROS install, or run `pip install '.[ros]'` in the checkout",
+        "focal_ros.action": "Build with colcon, or install a C++ compiler and `pip install '.[ros]'` again",
+    }
+    for module, remedy in remedies.items():
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            return f"{sys.executable} cannot import {module} ({error}). {remedy}."
+    return ""
+
+
+def require_ros() -> None:
+    """Raise unless the nodes can run."""
+    if problem := ros_problem():
+        raise FocalError(problem)
+
+
+def private_domain() -> str:
+    """Return a DDS domain for a run that nothing else should see, unless the user chose one."""
+    return os.environ.get("ROS_DOMAIN_ID") or str(30 + os.getpid() % 70)

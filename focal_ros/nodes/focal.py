@@ -1,0 +1,119 @@
+"""The `focal` node: scores the newest frame, and serves `FindView`."""
+
+import dataclasses
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sensor_msgs.msg import Image
+
+from focal_ros.drawing import annotate
+from focal_ros.msg import Corruption, ViewScore
+from focal_ros.nodes.base import BaseNode, Status
+from focal_ros.nodes.feed import IMAGE_TOPIC, Feed
+from focal_ros.nodes.goals import GoalServer
+from focal_ros.nodes.rig import RosRig
+from focal_ros.nodes.ros import FRAMES, send
+from focal_ros.nodes.settings import FocalNodeConfig
+from focal_ros.recordings import messages
+from focal_ros.scoring.scorer import ScorerConfig
+from focal_ros.search.loop import Watcher, load_map, search
+from focal_ros.search.recognisers import ClipRecogniser, Recogniser, Repair, load_recogniser
+from focal_ros.search.settings import SearchConfig
+from focal_ros.search.types import Goal, Outcome, Result
+
+_REPORT_LASTS_S = 2.0
+
+
+class FocalNode(BaseNode):
+    """Scoring needs only images; a search also needs camera info, TF and the planner."""
+
+    live = (
+        *("prompts", "top_labels", "click_starts_goal", "max_moves", "deadline_s", "settle_s"),
+        *("sure_confidence", "unsure_confidence", "min_gain_per_s", "target_range_m"),
+    )
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._goals: GoalServer | None = None
+        self._embedding = threading.Lock()
+        self._reported: tuple[float, str] = (-np.inf, "")
+
+    def prepare(self) -> None:
+        """Load the recogniser and any map to imagine views from."""
+        self._prompts = self.config(ScorerConfig).prompts
+        self._recogniser = load_recogniser(self.config(ScorerConfig), self.config(SearchConfig))
+        self._recogniser.score([np.zeros((64, 64, 3), np.uint8)])
+        self._map = load_map(self.config(SearchConfig))
+
+    def start(self) -> None:
+        """Follow the camera and take goals."""
+        self._score = self.advertise(ViewScore, "focal/score", FRAMES)
+        self._annotated = self.advertise(Image, "focal/image_annotated")
+        self.subscribe(Corruption, "frost/corruption", self._on_corruption)
+        self._feed, self._repair = Feed(self, IMAGE_TOPIC), self._new_repair()
+        self._rig = RosRig(self, self._feed)
+        self._goals = self._goals or GoalServer(self, self._search)
+        self._goals.connect(self._rig)
+        self._feed.process(self._on_frame)
+
+    def stop(self) -> None:
+        """End the search, which cancels its move."""
+        assert self._goals
+        self._goals.end_all(Outcome.CANCELLED, "The focal node is stopping.")
+
+    def wind_down(self, spin_once: Callable[[float], None]) -> None:
+        """Let a running goal's client hear how it ended."""
+        if self._goals and self._goals.busy:
+            self.halt()
+            until_s = time.monotonic() + 0.3
+            while time.monotonic() < until_s:
+                spin_once(0.02)
+
+    def status(self) -> Status:
+        """Report the feed and whether a search is running."""
+        assert self._goals
+        return self._feed.status(searching=self._goals.busy, labels=len(self._recogniser.labels))
+
+    def _on_corruption(self, message: Any) -> None:
+        unsure = message.norm_set in ("clean", "generic")
+        self._reported = (time.monotonic(), message.norm_set if unsure else message.corruption)
+
+    def _new_repair(self) -> Repair | None:
+        """Each stream of frames gets its own, but all defer to the `frost` node."""
+        if not (isinstance(self._recogniser, ClipRecogniser) and self._recogniser.repair):
+            return None
+
+        def reported() -> str | None:
+            when_s, corruption = self._reported
+            return corruption if time.monotonic() - when_s < _REPORT_LASTS_S else None
+
+        return Repair(self._recogniser.repair.codebook, reported)
+
+    def _current(self, repair: Repair | None) -> Recogniser:
+        """Return the recogniser for the present prompts, embedding new ones off the executor."""
+        with self._embedding:
+            if not isinstance(recogniser := self._recogniser, ClipRecogniser):
+                return recogniser
+            if (prompts := tuple(self.get_parameter("prompts").value or ())) != self._prompts:
+                recogniser = dataclasses.replace(recogniser, vocabulary=recogniser.scorer.embed_prompts(prompts))
+                self._recogniser, self._prompts = recogniser, prompts
+            return dataclasses.replace(recogniser, repair=repair)
+
+    def _search(self, goal: Goal, watcher: Watcher) -> Result:
+        return search(self._rig, self._current(self._new_repair()), goal, self.config(SearchConfig), self._map, watcher)
+
+    def _on_frame(self, header: Any, rgb: np.ndarray) -> None:
+        if not (self._score.get_subscription_count() or self._annotated.get_subscription_count()):
+            return
+        recogniser = self._current(self._repair)
+        scores, names = recogniser.score([rgb], rgb), recogniser.labels
+        top = np.argsort(-scores.probabilities[0])[: self.config(FocalNodeConfig).top_labels]
+        labels, chances, energy = [names[index] for index in top], scores.probabilities[0, top], scores.energy[0]
+        fields = {"energy": energy, "labels": labels, "probabilities": chances}
+        send(self._score, {"header": header, **fields, "norm_set": scores.norm_set, "quality": scores.quality})
+        if self._annotated.get_subscription_count():
+            lines = [f"energy {energy:.4f}", *(f"{p:.0%} {label}" for label, p in zip(labels, chances, strict=True))]
+            send(self._annotated, messages.image(header, annotate(rgb, lines)))

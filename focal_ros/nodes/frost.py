@@ -1,0 +1,44 @@
+"""The `frost` node: names the corruption, swaps the normalisation set, and classifies."""
+
+from typing import Any
+
+import numpy as np
+
+from focal_ros.frost.classifier import Frost, FrostConfig, recognise
+from focal_ros.frost.hysteresis import Hysteresis
+from focal_ros.msg import Corruption, Recognition
+from focal_ros.nodes.base import BaseNode, Status
+from focal_ros.nodes.feed import IMAGE_TOPIC, Feed
+from focal_ros.nodes.ros import FRAMES, send
+from focal_ros.nodes.settings import FrostNodeConfig
+
+
+class FrostNode(BaseNode):
+    """The classifier runs only while something subscribes to its answers."""
+
+    def prepare(self) -> None:
+        """Load the classifier and its codebook."""
+        self._frost = Frost(self.config(FrostConfig))
+        self._frost.classify(np.zeros((1, 64, 64, 3), np.uint8))
+
+    def start(self) -> None:
+        """Follow the camera."""
+        self._hysteresis, self._norm_set = Hysteresis(self.config(FrostNodeConfig).hold_frames), ""
+        self._corruption = self.advertise(Corruption, "frost/corruption", FRAMES)
+        self._recognition = self.advertise(Recognition, "frost/recognition", FRAMES)
+        self._feed = Feed(self, IMAGE_TOPIC)
+        self._feed.process(self._on_frame)
+
+    def status(self) -> Status:
+        """Report the feed and the set in use."""
+        return self._feed.status(backend=self._frost.network.backend, norm_set=self._norm_set)
+
+    def _on_frame(self, header: Any, rgb: np.ndarray) -> None:
+        network, codebook = self._frost.network, self._frost.codebook
+        pixels = network.pixels([rgb])
+        steady = self._hysteresis.update(codebook.diagnose(pixels[0]))
+        self._norm_set = steady.norm_set
+        send(self._corruption, {"header": header, **vars(steady)})
+        if self._recognition.get_subscription_count():
+            (answer,) = recognise(network(pixels, codebook.sets[steady.norm_set])[0], network.card.labels)
+            send(self._recognition, {"header": header, **vars(answer)})

@@ -1,0 +1,64 @@
+"""Runs a set-up's nodes as child processes, without `ros2 launch`."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from focal_ros.errors import FocalError
+from focal_ros.nodes.environment import configure_dds, require_ros
+from focal_ros.nodes.setups import Parameters, write_parameters
+
+_PR_SET_PDEATHSIG = 1
+_GRACE_S = 8.0
+
+
+class NodeFailed(FocalError):
+    """A node has exited; it has printed the reason itself."""
+
+
+class Processes(contextlib.ExitStack):
+    """Starts the nodes on entry, and stops them on exit, the planner first."""
+
+    def __init__(self, nodes: Parameters, namespace: str) -> None:
+        super().__init__()
+        self._nodes, self._namespace = nodes, namespace
+        self.children: dict[str, subprocess.Popen[bytes]] = {}
+
+    def __enter__(self) -> "Processes":
+        require_ros()
+        environment, libc = dict(os.environ), ctypes.CDLL(None)
+        configure_dds(environment, simulated=True)
+        folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="focal_ros_")))
+        self.callback(self._stop)
+        for node, values in self._nodes.items():
+            arguments = ["-r", f"__ns:=/{self._namespace.strip('/')}", "--params-file", str(write_parameters(folder, node, values))]
+            self.children[node] = subprocess.Popen(
+                [sys.executable, "-m", "focal_ros.nodes", node, "--ros-args", *arguments],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=sys.__stderr__,
+                # No node outlives us, even if we are killed outright.
+                preexec_fn=lambda: libc.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+            )
+        return self
+
+    def check(self) -> None:
+        """Raise if a node has exited."""
+        for node, child in self.children.items():
+            if child.poll() is not None:
+                raise NodeFailed(f"The {node} node has exited with status {child.returncode}.")
+
+    def _stop(self) -> None:
+        for node in sorted(self.children, key=lambda node: node != "planner"):
+            self.children[node].terminate()
+        for child in self.children.values():
+            try:
+                child.wait(_GRACE_S)
+            except subprocess.TimeoutExpired:
+                child.kill()
+                child.wait()

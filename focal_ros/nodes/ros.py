@@ -1,0 +1,91 @@
+"""rclpy's side of messages, QoS and TF."""
+
+import array
+import contextlib
+import importlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+from tf2_msgs.msg import TFMessage
+
+from focal_ros.geometry.robot import Stance
+from focal_ros.geometry.transforms import TransformTree
+from focal_ros.recordings.messages import Fields, read_transforms
+
+NEWEST = QoSProfile(depth=1)
+FRAMES = QoSProfile(depth=5)
+QUEUED = QoSProfile(depth=100)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+SENSOR = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+_TF_HISTORY_S = 30.0
+
+
+@contextlib.contextmanager
+def client_node(name: str, namespace: str) -> Iterator[tuple[Any, Callable[[], None]]]:
+    """Give a command a node of its own, and a function that handles what has arrived."""
+    context = rclpy.Context()
+    rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
+    with contextlib.ExitStack() as stack:
+        stack.callback(context.try_shutdown)
+        node = rclpy.create_node(name, namespace=namespace, context=context)
+        stack.callback(node.destroy_node)
+        executor = SingleThreadedExecutor(context=context)
+        stack.callback(executor.shutdown)
+        executor.add_node(node)
+        yield node, lambda: executor.spin_once(0.02)
+
+
+def message_type(name: str) -> Any:
+    """Import a type such as `sensor_msgs/msg/Image`."""
+    module, _, kind = name.rpartition("/")
+    return getattr(importlib.import_module(module.replace("/", ".")), kind)
+
+
+def fill(message: Any, fields: Fields) -> Any:
+    """Set a message's fields from nested dicts, and return it."""
+    for name, value in fields.items():
+        present = getattr(message, name)
+        if isinstance(value, dict):
+            fill(present, value)
+        elif isinstance(present, array.array):
+            # Filling the array in place skips rclpy's check of every element.
+            del present[:]
+            present.frombytes(np.ascontiguousarray(value, present.typecode).view(np.uint8).data)
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            item = message_type(message.get_fields_and_field_types()[name][9:-1].replace("/", "/msg/"))
+            setattr(message, name, [fill(item(), each) for each in value])
+        elif isinstance(present, np.ndarray):
+            present[:] = value
+        else:
+            setattr(message, name, float(value) if isinstance(present, float) else value)
+    return message
+
+
+def send(publisher: Any, fields: Fields) -> None:
+    """Publish a message given by its fields."""
+    publisher.publish(fill(publisher.msg_type(), fields))
+
+
+def listen_to_tf(node: Any, on_update: Any = lambda: None) -> TransformTree:
+    """Return a tree that follows `/tf` and `/tf_static`."""
+    tree = TransformTree(_TF_HISTORY_S)
+
+    def on_moving(message: Any) -> None:
+        read_transforms(tree, message, static=False)
+        on_update()
+
+    static = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    node.subscribe(TFMessage, "/tf", on_moving, QUEUED)
+    node.subscribe(TFMessage, "/tf_static", lambda message: read_transforms(tree, message, static=True), static)
+    return tree
+
+
+def stance_at(tree: TransformTree, frames: Any, camera_frame: str, stamp_s: float | None) -> Stance:
+    """Look up the base and the camera in the world frame, at a stamp or from the newest values."""
+    return Stance(*(tree.lookup(frames.world_frame, frame, stamp_s) for frame in (frames.base_frame, camera_frame)))
