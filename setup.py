@@ -12,9 +12,22 @@ from setuptools import Distribution, find_packages, setup
 install_data = Distribution().get_command_class("install_data")
 
 ROOT = Path(__file__).parent.resolve()
-HAS_ROS_WHEELS = "sys_platform == 'linux' and platform_machine == 'x86_64' and python_version < '3.14'"
-ROS_PACKAGES = """rclpy[fastrtps] action-msgs diagnostic-msgs geometry-msgs lifecycle-msgs nav-msgs
-    rosgraph-msgs sensor-msgs std-msgs trajectory-msgs visualization-msgs""".split()
+HAS_ROS_WHEELS = (
+    "sys_platform == 'linux' and platform_machine == 'x86_64' and python_version < '3.14'"
+)
+ROS_PACKAGES = [
+    "rclpy[fastrtps]",
+    "action-msgs",
+    "diagnostic-msgs",
+    "geometry-msgs",
+    "lifecycle-msgs",
+    "nav-msgs",
+    "rosgraph-msgs",
+    "sensor-msgs",
+    "std-msgs",
+    "trajectory-msgs",
+    "visualization-msgs",
+]
 
 
 def ros_prefix():
@@ -74,7 +87,10 @@ setup(
     packages=find_packages(include=["focal_ros*"]),
     package_data={"focal_ros": ["py.typed", "frost/codebooks/*.safetensors"]},
     data_files=[
-        (f"share/focal_ros/{folder}", [f"{folder}/{path.name}" for path in sorted((ROOT / folder).glob("*.*"))])
+        (
+            f"share/focal_ros/{folder}",
+            [f"{folder}/{path.name}" for path in sorted((ROOT / folder).glob("*.*"))],
+        )
         for folder in ("config", "launch")
     ],
     entry_points={"console_scripts": ["focal = focal_ros.cli.main:main"]},

@@ -11,7 +11,9 @@ ACCENT = (255, 170, 0)
 _font = functools.cache(ImageFont.load_default)
 
 
-def annotate(rgb: np.ndarray, lines: Sequence[str], box: Sequence[float] | None = None) -> np.ndarray:
+def annotate(
+    rgb: np.ndarray, lines: Sequence[str], box: Sequence[float] | None = None
+) -> np.ndarray:
     """Return a copy with text at the top left, and a square given as centre column, row and side."""
     picture = Image.fromarray(rgb)
     draw, size = ImageDraw.Draw(picture, "RGBA"), max(len(rgb) // 20, 10)

@@ -18,7 +18,12 @@ Table = dict[str, dict[str, float]]
 
 def add_common(parser: argparse.ArgumentParser) -> None:
     """Add `--data` and `--json`."""
-    parser.add_argument("--data", type=Path, default=os.environ.get("FOCAL_DATA"), help="The data folder; by default $FOCAL_DATA.")
+    parser.add_argument(
+        "--data",
+        type=Path,
+        default=os.environ.get("FOCAL_DATA"),
+        help="The data folder; by default $FOCAL_DATA.",
+    )
     parser.add_argument("--json", action="store_true", help="Print JSON.")
 
 
@@ -32,24 +37,34 @@ def positive(text: str) -> int:
 def data_path(args: argparse.Namespace, name: str) -> Path:
     """Return a file or folder of the data, which must exist."""
     if args.data is None:
-        raise SettingError("Give the data folder with --data DIR. docs/benchmarks.md has its layout.")
+        raise SettingError(
+            "Give the data folder with --data DIR. docs/benchmarks.md has its layout."
+        )
     if not (path := Path(args.data, name)).exists():
         raise DataError(f"{path} does not exist. docs/benchmarks.md has the data folder's layout.")
     return path
 
 
-def labelled_photos(args: argparse.Namespace, folder: str, most: int) -> tuple[list[np.ndarray], np.ndarray]:
+def labelled_photos(
+    args: argparse.Namespace, folder: str, most: int
+) -> tuple[list[np.ndarray], np.ndarray]:
     """Return an even sample of `photos/<folder>/<wnid>/`, with ImageNet class indices."""
     classes = json.loads(data_path(args, "photos/classes.json").read_bytes())
     index = {wnid: number for number, (wnid, _) in enumerate(classes)}
-    files = [file for file in list_images([data_path(args, f"photos/{folder}")]) if file.parent.name in index]
+    files = [
+        file
+        for file in list_images([data_path(args, f"photos/{folder}")])
+        if file.parent.name in index
+    ]
     if not files:
         raise DataError(f"photos/{folder} has no pictures in folders named as in classes.json.")
     files = [files[i * len(files) // most] for i in range(most)] if len(files) > most else files
     return list(map(read_image, files)), np.array([index[file.parent.name] for file in files])
 
 
-def race(runners: Mapping[str, Callable[[], object]], rounds: int, repeats: int = 3) -> dict[str, float]:
+def race(
+    runners: Mapping[str, Callable[[], object]], rounds: int, repeats: int = 3
+) -> dict[str, float]:
     """Return each runner's median time in ms. They take turns, so that all meet the same load."""
     times: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(rounds):
@@ -65,7 +80,10 @@ def race(runners: Mapping[str, Callable[[], object]], rounds: int, repeats: int 
 
 def report(table: Table, args: argparse.Namespace) -> None:
     """Print the results."""
-    rounded = {key: {name: round(float(value), 4) for name, value in row.items()} for key, row in table.items()}
+    rounded = {
+        key: {name: round(float(value), 4) for name, value in row.items()}
+        for key, row in table.items()
+    }
     if args.json:
         print(json.dumps(rounded, indent=1, allow_nan=False))
         return

@@ -35,9 +35,13 @@ Hits = dict[str, np.ndarray]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     add_common(parser)
-    parser.add_argument("--photos", type=positive, default=256, help="For each corruption and severity.")
+    parser.add_argument(
+        "--photos", type=positive, default=256, help="For each corruption and severity."
+    )
     parser.add_argument("--only", choices=("accuracy", "speed"), help="Run one half.")
-    parser.add_argument("--resume", action="store_true", help="Keep the cells that an earlier run finished.")
+    parser.add_argument(
+        "--resume", action="store_true", help="Keep the cells that an earlier run finished."
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -46,11 +50,21 @@ def run(args: argparse.Namespace) -> None:
     table: Table = {} if args.only == "accuracy" else _speed(photos[0])
     if args.only != "speed":
         # As in ImageNet-C: resize to 256, crop to 224, then corrupt.
-        pixels = np.stack([np.asarray(ImageOps.fit(Image.fromarray(photo), (256, 256)))[16:240, 16:240] for photo in photos])
-        folder = cache_dir("bench", digest(pixels.tobytes(), labels.tobytes(), file_stamps(str(SHIPPED))))
+        pixels = np.stack(
+            [
+                np.asarray(ImageOps.fit(Image.fromarray(photo), (256, 256)))[16:240, 16:240]
+                for photo in photos
+            ]
+        )
+        folder = cache_dir(
+            "bench", digest(pixels.tobytes(), labels.tobytes(), file_stamps(str(SHIPPED)))
+        )
         cells = [(CLEAN, 0), *((name, level) for name in CORRUPTIONS for level in range(1, 6))]
         cells += [(name, level) for name in LEFT_OUT for level in _SEVERE]
-        jobs = (joblib.delayed(_cached_cell)(cell, pixels, labels, folder, args.resume) for cell in cells)
+        jobs = (
+            joblib.delayed(_cached_cell)(cell, pixels, labels, folder, args.resume)
+            for cell in cells
+        )
         results = joblib.Parallel(cores(), return_as="generator")(jobs)
         table.update(_summarise(dict(zip(cells, track(results, "Cells", len(cells)), strict=True))))
         table["resnet50/right_group"]["groups"] = len(Frost().codebook.groups) - 1
@@ -70,14 +84,21 @@ def _speed(photo: np.ndarray) -> Table:
         pixels = network.pixels([frame])
         runners: dict[str, Callable[[], Any]] = {
             "frost": lambda frame=frame: frost.classify([frame]),  # type: ignore[misc]
-            "timm_fp32": torch.no_grad()(lambda frame=frame: model(preprocess(Image.fromarray(frame))[None]).argmax()),
-            "selection": lambda pixels=pixels: np.array(codebook.sets[codebook.diagnose(pixels[0]).norm_set]),  # type: ignore[misc]
+            "timm_fp32": torch.no_grad()(
+                lambda frame=frame: model(preprocess(Image.fromarray(frame))[None]).argmax()
+            ),
+            "selection": lambda pixels=pixels: np.array(
+                codebook.sets[codebook.diagnose(pixels[0]).norm_set]
+            ),  # type: ignore[misc]
             "classifier": functools.partial(network, pixels),
         }
         ms = race(runners, rounds=6, repeats=5)
         table[f"speed_{name}/frost"] = {"ms": ms["frost"], "speedup": ms["timm_fp32"] / ms["frost"]}
         table[f"speed_{name}/timm_fp32"] = {"ms": ms["timm_fp32"]}
-        table[f"speed_{name}/selection"] = {"ms": ms["selection"], "share": ms["selection"] / ms["classifier"]}
+        table[f"speed_{name}/selection"] = {
+            "ms": ms["selection"],
+            "share": ms["selection"] / ms["classifier"],
+        }
     return table
 
 
@@ -107,12 +128,16 @@ def _per_batch() -> Callable[[np.ndarray], np.ndarray]:
     def logits(pixels: np.ndarray) -> np.ndarray:
         with torch.no_grad(), torch.autocast("cpu", dtype, enabled=dtype is torch.bfloat16):
             batches = np.array_split(pixels, max(len(pixels) // _BATCH, 1))
-            return torch.cat([model(torch.from_numpy(batch))[0] for batch in batches]).float().numpy()
+            return (
+                torch.cat([model(torch.from_numpy(batch))[0] for batch in batches]).float().numpy()
+            )
 
     return logits
 
 
-def _cached_cell(cell: Cell, photos: np.ndarray, labels: np.ndarray, folder: Path, resume: bool) -> Hits:
+def _cached_cell(
+    cell: Cell, photos: np.ndarray, labels: np.ndarray, folder: Path, resume: bool
+) -> Hits:
     path = folder / "{}_{}.npz".format(*cell)
     if not (resume and path.exists()):
         with atomic(path) as draft:
@@ -123,21 +148,34 @@ def _cached_cell(cell: Cell, photos: np.ndarray, labels: np.ndarray, folder: Pat
 def _cell(cell: Cell, photos: np.ndarray, labels: np.ndarray) -> Hits:
     (name, severity), count = cell, len(photos)
     random = np.random.default_rng([zlib.crc32(name.encode()), severity])
-    pixels = np.stack([corrupt(np.array(photo), name, severity, int(random.integers(2**31))) for photo in photos])
+    pixels = np.stack(
+        [corrupt(np.array(photo), name, severity, int(random.integers(2**31))) for photo in photos]
+    )
     order, hits = random.permutation(count), {}
-    hits["resnet50/per_batch"] = (_per_batch()(pixels[order]).argmax(1) == labels[order])[order.argsort()]
+    hits["resnet50/per_batch"] = (_per_batch()(pixels[order]).argmax(1) == labels[order])[
+        order.argsort()
+    ]
     for model, (network, codebook, to_logits) in _models().items():
         if model == "clip" and severity == 3:
             continue  # With its generic set at mild severities, this keeps a run under half an hour.
         seen = [codebook.diagnose(frame) for frame in pixels]
-        methods = {"unadapted": [CLEAN] * count, "frost": [each.norm_set for each in seen], "told": [codebook.set_for(name)] * count}
+        methods = {
+            "unadapted": [CLEAN] * count,
+            "frost": [each.norm_set for each in seen],
+            "told": [codebook.set_for(name)] * count,
+        }
         if model != "clip" or severity not in _MILD:
             methods[GENERIC] = [GENERIC] * count
         pairs = sorted({pair for sets in methods.values() for pair in enumerate(sets)})
         rows, sets = map(list, zip(*pairs, strict=True))
         answers = to_logits(run_with_sets(network, codebook, pixels[rows], sets)).argmax(1)
         right = dict(zip(pairs, answers == labels[rows], strict=True))
-        hits.update({f"{model}/{method}": np.array([right[pair] for pair in enumerate(chosen)]) for method, chosen in methods.items()})
+        hits.update(
+            {
+                f"{model}/{method}": np.array([right[pair] for pair in enumerate(chosen)])
+                for method, chosen in methods.items()
+            }
+        )
         hits[f"{model}/right_group"] = np.array([name in each.group.split("+") for each in seen])
     return hits
 
@@ -150,16 +188,30 @@ def _summarise(cells: dict[Cell, Hits]) -> Table:
     table: Table = {}
     for key in cells[CLEAN, 0]:
         plain = f"{key.split('/')[0]}/unadapted"
-        parts = {CLEAN: ((CLEAN,), (0,)), "4_5": (CORRUPTIONS, _SEVERE), "1_2": (CORRUPTIONS, _MILD), "3": (CORRUPTIONS, (3,))}
+        parts = {
+            CLEAN: ((CLEAN,), (0,)),
+            "4_5": (CORRUPTIONS, _SEVERE),
+            "1_2": (CORRUPTIONS, _MILD),
+            "3": (CORRUPTIONS, (3,)),
+        }
         for name in CORRUPTIONS:
             parts.update({f"{name}_1_2": ((name,), _MILD), f"{name}_4_5": ((name,), _SEVERE)})
         parts.update({f"left_out_{name}_4_5": ((name,), _SEVERE) for name in LEFT_OUT})
         parts = {part: span for part, span in parts.items() if key in cells[span[0][0], span[1][0]]}
-        row = table[key] = {f"accuracy_{part}": hits(key, *span).mean() for part, span in parts.items()}
+        row = table[key] = {
+            f"accuracy_{part}": hits(key, *span).mean() for part, span in parts.items()
+        }
         if key != plain and not key.endswith("right_group"):
             error = 1 - hits(plain, *parts["4_5"]).mean()
-            gains = [hits(key, *span) - hits(plain, *span) for part, span in parts.items() if "left_out" not in part]
+            gains = [
+                hits(key, *span) - hits(plain, *span)
+                for part, span in parts.items()
+                if "left_out" not in part
+            ]
             worst = min(gains, key=np.mean)
             row["error_reduction_4_5"] = (row["accuracy_4_5"] - 1 + error) / max(error, 1e-9)
-            row["worst_change"], row["worst_change_ci95"] = worst.mean(), 1.96 * worst.std() / np.sqrt(len(worst))
+            row["worst_change"], row["worst_change_ci95"] = (
+                worst.mean(),
+                1.96 * worst.std() / np.sqrt(len(worst)),
+            )
     return table

@@ -22,7 +22,9 @@ from focal_ros.splats.gaussians import SH_DC, Gaussians, Placed
 from focal_ros.splats.reference import psnr, render_flat
 from focal_ros.splats.render import make_renderer
 
-_VGA, _FULL_HD, _SMALL = (Pinhole.centred(*size) for size in ((640, 480, 500), (1920, 1080, 1500), (224, 224, 233)))
+_VGA, _FULL_HD, _SMALL = (
+    Pinhole.centred(*size) for size in ((640, 480, 500), (1920, 1080, 1500), (224, 224, 233))
+)
 _SPACING_M = 30.0
 
 
@@ -40,14 +42,20 @@ class _Scene:
         for _ in range(count):
             side = np.cross(self.up, random.normal(size=3))
             direction = side / np.linalg.norm(side) + random.uniform(-0.1, 0.4) * np.array(self.up)
-            eye = random.uniform(0.8, 1.6) * direction if self.orbit else self.eye + random.uniform(-1, 1, 3) * (0.6, 0.6, 0.4)
+            eye = (
+                random.uniform(0.8, 1.6) * direction
+                if self.orbit
+                else self.eye + random.uniform(-1, 1, 3) * (0.6, 0.6, 0.4)
+            )
             poses.append(look_at(eye, eye - direction, self.up))
         return np.array(poses)
 
 
 SCENES = {
     "plant": _Scene("splats/plant.splat", (0, -1, 0), (0, -0.3, -1.15), (0, 0, 0), orbit=True),
-    "apartment": _Scene("splats/apartment", (0, 0, 1), (-2.4, -3.4, 0.4), (2, -3.6, -0.1), orbit=False),
+    "apartment": _Scene(
+        "splats/apartment", (0, 0, 1), (-2.4, -3.4, 0.4), (2, -3.6, -0.1), orbit=False
+    ),
 }
 
 
@@ -69,18 +77,31 @@ def run(args: argparse.Namespace) -> None:
             ours = {"ours": functools.partial(renderer.render, T[None], _VGA, geometry=True)}
             times.append(race({**ours, **_gausscam(gaussians, T)}, rounds=2))
         for method in times[0]:
-            table[f"{name}/{method}"] = {"ms": times[0][method], "ms_other_poses": np.mean([each[method] for each in times[1:]])}
+            table[f"{name}/{method}"] = {
+                "ms": times[0][method],
+                "ms_other_poses": np.mean([each[method] for each in times[1:]]),
+            }
         row = table[f"{name}/ours"]
         if "gausscam" in times[0]:
-            row.update(speedup=times[0]["gausscam"] / row["ms"], least_speedup=min(each["gausscam"] / each["ours"] for each in times))
+            row.update(
+                speedup=times[0]["gausscam"] / row["ms"],
+                least_speedup=min(each["gausscam"] / each["ours"] for each in times),
+            )
         batch = np.resize(poses, (16, 4, 4))
         more = {"ms_1080p": (poses[:1], _FULL_HD, True), "ms_224_batch_16": (batch, _SMALL, False)}
         for metric, (views, camera, geometry) in more.items():
-            row[metric] = race({"": functools.partial(renderer.render, views, camera, geometry=geometry)}, 3)[""] / len(views)
-        row["psnr_db"] = min(psnr(renderer.render(T[None], _VGA).rgb[0], render_flat(gaussians, T, _VGA)) for T in poses[:3])
+            row[metric] = race(
+                {"": functools.partial(renderer.render, views, camera, geometry=geometry)}, 3
+            )[""] / len(views)
+        row["psnr_db"] = min(
+            psnr(renderer.render(T[None], _VGA).rgb[0], render_flat(gaussians, T, _VGA))
+            for T in poses[:3]
+        )
     for copies in (1, 10):
         say(f"Loading {copies} copies of the apartment from one file")
-        table[f"apartment_x{copies}/ours"] = _copies(data_path(args, SCENES["apartment"].file), copies, args.poses)
+        table[f"apartment_x{copies}/ours"] = _copies(
+            data_path(args, SCENES["apartment"].file), copies, args.poses
+        )
     report(table, args)
 
 
@@ -92,8 +113,18 @@ def _gausscam(gaussians: Gaussians, T: np.ndarray) -> dict[str, Callable[[], obj
         say("Leaving out gausscam; `pip install '.[bench]'` adds it.")
         return {}
     scene = {
-        **{"xyz": gaussians.means, "rot": gaussians.quats_wxyz, "scale": gaussians.scales, "opacity": gaussians.opacities},
-        **{"sh": np.float32((gaussians.colours - 0.5) / SH_DC), "slots": np.empty(0, np.int32), "W": _VGA.width, "H": _VGA.height},
+        **{
+            "xyz": gaussians.means,
+            "rot": gaussians.quats_wxyz,
+            "scale": gaussians.scales,
+            "opacity": gaussians.opacities,
+        },
+        **{
+            "sh": np.float32((gaussians.colours - 0.5) / SH_DC),
+            "slots": np.empty(0, np.int32),
+            "W": _VGA.width,
+            "H": _VGA.height,
+        },
         "fovy": math.degrees(2 * math.atan(_VGA.height / 2 / _VGA.fy)),
         "cam_pos": np.float32(T[None, :3, 3]),
         "cam_xmat": np.float32(T[None, :3, :3] * (1, -1, -1)),
@@ -115,11 +146,20 @@ def _copies(path: Path, copies: int, poses: int) -> dict[str, float]:
     import gsply
 
     one = load_gaussians(path)
-    shifts = np.array(list(itertools.product((0, 1), (0, 1, -1, 2, -2), (0,))))[:copies, [1, 0, 2]] * _SPACING_M
+    shifts = (
+        np.array(list(itertools.product((0, 1), (0, 1, -1, 2, -2), (0,))))[:copies, [1, 0, 2]]
+        * _SPACING_M
+    )
     logits = np.log((one.opacities + 1e-6) / (1 - one.opacities + 1e-6))
     stored = (np.log(one.scales), one.quats_wxyz, logits, (one.colours - 0.5) / SH_DC)
-    with tempfile.TemporaryDirectory() as folder, multiprocessing.get_context("spawn").Pool(1) as pool:
-        file, means = Path(folder, "copies.ply"), np.float32(np.concatenate([one.means + shift for shift in shifts]))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        multiprocessing.get_context("spawn").Pool(1) as pool,
+    ):
+        file, means = (
+            Path(folder, "copies.ply"),
+            np.float32(np.concatenate([one.means + shift for shift in shifts])),
+        )
         gsply.plywrite(file, means, *(np.concatenate([values] * copies) for values in stored))
         return pool.apply(_load_and_view, (file, poses))
 
@@ -130,6 +170,17 @@ def _load_and_view(file: Path, poses: int) -> dict[str, float]:
     started = time.perf_counter()
     renderer = make_renderer([Placed(load_gaussians(file))], "cpu")
     load_ms = 1000 * (time.perf_counter() - started)
-    times = race({str(i): functools.partial(renderer.render, T[None], _VGA, geometry=True) for i, T in enumerate(views)}, 3)
+    times = race(
+        {
+            str(i): functools.partial(renderer.render, T[None], _VGA, geometry=True)
+            for i, T in enumerate(views)
+        },
+        3,
+    )
     status = Path("/proc/self/status").read_text().split("VmHWM:")[1]
-    return {"load_ms": load_ms, "memory_mb": int(status.split()[0]) / 1000, "ms": times.pop("0"), "ms_other_poses": float(np.mean(list(times.values())))}
+    return {
+        "load_ms": load_ms,
+        "memory_mb": int(status.split()[0]) / 1000,
+        "ms": times.pop("0"),
+        "ms_other_poses": float(np.mean(list(times.values()))),
+    }

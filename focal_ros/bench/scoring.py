@@ -23,7 +23,9 @@ _BATCH = 8
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     add_common(parser)
-    parser.add_argument("--photos", type=positive, default=1000, help="How many to measure accuracy on.")
+    parser.add_argument(
+        "--photos", type=positive, default=1000, help="How many to measure accuracy on."
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -40,13 +42,21 @@ def run(args: argparse.Namespace) -> None:
     }
     table: Table = {name: {} for name in methods}
     for metric, images in inputs.items():
-        runners = {name: lambda method=method, images=images: method(images) for name, method in methods.items()}
+        runners = {
+            name: lambda method=method, images=images: method(images)
+            for name, method in methods.items()
+        }
         for name, ms in race(runners, rounds=4 if metric == "ms" else 2, repeats=2).items():
             table[name][metric] = ms / len(images)
     for name, method in methods.items():
         starts = track(range(0, len(photos), _BATCH), name)
-        answers = np.concatenate([method(photos[start : start + _BATCH]).argmax(1) for start in starts])
-        table[name].update(accuracy=np.mean(answers == labels), speedup=table["open_clip_fp32"]["ms"] / table[name]["ms"])
+        answers = np.concatenate(
+            [method(photos[start : start + _BATCH]).argmax(1) for start in starts]
+        )
+        table[name].update(
+            accuracy=np.mean(answers == labels),
+            speedup=table["open_clip_fp32"]["ms"] / table[name]["ms"],
+        )
     report(table, args)
 
 
@@ -58,19 +68,27 @@ def _rivals(scorer: ViewScorer) -> dict[str, Similarity]:
     from focal_ros.scoring.clip import load_clip
 
     visual = load_clip(scorer.config.model, scorer.config.pretrained).visual.requires_grad_(False)
-    preprocess = open_clip.transform.image_transform_v2(open_clip.transform.PreprocessCfg(**visual.preprocess_cfg), False)
+    preprocess = open_clip.transform.image_transform_v2(
+        open_clip.transform.PreprocessCfg(**visual.preprocess_cfg), False
+    )
 
     def rival(embed: Callable[[Any], Any]) -> Similarity:
         def similarity(images: Sequence[np.ndarray]) -> np.ndarray:
-            vectors = np.asarray(embed(torch.stack([preprocess(Image.fromarray(image)) for image in images])))
-            return scorer.vocabulary.similarity(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+            vectors = np.asarray(
+                embed(torch.stack([preprocess(Image.fromarray(image)) for image in images]))
+            )
+            return scorer.vocabulary.similarity(
+                vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+            )
 
         return similarity
 
     example = torch.zeros(2, 3, *np.broadcast_to(visual.preprocess_cfg["size"], 2))
     stock = ov.Core().compile_model(trace(visual, example), "CPU")
     rivals = {
-        "open_clip_fp32": rival(torch.no_grad()(lambda batch: torch.cat([visual(one[None]) for one in batch]))),
+        "open_clip_fp32": rival(
+            torch.no_grad()(lambda batch: torch.cat([visual(one[None]) for one in batch]))
+        ),
         "openvino": rival(lambda batch: stock(batch.numpy())[0]),
     }
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
@@ -83,6 +101,11 @@ def _rivals(scorer: ViewScorer) -> dict[str, Similarity]:
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         path = Path(folder, "visual.onnx")
-        torch.onnx.export(visual, (example,), path, input_names=["x"], dynamic_axes={"x": {0: "n"}}, dynamo=False)
+        torch.onnx.export(
+            visual, (example,), path, input_names=["x"], dynamic_axes={"x": {0: "n"}}, dynamo=False
+        )
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    return {**rivals, "onnxruntime": rival(lambda batch: session.run(None, {"x": batch.numpy()})[0])}
+    return {
+        **rivals,
+        "onnxruntime": rival(lambda batch: session.run(None, {"x": batch.numpy()})[0]),
+    }

@@ -16,7 +16,9 @@ from focal_ros.nodes.processes import Processes
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     add_common(parser)
-    parser.add_argument("--frames", type=positive, default=300, help="For each size and reliability.")
+    parser.add_argument(
+        "--frames", type=positive, default=300, help="For each size and reliability."
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -30,9 +32,13 @@ def run(args: argparse.Namespace) -> None:
     for name, (width, height) in {"vga": (640, 480), "1080p": (1920, 1080)}.items():
         with tempfile.TemporaryDirectory() as folder:
             for number in range(NUMBERS):
-                write_image(Path(folder, f"{number}.bmp"), np.full((height, width, 3), number, np.uint8))
+                write_image(
+                    Path(folder, f"{number}.bmp"), np.full((height, width, 3), number, np.uint8)
+                )
             namespace = f"bench_{os.getpid()}_{name}"
             with Processes({"camera": {"source": folder, "rate_hz": 30.0}}, namespace) as processes:
                 for reliability in ("reliable", "best_effort"):
-                    table[f"{name}/{reliability}"] = count_frames(namespace, reliability == "reliable", args.frames, processes.check)
+                    table[f"{name}/{reliability}"] = count_frames(
+                        namespace, reliability == "reliable", args.frames, processes.check
+                    )
     report(table, args)

@@ -21,8 +21,12 @@ from focal_ros.sim.settings import WorldConfig
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
-    parser.add_argument("--out", type=Path, default=Path("focal_demo"), help="The folder to write to.")
-    parser.add_argument("--corruption", default="clean", help="Degrade the camera, as in `gaussian_noise`.")
+    parser.add_argument(
+        "--out", type=Path, default=Path("focal_demo"), help="The folder to write to."
+    )
+    parser.add_argument(
+        "--corruption", default="clean", help="Degrade the camera, as in `gaussian_noise`."
+    )
     parser.add_argument("--severity", default="3", help="Of the corruption, from 1 to 5.")
 
 
@@ -50,7 +54,10 @@ def run(args: argparse.Namespace) -> None:
     from focal_ros.search.pictures import write_story
 
     say("3/3 Drawing")
-    write_story(dataclasses.replace(story, extras={**story.extras, "peak_memory_mb": memory.peak_mb}), args.out)
+    write_story(
+        dataclasses.replace(story, extras={**story.extras, "peak_memory_mb": memory.peak_mb}),
+        args.out,
+    )
     print(f"{story}\nSee {args.out / 'before_after.png'}, search.gif and result.json.")
     if story.outcome not in ("found", "unsure"):
         raise FocalError(f"The search did not finish: {story.message}")

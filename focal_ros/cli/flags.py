@@ -9,7 +9,9 @@ from typing import Any
 from focal_ros.settings import S, Settings, describe, pick
 
 
-def add_settings(parser: argparse.ArgumentParser, *classes: type[Settings], skip: Sequence[str] = ()) -> None:
+def add_settings(
+    parser: argparse.ArgumentParser, *classes: type[Settings], skip: Sequence[str] = ()
+) -> None:
     """Add a flag per field. Values stay text here; the settings class converts and checks them."""
     for setting in {s.name: s for s in describe(*classes) if s.name not in skip}.values():
         hint, options = setting.hint, dict[str, Any](metavar=setting.name.split("_")[-1].upper())
@@ -22,7 +24,11 @@ def add_settings(parser: argparse.ArgumentParser, *classes: type[Settings], skip
             options.update(nargs="+" if parts[-1] is ... else len(parts))
         elif typing.get_origin(hint) is typing.Literal:
             options.update(metavar="{" + ",".join(map(str, parts)) + "}")
-        shown = f" Default: {setting.default}." if isinstance(setting.default, (int, float, str)) else ""
+        shown = (
+            f" Default: {setting.default}."
+            if isinstance(setting.default, (int, float, str))
+            else ""
+        )
         parser.add_argument(
             f"--{setting.name.replace('_', '-')}",
             default=argparse.SUPPRESS,

@@ -19,7 +19,9 @@ from focal_ros.scoring.scorer import ViewScorer
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     parser.add_argument("frames", type=Path, help="A folder or a bag of clean frames.")
-    parser.add_argument("-o", "--out", type=Path, default=Path("codebook.safetensors"), help="The file to write.")
+    parser.add_argument(
+        "-o", "--out", type=Path, default=Path("codebook.safetensors"), help="The file to write."
+    )
     parser.add_argument(
         "--model",
         default=FrostConfig.model,
@@ -48,7 +50,9 @@ def run(args: argparse.Namespace) -> None:
     config, runtime = settings_from(args, FitConfig), settings_from(args, RuntimeConfig)
     recorded = {name: path for name, _, path in (text.partition("=") for text in args.condition)}
     if not all(recorded.values()) or len(recorded) < len(args.condition):
-        raise SettingError("Each --condition needs its own name and a path, as in dusty=aisle.mcap.")
+        raise SettingError(
+            "Each --condition needs its own name and a path, as in dusty=aisle.mcap."
+        )
     if args.out.is_dir():
         raise SettingError(f"{args.out} is a folder. Give --out a file name.")
 

@@ -24,6 +24,7 @@ COMMANDS = {
     "doctor": ("cli.doctor", "Check the device, ROS and the caches"),
     "bench scoring": ("bench.scoring", "Time the scorer against other runtimes"),
     "bench render": ("bench.render", "Time the renderer against gausscam"),
+    "bench search": ("bench.search", "Compare the search with its rivals"),
     "bench frost": ("bench.frost", "Measure FROST on the 15 corruptions"),
     "bench transport": ("bench.transport", "Count the raw frames that cross DDS"),
 }

@@ -27,5 +27,7 @@ def run(args: argparse.Namespace) -> None:
 
 def prepare_apart() -> None:
     """Prepare the default models in a process that then exits, and takes torch's memory with it."""
-    if status := subprocess.run([sys.executable, "-m", "focal_ros", "prepare"], check=False).returncode:
+    if status := subprocess.run(
+        [sys.executable, "-m", "focal_ros", "prepare"], check=False
+    ).returncode:
         sys.exit(status)

@@ -38,7 +38,9 @@ class Shot(Settings):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
-    parser.add_argument("scene", type=Path, help="A splat or mesh file, a SOG folder or a world file.")
+    parser.add_argument(
+        "scene", type=Path, help="A splat or mesh file, a SOG folder or a world file."
+    )
     parser.add_argument("-o", "--out", type=Path, required=True, help="The picture to write.")
     add_settings(parser, Shot)
 
@@ -59,5 +61,7 @@ def run(args: argparse.Namespace) -> None:
         parts = read_world_file(args.scene)[0]
     else:
         parts = [Placed(load_gaussians(args.scene))]
-    views = make_renderer(parts, shot.device).render(T_file_optical[None], Pinhole.centred(*shot.size, shot.fx))
+    views = make_renderer(parts, shot.device).render(
+        T_file_optical[None], Pinhole.centred(*shot.size, shot.fx)
+    )
     write_image(args.out, views.rgb[0])

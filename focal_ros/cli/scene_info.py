@@ -17,8 +17,12 @@ from focal_ros.sim.world import World, load_world
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
-    parser.add_argument("scene", nargs="?", default="", help="A scene or world file; by default the built-in room.")
-    parser.add_argument("-o", "--preview", type=Path, help="The picture to write; by default NAME_preview.png here.")
+    parser.add_argument(
+        "scene", nargs="?", default="", help="A scene or world file; by default the built-in room."
+    )
+    parser.add_argument(
+        "-o", "--preview", type=Path, help="The picture to write; by default NAME_preview.png here."
+    )
     parser.add_argument("--json", action="store_true", help="Print JSON.")
     add_settings(parser, WorldConfig, skip=["scene"])
 
@@ -26,7 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Print what was estimated, and draw the start's view beside a plan."""
     world = load_world(settings_from(args, WorldConfig))
-    preview = args.preview or Path(f"{Path(args.scene).resolve().stem if args.scene else 'room'}_preview.png")
+    preview = args.preview or Path(
+        f"{Path(args.scene).resolve().stem if args.scene else 'room'}_preview.png"
+    )
     facts = {
         "gaussians": sum(len(part.gaussians) for part in world.parts),
         "harmonic_degree": max(part.gaussians.degree for part in world.parts),
@@ -50,7 +56,11 @@ def run(args: argparse.Namespace) -> None:
         preview=str(preview),
     )
     _draw(world, preview)
-    print(json.dumps(report) if args.json else "\n".join(f"{key:16}{value}" for key, value in report.items()))
+    print(
+        json.dumps(report)
+        if args.json
+        else "\n".join(f"{key:16}{value}" for key, value in report.items())
+    )
 
 
 def _rounded(values: object) -> object:

@@ -29,17 +29,42 @@ from focal_ros.sim.world import load_world
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
-    parser.add_argument("scene", nargs="?", default="", help="A scene or world file; by default the built-in room.")
-    parser.add_argument("--kind", choices=KINDS, default="", help="By default find for a text, otherwise identify.")
-    parser.add_argument("--target", nargs=3, type=float, metavar=("X", "Y", "Z"), help="The point to identify, in the world.")
+    parser.add_argument(
+        "scene", nargs="?", default="", help="A scene or world file; by default the built-in room."
+    )
+    parser.add_argument(
+        "--kind", choices=KINDS, default="", help="By default find for a text, otherwise identify."
+    )
+    parser.add_argument(
+        "--target",
+        nargs=3,
+        type=float,
+        metavar=("X", "Y", "Z"),
+        help="The point to identify, in the world.",
+    )
     parser.add_argument("--text", default="", help="What to find, such as 'the sofa'.")
-    parser.add_argument("--free-camera", action="store_true", help="Fly a camera with six degrees of freedom.")
-    parser.add_argument("--no-map", action="store_true", help="Know only the obstacles seen so far.")
+    parser.add_argument(
+        "--free-camera", action="store_true", help="Fly a camera with six degrees of freedom."
+    )
+    parser.add_argument(
+        "--no-map", action="store_true", help="Know only the obstacles seen so far."
+    )
     parser.add_argument("--out", type=Path, help="A folder for result.json and pictures.")
     parser.add_argument("--record", type=Path, help="A new .mcap file to record the run to.")
-    parser.add_argument("--view", action="store_true", help="Serve a live page that takes further goals.")
+    parser.add_argument(
+        "--view", action="store_true", help="Serve a live page that takes further goals."
+    )
     parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
-    add_settings(parser, WorldConfig, SearchConfig, RobotConfig, SensorConfig, ScorerConfig, ViewerConfig, skip=["scene"])
+    add_settings(
+        parser,
+        WorldConfig,
+        SearchConfig,
+        RobotConfig,
+        SensorConfig,
+        ScorerConfig,
+        ViewerConfig,
+        skip=["scene"],
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -55,7 +80,9 @@ def run(args: argparse.Namespace) -> None:
     recogniser, known_map = load_recogniser(scoring, config), load_map(config)
     simulator = Simulator(world, robot, sensors)
     ground = SimulatedRig(simulator, config, use_map=not args.no_map)
-    twisted = simulator.stance.T_world_optical @ pose(turn(yaw=math.radians(sensors.camera_roll_deg)))
+    twisted = simulator.stance.T_world_optical @ pose(
+        turn(yaw=math.radians(sensors.camera_roll_deg))
+    )
     rig = FreeRig(simulator, twisted) if args.free_camera else ground
 
     def run_goal(goal: Goal, page: Watcher) -> Story:
@@ -67,7 +94,9 @@ def run(args: argparse.Namespace) -> None:
             page.on_view(progress)
 
         ground.restart_deadline()
-        result = search(rig, recogniser, goal, config, known_map, dataclasses.replace(page, on_view=on_view))
+        result = search(
+            rig, recogniser, goal, config, known_map, dataclasses.replace(page, on_view=on_view)
+        )
         story = Story.of(result, steps, world.grid, collisions=simulator.body.collisions)
         if args.out:
             from focal_ros.search.pictures import write_story

@@ -18,8 +18,15 @@ from focal_ros.sim.settings import WorldConfig
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     parser.add_argument("setup", choices=SETUPS, help="Which set of nodes to start.")
-    parser.add_argument("overrides", nargs="*", metavar="NAME:=VALUE", help="Any parameter, or NODE.NAME for one node's.")
-    parser.add_argument("--config", default="", help="A YAML file whose parameters go over the shipped ones.")
+    parser.add_argument(
+        "overrides",
+        nargs="*",
+        metavar="NAME:=VALUE",
+        help="Any parameter, or NODE.NAME for one node's.",
+    )
+    parser.add_argument(
+        "--config", default="", help="A YAML file whose parameters go over the shipped ones."
+    )
     parser.add_argument("--namespace", default=SIM_NAMESPACE, help="Of the nodes and their topics.")
     parser.add_argument("--view", action="store_true", help="Serve the live page on localhost.")
     add_settings(parser, WorldConfig)
@@ -27,7 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Run the nodes until Ctrl-C, or until one of them fails."""
-    overrides = {s.name: getattr(args, s.name) for s in describe(WorldConfig) if hasattr(args, s.name)}
+    overrides = {
+        s.name: getattr(args, s.name) for s in describe(WorldConfig) if hasattr(args, s.name)
+    }
     for word in args.overrides:
         name, assigned, overrides[name] = word.partition(":=")
         if not assigned:

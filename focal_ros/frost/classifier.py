@@ -60,7 +60,9 @@ def run_with_sets(
 def recognise(logits: np.ndarray, labels: Sequence[str], top: int = 1) -> list[Recognition]:
     """Rank one frame's class scores; classes without a name go by their index."""
     if logits.ndim != 1:
-        raise ModelError(f"The model gives {logits.shape} per frame, not class scores. Use outputs().")
+        raise ModelError(
+            f"The model gives {logits.shape} per frame, not class scores. Use outputs()."
+        )
     chances = softmax(logits)
     return [
         Recognition(index, labels[index] if labels else str(index), float(chances[index]))

@@ -132,7 +132,11 @@ class Codebook(_Header):
                         f"{path} has format version {metadata['format_version']}, but this release "
                         f"reads up to {FORMAT_VERSION}. Upgrade focal_ros."
                     )
-                sections: dict[str, dict[str, np.ndarray]] = {"selector": {}, "set": {}, "exemplars": {}}
+                sections: dict[str, dict[str, np.ndarray]] = {
+                    "selector": {},
+                    "set": {},
+                    "exemplars": {},
+                }
                 for key in file.keys():  # noqa: SIM118
                     section, name = key.split("/", 1)
                     sections[section][name] = file.get_tensor(key)

@@ -53,7 +53,9 @@ class Objective:
     def gap(self, outputs: np.ndarray, clean: np.ndarray) -> float:
         """Measure how far apart two unpaired batches of outputs lie, by their mean directions."""
         batches = (torch.from_numpy(batch) for batch in (outputs, clean))
-        a, b = (nn.functional.normalize(x - x.mean(1, keepdim=True), dim=1).mean(0) for x in batches)
+        a, b = (
+            nn.functional.normalize(x - x.mean(1, keepdim=True), dim=1).mean(0) for x in batches
+        )
         return float((a - b).norm())
 
 
@@ -89,7 +91,9 @@ class Distiller:
         if start is not None:
             self._unfold(start)
         self._move_statistics(first)
-        parameters = [p.requires_grad_() for layer in self._layers for p in (layer.weight, layer.bias)]
+        parameters = [
+            p.requires_grad_() for layer in self._layers for p in (layer.weight, layer.bias)
+        ]
         optimiser = torch.optim.Adam(parameters, betas=(0.8, 0.99), fused=True)
         for step, batch in enumerate(batches):
             optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / 5, 1) * (1 - step / steps)

@@ -53,7 +53,9 @@ def fit_codebook(
     corruptions = config.corruptions
     if base:
         corruptions = tuple(name for name in base.corruptions[1:] if name not in base.exemplars)
-    _check(network, frames, conditions, {CLEAN, GENERIC, *(base.corruptions if base else corruptions)})
+    _check(
+        network, frames, conditions, {CLEAN, GENERIC, *(base.corruptions if base else corruptions)}
+    )
 
     fitting = _Fitting(network, frames, config, Objective(class_vectors))
     for name in (CLEAN, *corruptions):
@@ -74,20 +76,28 @@ def fit_codebook(
     if not config.work_dir:
         shutil.rmtree(fitting.folder)
     card = network.card
-    return Codebook(card.name, card.fingerprint, names, tuple(groups), selector, fitting.sets, exemplars)
+    return Codebook(
+        card.name, card.fingerprint, names, tuple(groups), selector, fitting.sets, exemplars
+    )
 
 
-def _check(network: Network, frames: Frames, conditions: Mapping[str, Frames], taken: set[str]) -> None:
+def _check(
+    network: Network, frames: Frames, conditions: Mapping[str, Frames], taken: set[str]
+) -> None:
     if not network.own_norms.size:
         raise ModelError(f"{network.card.name} has no BatchNorm, LayerNorm or GroupNorm to swap.")
     if min(network.card.spec.height, network.card.spec.width) < 64:
         raise ModelError(f"{network.card.name} takes under 64 px, too few to read a spectrum from.")
     for name in conditions:
         if name in taken or not re.fullmatch(r"\w[\w -]*", name):
-            raise SettingError(f"A condition cannot be named '{name}'. Use a new name of plain words.")
+            raise SettingError(
+                f"A condition cannot be named '{name}'. Use a new name of plain words."
+            )
     for name, seen in {CLEAN: frames, **conditions}.items():
         if len(seen) < MIN_FRAMES:
-            raise DataError(f"Only {len(seen)} {name} frames were given. Record {MIN_FRAMES} or more.")
+            raise DataError(
+                f"Only {len(seen)} {name} frames were given. Record {MIN_FRAMES} or more."
+            )
 
 
 def _stage(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
@@ -104,7 +114,9 @@ def _content(frames: Frames) -> str:
 class _Fitting:
     """The views, the samples and the sets so far."""
 
-    def __init__(self, network: Network, frames: Frames, config: FitConfig, objective: Objective) -> None:
+    def __init__(
+        self, network: Network, frames: Frames, config: FitConfig, objective: Objective
+    ) -> None:
         self._network, self._frames, self._objective = network, frames, objective
         self._size = (network.card.spec.width, network.card.spec.height)
         self._views = draw_views(frames, self._size, config.views, seed=0)
@@ -123,8 +135,12 @@ class _Fitting:
 
     def add_condition(self, name: str, frames: Frames) -> np.ndarray:
         """Imitate the condition on clean views; return features of its own frames, in order."""
-        views = sorted(draw_views(frames, self._size, _MOST_RECORDED, 1), key=lambda view: view.frame)
-        real = np.stack([dataclasses.replace(v, mono=False).pixels(frames[v.frame], self._size) for v in views])
+        views = sorted(
+            draw_views(frames, self._size, _MOST_RECORDED, 1), key=lambda view: view.frame
+        )
+        real = np.stack(
+            [dataclasses.replace(v, mono=False).pixels(frames[v.frame], self._size) for v in views]
+        )
         held = held_out_frames(len(real))
         coloured = np.array([index for index, view in enumerate(self._views) if not view.mono])
         chosen, random = coloured[: len(self._views) // 2], np.random.default_rng(0)
@@ -145,7 +161,10 @@ class _Fitting:
             samples = self._samples[name]
             measured = _stage(self.folder / f"{name}.spectra.npy", samples.features)
             rows.append((measured, self._held[samples.view], samples.severity >= 4))
-        rows += [(seen, held_out_frames(len(seen)), np.zeros(len(seen), bool)) for seen in exemplars.values()]
+        rows += [
+            (seen, held_out_frames(len(seen)), np.zeros(len(seen), bool))
+            for seen in exemplars.values()
+        ]
         label = np.repeat(np.arange(len(rows)), [len(row[0]) for row in rows])
         spectra, held, severe = map(np.concatenate, zip(*rows, strict=True))
         selector = fit_selector(spectra, label, held)
@@ -158,7 +177,11 @@ class _Fitting:
         steps = max(passes * int((~self._held).sum()) // (2 * _BATCH), 1)
         batches = np.resize(training, (steps, _BATCH, 2))
         start = self.sets.get(GENERIC)
-        key = digest(name, None if start is None else start.tobytes(), _content(self._batch(members, batches[0])))
+        key = digest(
+            name,
+            None if start is None else start.tobytes(),
+            _content(self._batch(members, batches[0])),
+        )
         trained = _stage(
             self._own_folder / f"{key}.npy",
             lambda: self._distiller.fit(
@@ -169,17 +192,27 @@ class _Fitting:
             ),
         )
         pixels, clean = self._batch(members, judged[:_MOST_JUDGED])
-        rivals = {**{key: self.sets[key] for key in (CLEAN, GENERIC) if key in self.sets}, name: trained}
-        scores = {key: self._objective.judge(self._network(pixels, norms), clean) for key, norms in rivals.items()}
+        rivals = {
+            **{key: self.sets[key] for key in (CLEAN, GENERIC) if key in self.sets},
+            name: trained,
+        }
+        scores = {
+            key: self._objective.judge(self._network(pixels, norms), clean)
+            for key, norms in rivals.items()
+        }
         best = CLEAN
         for key in list(rivals)[1:]:
             gain = scores[best][0] - scores[key][0]
-            if gain.mean() > gain.std() / np.sqrt(len(gain)) and self._really_helps(name, rivals[key], rivals[best]):
+            if gain.mean() > gain.std() / np.sqrt(len(gain)) and self._really_helps(
+                name, rivals[key], rivals[best]
+            ):
                 best = key
         if best == name:
             self.sets[name] = trained
         before, after = scores[CLEAN][1], scores[best][1]
-        say(f"{name}: held-out answers like the clean ones {before:.0%} -> {after:.0%}, with set '{best}'")
+        say(
+            f"{name}: held-out answers like the clean ones {before:.0%} -> {after:.0%}, with set '{best}'"
+        )
         return Group(tuple(members), best, after, before)
 
     def _really_helps(self, name: str, norms: np.ndarray, rival: np.ndarray) -> bool:
@@ -210,4 +243,6 @@ class _Fitting:
 
     def _clean_outputs(self) -> np.ndarray:
         parts = np.array_split(np.arange(len(self._views)), len(self._views) // 32)
-        return np.concatenate([self._network(self._clean_pixels(part)) for part in track(parts, "Clean answers")])
+        return np.concatenate(
+            [self._network(self._clean_pixels(part)) for part in track(parts, "Clean answers")]
+        )

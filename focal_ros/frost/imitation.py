@@ -32,7 +32,9 @@ class Imitation:
     @classmethod
     def fit(cls, clean: np.ndarray, condition: np.ndarray) -> "Imitation":
         """Compare two unpaired batches of RGB `uint8` pictures."""
-        (level, spread, flat, mean), (level_c, spread_c, flat_c, mean_c) = map(_measure, (clean, condition))
+        (level, spread, flat, mean), (level_c, spread_c, flat_c, mean_c) = map(
+            _measure, (clean, condition)
+        )
         power_gain = np.clip((mean_c - flat_c) / np.maximum(mean - flat, 1e-3), 0, 9)
         noise = np.sqrt(np.maximum(flat_c - power_gain * flat, 0))
         contrast = np.clip(spread_c / np.maximum(spread, 1e-3), 0, 3)
@@ -63,5 +65,7 @@ def _measure(pictures: np.ndarray) -> list[np.ndarray]:
         bands = np.stack([tile_power(plane) @ tile_bands() for plane in planes])
         coarse = planes[:, : planes.shape[1] // 8 * 8, : planes.shape[2] // 8 * 8]
         coarse = coarse.reshape(3, 8, -1, 8, coarse.shape[2] // 8).mean((2, 4))
-        rows.append((planes.mean((1, 2)), coarse.std((1, 2)), np.quantile(bands, 0.1, 1), bands.mean(1)))
+        rows.append(
+            (planes.mean((1, 2)), coarse.std((1, 2)), np.quantile(bands, 0.1, 1), bands.mean(1))
+        )
     return [np.median(column, 0) for column in zip(*rows, strict=True)]

@@ -110,12 +110,25 @@ def _damaged(
 
 
 def _ordinary(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Vary a frame as a healthy camera does: a plain wall, a dark room, a little noise, a JPEG."""
-    picture = crop.astype(np.float32)
+    """Vary a frame as a healthy camera does: in detail, sharpening, a plain wall, light, noise, JPEG."""
+    picture, size = crop.astype(np.float32), crop.shape[1::-1]
+    if random.random() < 0.35:  # Crops are enlarged, so real frames often hold finer detail.
+        extra = [
+            (0, int(side * share)) for share in [random.uniform(0.3, 1.5)] for side in size[::-1]
+        ]
+        method = (cv2.INTER_AREA, cv2.INTER_LINEAR)[random.integers(2)]
+        picture = cv2.resize(
+            np.pad(picture, (*extra, (0, 0)), "reflect"), size, interpolation=method
+        )
+    if random.random() < 0.3:
+        soft = cv2.GaussianBlur(picture, (0, 0), random.uniform(0.6, 2))
+        picture += random.uniform(0.2, 1.2) * (picture - soft)
+    elif random.random() < 0.15:
+        picture = cv2.GaussianBlur(picture, (0, 0), random.uniform(0.4, 0.8))
     if random.random() < 0.2:
-        wall = random.uniform(40, 235) + random.normal(0, 8, 3) + random.normal(0, 5, (2, 2, 1))
+        wall = random.uniform(0, 245) + random.normal(0, 8, 3) + random.normal(0, 5, (2, 2, 1))
         small, shrink = picture, random.uniform(0.2, 0.7)
-        picture = cv2.resize(wall.astype(np.float32), crop.shape[1::-1])
+        picture = cv2.resize(wall.astype(np.float32), size)
         if random.random() < 0.7:  # Something stands in front of the wall.
             small = cv2.resize(small, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
             top, left = random.integers(np.subtract(crop.shape[:2], small.shape[:2]))

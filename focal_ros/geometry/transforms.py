@@ -29,12 +29,17 @@ class _Edge:
         after = bisect.bisect_left(self.stamps, stamp_s - 1e-6)
         if after < len(self.stamps) and self.stamps[after] <= stamp_s + 1e-6:
             return from_quat(self.values[after][:3], self.values[after][3:])
-        if after in (0, len(self.stamps)) or self.stamps[after] - self.stamps[after - 1] > _MAX_GAP_S:
+        if (
+            after in (0, len(self.stamps))
+            or self.stamps[after] - self.stamps[after - 1] > _MAX_GAP_S
+        ):
             raise TransformError(f"TF has no {self.parent} -> {child} around time {stamp_s:.3f}.")
         (t0, t1), (a, b) = self.stamps[after - 1 : after + 1], self.values[after - 1 : after + 1]
         share, cosine = (stamp_s - t0) / (t1 - t0), float(a[3:] @ b[3:])
         angle = np.arccos(min(abs(cosine), 1.0)) + 1e-9
-        quat = np.sin((1 - share) * angle) * a[3:] + np.copysign(np.sin(share * angle), cosine) * b[3:]
+        quat = (
+            np.sin((1 - share) * angle) * a[3:] + np.copysign(np.sin(share * angle), cosine) * b[3:]
+        )
         return from_quat(a[:3] + share * (b[:3] - a[:3]), quat)
 
 
@@ -60,7 +65,13 @@ class TransformTree:
         parent, child = parent.lstrip("/"), child.lstrip("/")
         with self._lock:
             edge = self._edges.get(child)
-            if not edge or static or edge.static or edge.parent != parent or stamp_s < edge.stamps[-1] - self._keep_s:
+            if (
+                not edge
+                or static
+                or edge.static
+                or edge.parent != parent
+                or stamp_s < edge.stamps[-1] - self._keep_s
+            ):
                 edge = self._edges[child] = _Edge(parent, static)
             place = bisect.bisect_right(edge.stamps, stamp_s)
             edge.stamps.insert(place, stamp_s)
@@ -82,7 +93,9 @@ class TransformTree:
     def newest(self, target: str, source: str) -> float:
         """Return the latest time that `lookup` can answer for; infinity if all of it is static."""
         with self._lock:
-            edges = [self._edges[child] for chain in self._chains(target, source) for child in chain]
+            edges = [
+                self._edges[child] for chain in self._chains(target, source) for child in chain
+            ]
             return min((edge.stamps[-1] for edge in edges if not edge.static), default=np.inf)
 
     def root(self, frame: str) -> str:

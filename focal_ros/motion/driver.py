@@ -53,7 +53,12 @@ class Driver:
     """
 
     def __init__(
-        self, robot: RobotConfig, obstacles: Obstacles, viewpoint: Viewpoint, stance: Stance, now_s: float
+        self,
+        robot: RobotConfig,
+        obstacles: Obstacles,
+        viewpoint: Viewpoint,
+        stance: Stance,
+        now_s: float,
     ) -> None:
         self._robot, self._obstacles = robot, obstacles
         eye, self._gaze = np.array(viewpoint.eye), np.array(viewpoint.gaze)
@@ -75,7 +80,11 @@ class Driver:
         self._check_progress(stance, now_s)
         yaw, tilt = bearing(self._gaze - stance.eye)
         pan = float(wrap(yaw - stance.yaw))
-        head = self._robot.within_head_limits(pan, float(tilt)) if self._robot.pan_tilt else stance.head
+        head = (
+            self._robot.within_head_limits(pan, float(tilt))
+            if self._robot.pan_tilt
+            else stance.head
+        )
         sent = head if self._robot.pan_tilt else None
 
         if len(self.path) and np.linalg.norm(self._goal - stance.xy) < _ARRIVED_M:
@@ -85,26 +94,37 @@ class Driver:
         unaimed = float(wrap(pan - head[0])) if self._robot.drive != "none" else 0.0
         if abs(unaimed) > _AIMED:
             return Command(0.0, 0.0, self._turn(unaimed), sent)
-        return Command(0.0, 0.0, 0.0, sent, bool(abs(np.subtract(head, stance.head)).max() < _AIMED))
+        return Command(
+            0.0, 0.0, 0.0, sent, bool(abs(np.subtract(head, stance.head)).max() < _AIMED)
+        )
 
     def _plan(self, stance: Stance, now_s: float) -> None:
-        path = Paths(self._obstacles.around(stance.xy, now_s), stance.xy, self._robot.radius_m).to(self._goal)
+        path = Paths(self._obstacles.around(stance.xy, now_s), stance.xy, self._robot.radius_m).to(
+            self._goal
+        )
         if path is None:
             raise Blocked(f"No free path leads to ({self._goal[0]:.2f}, {self._goal[1]:.2f}).")
         self.path = path
 
     def _check_progress(self, stance: Stance, now_s: float) -> None:
         before = self._progress_stance
-        changes = (stance.T_world_base - before.T_world_base, stance.T_world_optical - before.T_world_optical)
+        changes = (
+            stance.T_world_base - before.T_world_base,
+            stance.T_world_optical - before.T_world_optical,
+        )
         if np.abs(changes).max() > 0.03:
             self._progress_s, self._progress_stance = now_s, stance
         elif now_s - self._progress_s > _PATIENCE_S:
             if self._replans == _REPLANS or not len(self.path):
-                raise Blocked("The robot has stopped making progress: something is in the way, or it ignores commands.")
+                raise Blocked(
+                    "The robot has stopped making progress: something is in the way, or it ignores commands."
+                )
             self._replans, self._progress_s = self._replans + 1, now_s
             self._plan(stance, now_s)
 
-    def _drive(self, stance: Stance, scan: Scan | None, dt_s: float, unaimed: float) -> tuple[float, float, float]:
+    def _drive(
+        self, stance: Stance, scan: Scan | None, dt_s: float, unaimed: float
+    ) -> tuple[float, float, float]:
         robot, offset = self._robot, self._carrot(stance.xy) - stance.xy
         off_course = float(wrap(math.atan2(offset[1], offset[0]) - stance.yaw))
         heading = off_course if robot.drive == "holonomic" else 0.0

@@ -35,13 +35,19 @@ class Obstacles:
         """Remember what a depth image shows at the robot's height, such as a table top."""
         if frame.depth_m is not None:
             optical = frame.camera.lift(frame.depth_m, max(frame.camera.width // 80, 1))
-            points = transform(frame.stance.T_world_optical, optical[optical[..., 2] < _SENSOR_RANGE_M])
+            points = transform(
+                frame.stance.T_world_optical, optical[optical[..., 2] < _SENSOR_RANGE_M]
+            )
             height = points[:, 2] - frame.stance.T_world_base[2, 3]
-            self._add(points[(height > _DEPTH_HEIGHTS_M[0]) & (height < _DEPTH_HEIGHTS_M[1]), :2], now_s)
+            self._add(
+                points[(height > _DEPTH_HEIGHTS_M[0]) & (height < _DEPTH_HEIGHTS_M[1]), :2], now_s
+            )
 
     def around(self, xy: np.ndarray, now_s: float) -> OccupancyGrid:
         """Return the grid within `REACH_M` of a point. Old sightings are forgotten."""
-        self._seen = {cell: when for cell, when in self._seen.items() if 0 <= now_s - when < _FORGET_S}
+        self._seen = {
+            cell: when for cell, when in self._seen.items() if 0 <= now_s - when < _FORGET_S
+        }
         if self.map is None:
             side = math.ceil(2 * REACH_M / _RESOLUTION_M)
             x, y = np.floor((xy - REACH_M) / _RESOLUTION_M) * _RESOLUTION_M
@@ -51,7 +57,9 @@ class Obstacles:
             x, y = self.map.centre(top, left) - self.map.resolution_m / 2
             cells = self.map.cells[top : bottom + 1, left : right + 1].copy()
             grid = dataclasses.replace(self.map, cells=cells, origin=(x, y))
-        row, column, inside = grid.index((np.reshape(list(self._seen), (-1, 2)) + 0.5) * _RESOLUTION_M / 2)
+        row, column, inside = grid.index(
+            (np.reshape(list(self._seen), (-1, 2)) + 0.5) * _RESOLUTION_M / 2
+        )
         grid.cells[row[inside], column[inside]] = OCCUPIED
         return grid
 

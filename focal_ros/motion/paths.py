@@ -46,7 +46,9 @@ class Paths:
         while (here := kept[-1]) < len(points) - 1:
             ahead = np.arange(here + 1, len(points))
             shares = np.linspace(0, 1, 2 * len(ahead) + 1)[:, None, None]
-            lines = self.grid.clearance(points[here] + shares * (points[ahead] - points[here])).min(0)
+            lines = self.grid.clearance(points[here] + shares * (points[ahead] - points[here])).min(
+                0
+            )
             clear = lines >= np.minimum.accumulate(room[here:])[1:]
             clear[1:] &= (room[here] >= self._needed - 0.02) | (ahead[1:] - here < 4)
             clear[0] = True

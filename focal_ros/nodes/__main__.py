@@ -24,7 +24,9 @@ def main() -> int:
         require_ros()
         from focal_ros.nodes.base import run
 
-        node_class = getattr(importlib.import_module(f"focal_ros.nodes.{name}"), f"{name.title()}Node")
+        node_class = getattr(
+            importlib.import_module(f"focal_ros.nodes.{name}"), f"{name.title()}Node"
+        )
         configure_dds(os.environ, node_class.simulated)
         run(node_class, name, sys.argv[1:])
     except (FocalError, OSError) as error:

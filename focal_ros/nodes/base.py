@@ -47,9 +47,13 @@ class BaseNode(LifecycleNode):
         refuse_unknown(given, known | set(self._parameters), "parameter")
         self._values = {}
         for setting in describe(*self._classes):
-            default = list(setting.default) if isinstance(setting.default, tuple) else setting.default
+            default = (
+                list(setting.default) if isinstance(setting.default, tuple) else setting.default
+            )
             descriptor = ParameterDescriptor(description=setting.doc, dynamic_typing=True)
-            self._values[setting.name] = self.declare_parameter(setting.name, default, descriptor).value
+            self._values[setting.name] = self.declare_parameter(
+                setting.name, default, descriptor
+            ).value
         for cls in self._classes:
             self.config(cls)
         self.add_on_set_parameters_callback(self._on_parameters)
@@ -100,7 +104,9 @@ class BaseNode(LifecycleNode):
         self._undo.callback(Node.destroy_publisher, self, publisher)
         return publisher
 
-    def subscribe(self, kind: Any, topic: str, callback: Callable[[Any], Any], qos: Any = NEWEST) -> Any:
+    def subscribe(
+        self, kind: Any, topic: str, callback: Callable[[Any], Any], qos: Any = NEWEST
+    ) -> Any:
         """Create a subscription that lasts until deactivation. A bad message is only logged."""
 
         def guarded(message: Any) -> None:
@@ -115,7 +121,9 @@ class BaseNode(LifecycleNode):
 
     def every(self, period_s: float, callback: Callable[[], Any]) -> None:
         """Call back on the wall clock, which runs even if ROS time does not."""
-        self._undo.callback(self.destroy_timer, self.create_timer(period_s, callback, clock=self._steady))
+        self._undo.callback(
+            self.destroy_timer, self.create_timer(period_s, callback, clock=self._steady)
+        )
 
     def until_deactivated(self, undo: Callable[[], Any]) -> None:
         """Register a further clean-up."""
@@ -130,7 +138,10 @@ class BaseNode(LifecycleNode):
             except Exception as error:
                 self.failure = error  # A node with a dead worker must not look alive.
 
-        self._workers = [*filter(threading.Thread.is_alive, self._workers), threading.Thread(target=guarded, daemon=True)]
+        self._workers = [
+            *filter(threading.Thread.is_alive, self._workers),
+            threading.Thread(target=guarded, daemon=True),
+        ]
         self._workers[-1].start()
 
     def complain(self, what: str, detail: object) -> None:
@@ -180,7 +191,9 @@ class BaseNode(LifecycleNode):
             if self.executor is None:
                 self.failure = error
             else:
-                self.get_logger().error(str(error) if isinstance(error, FocalError) else repr(error))
+                self.get_logger().error(
+                    str(error) if isinstance(error, FocalError) else repr(error)
+                )
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
 
@@ -188,7 +201,9 @@ class BaseNode(LifecycleNode):
         changes = {each.name: each.value for each in parameters if each.name in self._values}
         try:
             if self.prepared and (fixed := sorted(changes.keys() - set(self.live))):
-                raise SettingError(f"{fixed[0]} is fixed while the node is configured. Clean it up first.")
+                raise SettingError(
+                    f"{fixed[0]} is fixed while the node is configured. Clean it up first."
+                )
             for cls in self._classes:
                 pick(cls, {**self._values, **changes})
         except FocalError as error:
@@ -221,7 +236,10 @@ def run(node_class: type[BaseNode], name: str, argv: list[str]) -> None:
         node = node_class(name)
         stack.callback(node.destroy_node)
         stack.callback(node.halt)
-        if node.config(NodeConfig).autostart and node.trigger_configure() == TransitionCallbackReturn.SUCCESS:
+        if (
+            node.config(NodeConfig).autostart
+            and node.trigger_configure() == TransitionCallbackReturn.SUCCESS
+        ):
             node.trigger_activate()
 
         signalled: list[int] = []

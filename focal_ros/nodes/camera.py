@@ -25,7 +25,9 @@ class CameraNode(BaseNode):
         """Check the source and read the calibration."""
         self._config = config = self.config(CameraConfig)
         self._source = Source(config)
-        self._calibration = Calibration.read(Path(config.calibration).expanduser()) if config.calibration else None
+        self._calibration = (
+            Calibration.read(Path(config.calibration).expanduser()) if config.calibration else None
+        )
 
     def start(self) -> None:
         """Begin streaming."""
@@ -44,7 +46,11 @@ class CameraNode(BaseNode):
         if self._problem:
             return ERROR if self._source.live else WARN, self._problem, values
         if not (self._calibration or self._config.fov_deg):
-            return WARN, "Streaming uncalibrated. Set calibration or fov_deg to search with it.", values
+            return (
+                WARN,
+                "Streaming uncalibrated. Set calibration or fov_deg to search with it.",
+                values,
+            )
         return OK, "Streaming", values
 
     def _stream(self) -> None:
@@ -65,7 +71,9 @@ class CameraNode(BaseNode):
         with contextlib.closing(self._source.frames()) as frames:
             for rgb in frames:
                 if not self._source.live:
-                    self._due_s = max(self._due_s + 1 / (self._source.rate_hz or 30), time.monotonic() - 0.1)
+                    self._due_s = max(
+                        self._due_s + 1 / (self._source.rate_hz or 30), time.monotonic() - 0.1
+                    )
                 if self.stopping.wait(max(self._due_s - time.monotonic(), 0)):
                     return
                 self._publish(rgb)
@@ -77,7 +85,9 @@ class CameraNode(BaseNode):
             info = messages.camera_info(header, calibration.camera.resized(width, height))
             info.update(distortion_model=calibration.model, d=calibration.distortion)
         elif self._config.fov_deg:
-            info = messages.camera_info(header, Pinhole.with_fov(width, height, self._config.fov_deg))
+            info = messages.camera_info(
+                header, Pinhole.with_fov(width, height, self._config.fov_deg)
+            )
         send(self._info, info)
         send(self._image, messages.image(header, rgb))
         self._count, self._problem = self._count + 1, ""

@@ -25,7 +25,9 @@ from focal_ros.search.story import Step, Story
 _START_S, _SEARCH_S = 300.0, 600.0
 
 
-def run_goal(namespace: str, target: Point, on_step: Callable[[Step], None], watch: Callable[[], None]) -> Story:
+def run_goal(
+    namespace: str, target: Point, on_step: Callable[[Step], None], watch: Callable[[], None]
+) -> Story:
     """Return the search's story. `watch` is called throughout, and may raise."""
     with client_node("demo", namespace) as (node, spin_once):
         frames: collections.deque[Any] = collections.deque(maxlen=40)
@@ -33,8 +35,14 @@ def run_goal(namespace: str, target: Point, on_step: Callable[[Step], None], wat
         steps: list[Step] = []
         pending: list[Any] = []
         node.create_subscription(Image, IMAGE_TOPIC, lambda frame: frames.append(frame), FRAMES)
-        for kind, topic, qos in ((OccupancyGrid, "map", LATCHED), (Corruption, "frost/corruption", NEWEST), (Recognition, "frost/recognition", NEWEST)):
-            node.create_subscription(kind, topic, lambda message: newest.update({type(message): message}), qos)
+        for kind, topic, qos in (
+            (OccupancyGrid, "map", LATCHED),
+            (Corruption, "frost/corruption", NEWEST),
+            (Recognition, "frost/recognition", NEWEST),
+        ):
+            node.create_subscription(
+                kind, topic, lambda message: newest.update({type(message): message}), qos
+            )
         client = ActionClient(node, FindView, ACTION)
 
         def until(done: Callable[[], Any], limit_s: float, what: str) -> None:
@@ -48,17 +56,33 @@ def run_goal(namespace: str, target: Point, on_step: Callable[[Step], None], wat
                     steps.append(_step(pending.pop(0), frames))
                     on_step(steps[-1])
 
-        until(lambda: client.server_is_ready() and frames and len(newest) == 3, _START_S, "the nodes")
-        goal = fill(FindView.Goal(), {"target": {"point": messages.xyz(target)}, "kind": "identify"})
+        until(
+            lambda: client.server_is_ready() and frames and len(newest) == 3, _START_S, "the nodes"
+        )
+        goal = fill(
+            FindView.Goal(), {"target": {"point": messages.xyz(target)}, "kind": "identify"}
+        )
         sent = client.send_goal_async(goal, lambda message: pending.append(message.feedback))
         until(sent.done, _START_S, "the goal to be accepted")
         answer = sent.result().get_result_async()
         until(lambda: answer.done() and not pending, _SEARCH_S, "the search")
         result, seen = answer.result().result, newest[Corruption]
-        frost = {"corruption": seen.corruption, "norm_set": seen.norm_set, "label": newest[Recognition].label}
+        frost = {
+            "corruption": seen.corruption,
+            "norm_set": seen.norm_set,
+            "label": newest[Recognition].label,
+        }
         return Story(
-            result.outcome, result.message, result.label, result.confidence, result.moves, result.travel_m,
-            _stamp(result.best_pose), steps, messages.read_grid(newest[OccupancyGrid]), {"frost": frost},
+            result.outcome,
+            result.message,
+            result.label,
+            result.confidence,
+            result.moves,
+            result.travel_m,
+            _stamp(result.best_pose),
+            steps,
+            messages.read_grid(newest[OccupancyGrid]),
+            {"frost": frost},
         )
 
 
@@ -71,4 +95,13 @@ def _step(feedback: Any, frames: Any) -> Step:
     values = messages.read_pose(pose.position, pose.orientation)
     rgb = decode_rgb(min(frames, key=lambda frame: abs(_stamp(frame) - stamp_s)))
     T, box = from_quat(values[:3], values[3:]), np.asarray(feedback.box).tolist()
-    return Step(stamp_s, T, rgb, box, feedback.energy, feedback.label, feedback.confidence, feedback.travel_m)
+    return Step(
+        stamp_s,
+        T,
+        rgb,
+        box,
+        feedback.energy,
+        feedback.label,
+        feedback.confidence,
+        feedback.travel_m,
+    )

@@ -23,7 +23,9 @@ def shared_file(name: str) -> Path:
 def configure_dds(environment: MutableMapping[str, str], simulated: bool) -> None:
     """Apply our Fast DDS profile unless there is one, and keep a simulation on this host."""
     if "FASTDDS_DEFAULT_PROFILES_FILE" not in environment:
-        environment.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(shared_file("config/fastdds.xml")))
+        environment.setdefault(
+            "FASTRTPS_DEFAULT_PROFILES_FILE", str(shared_file("config/fastdds.xml"))
+        )
     if simulated and environment.get(OPEN_NETWORK) != "1":
         # Sourcing ROS sets the range to SUBNET, so a default would not do.
         environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"

@@ -45,7 +45,9 @@ class Feed:
     def after(self, known: Any, timeout_s: float) -> Any:
         """Wait for a message other than `known`; None if none comes in time."""
         with self._arrival:
-            fresh = self._arrival.wait_for(lambda: self.recent and self.recent[-1] is not known, timeout_s)
+            fresh = self._arrival.wait_for(
+                lambda: self.recent and self.recent[-1] is not known, timeout_s
+            )
             return self.recent[-1] if fresh else None
 
     def process(self, handle: Callable[[Any, np.ndarray], None]) -> None:
@@ -62,22 +64,36 @@ class Feed:
                     except DataError as error:
                         self._dropped += 1
                         self._node.complain(f"Dropped a frame on {self._topic}", error)
-                    self._busy_s, due_s = time.monotonic() - started_s, max(due_s, started_s - period_s / 2) + period_s
+                    self._busy_s, due_s = (
+                        time.monotonic() - started_s,
+                        max(due_s, started_s - period_s / 2) + period_s,
+                    )
 
         self._node.work(loop)
 
     def explain_silence(self) -> str:
         """Name the topic, its publishers and the likely cause."""
         found = self._node.get_publishers_info_by_topic(self._topic)
-        who = ", ".join(f"{each.node_name} ({each.topic_type}, {each.qos_profile.reliability.name})" for each in found)
-        cause = f"Its publishers: {who}." if found else "Nothing publishes it; start the camera or remap the topic."
+        who = ", ".join(
+            f"{each.node_name} ({each.topic_type}, {each.qos_profile.reliability.name})"
+            for each in found
+        )
+        cause = (
+            f"Its publishers: {who}."
+            if found
+            else "Nothing publishes it; start the camera or remap the topic."
+        )
         return f"No frame on {self._topic} for {self.silence_s:.1f} s. {cause}"
 
     def status(self, **values: Any) -> Status:
         """Report the rate, or the silence."""
         times = list(self._arrivals_s)
         rate_hz = (len(times) - 1) / (time.monotonic() - times[0]) if len(times) > 1 else 0.0
-        values.update(received_hz=f"{rate_hz:.1f}", frame_ms=f"{1000 * self._busy_s:.1f}", dropped=self._dropped)
+        values.update(
+            received_hz=f"{rate_hz:.1f}",
+            frame_ms=f"{1000 * self._busy_s:.1f}",
+            dropped=self._dropped,
+        )
         if times and self.silence_s < _SILENT_S:
             return OK, "Running", values
         if self.silence_s > _SILENT_S:
@@ -90,7 +106,10 @@ class Feed:
         qos = SENSOR if lossy else NEWEST
         if qos is not self._qos and (found or not self._qos):
             self._unsubscribe()
-            self._qos, self._subscription = qos, self._node.create_subscription(Image, self._name, self._receive, qos)
+            self._qos, self._subscription = (
+                qos,
+                self._node.create_subscription(Image, self._name, self._receive, qos),
+            )
 
     def _unsubscribe(self) -> None:
         if self._subscription:

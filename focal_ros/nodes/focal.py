@@ -98,12 +98,21 @@ class FocalNode(BaseNode):
             if not isinstance(recogniser := self._recogniser, ClipRecogniser):
                 return recogniser
             if (prompts := tuple(self.get_parameter("prompts").value or ())) != self._prompts:
-                recogniser = dataclasses.replace(recogniser, vocabulary=recogniser.scorer.embed_prompts(prompts))
+                recogniser = dataclasses.replace(
+                    recogniser, vocabulary=recogniser.scorer.embed_prompts(prompts)
+                )
                 self._recogniser, self._prompts = recogniser, prompts
             return dataclasses.replace(recogniser, repair=repair)
 
     def _search(self, goal: Goal, watcher: Watcher) -> Result:
-        return search(self._rig, self._current(self._new_repair()), goal, self.config(SearchConfig), self._map, watcher)
+        return search(
+            self._rig,
+            self._current(self._new_repair()),
+            goal,
+            self.config(SearchConfig),
+            self._map,
+            watcher,
+        )
 
     def _on_frame(self, header: Any, rgb: np.ndarray) -> None:
         if not (self._score.get_subscription_count() or self._annotated.get_subscription_count()):
@@ -111,9 +120,19 @@ class FocalNode(BaseNode):
         recogniser = self._current(self._repair)
         scores, names = recogniser.score([rgb], rgb), recogniser.labels
         top = np.argsort(-scores.probabilities[0])[: self.config(FocalNodeConfig).top_labels]
-        labels, chances, energy = [names[index] for index in top], scores.probabilities[0, top], scores.energy[0]
+        labels, chances, energy = (
+            [names[index] for index in top],
+            scores.probabilities[0, top],
+            scores.energy[0],
+        )
         fields = {"energy": energy, "labels": labels, "probabilities": chances}
-        send(self._score, {"header": header, **fields, "norm_set": scores.norm_set, "quality": scores.quality})
+        send(
+            self._score,
+            {"header": header, **fields, "norm_set": scores.norm_set, "quality": scores.quality},
+        )
         if self._annotated.get_subscription_count():
-            lines = [f"energy {energy:.4f}", *(f"{p:.0%} {label}" for label, p in zip(labels, chances, strict=True))]
+            lines = [
+                f"energy {energy:.4f}",
+                *(f"{p:.0%} {label}" for label, p in zip(labels, chances, strict=True)),
+            ]
             send(self._annotated, messages.image(header, annotate(rgb, lines)))

@@ -16,7 +16,9 @@ NUMBERS = 32
 _WARM_UP = 10
 
 
-def count_frames(namespace: str, reliable: bool, frames: int, watch: Callable[[], None]) -> dict[str, float]:
+def count_frames(
+    namespace: str, reliable: bool, frames: int, watch: Callable[[], None]
+) -> dict[str, float]:
     """Subscribe as our nodes do; return the share delivered, the rate and the latency."""
     seen: list[tuple[int, float, float]] = []
 

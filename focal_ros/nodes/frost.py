@@ -40,5 +40,7 @@ class FrostNode(BaseNode):
         self._norm_set = steady.norm_set
         send(self._corruption, {"header": header, **vars(steady)})
         if self._recognition.get_subscription_count():
-            (answer,) = recognise(network(pixels, codebook.sets[steady.norm_set])[0], network.card.labels)
+            (answer,) = recognise(
+                network(pixels, codebook.sets[steady.norm_set])[0], network.card.labels
+            )
             send(self._recognition, {"header": header, **vars(answer)})

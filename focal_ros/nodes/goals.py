@@ -46,7 +46,10 @@ class GoalServer:
         self._one_at_a_time = threading.Lock()
         self._click: tuple[float, Any] | None = None
         self._server = ActionServer(
-            node, FindView, ACTION, self._execute,
+            node,
+            FindView,
+            ACTION,
+            self._execute,
             goal_callback=self._admit,
             handle_accepted_callback=self._accept,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
@@ -71,7 +74,11 @@ class GoalServer:
 
     def _admit(self, request: Any) -> Any:
         if self._node.stopping.is_set() or (self.busy and not request.preempt):
-            reason = "a search is running; set preempt to replace it" if self.busy else "the node is not active"
+            reason = (
+                "a search is running; set preempt to replace it"
+                if self.busy
+                else "the node is not active"
+            )
             self._node.get_logger().warning(f"Rejected a goal: {reason}.")
             return GoalResponse.REJECT
         return GoalResponse.ACCEPT
@@ -90,7 +97,10 @@ class GoalServer:
         return True
 
     async def _execute(self, handle: Any) -> Any:
-        job, done = next(job for job in self._jobs if job.handle is handle), Future(executor=self._node.executor)
+        job, done = (
+            next(job for job in self._jobs if job.handle is handle),
+            Future(executor=self._node.executor),
+        )
 
         def run() -> None:
             done.set_result(self._run(job))
@@ -105,8 +115,13 @@ class GoalServer:
             handle.succeed()
         else:
             handle.abort()
-        self._node.get_logger().info(f"{result.outcome.value}: {result.label!r} ({result.confidence:.0%}). {result.message}")
-        fields = {name: getattr(result, name) for name in ("message", "label", "confidence", "moves", "travel_m")}
+        self._node.get_logger().info(
+            f"{result.outcome.value}: {result.label!r} ({result.confidence:.0%}). {result.message}"
+        )
+        fields = {
+            name: getattr(result, name)
+            for name in ("message", "label", "confidence", "moves", "travel_m")
+        }
         if result.best:
             fields.update(best_pose=self._pose(result.best), energy=result.best.energy)
         return fill(FindView.Result(), {"outcome": result.outcome.value, **fields})
@@ -114,12 +129,21 @@ class GoalServer:
     def _parse(self, request: Any) -> Goal:
         point = messages.read_xyz(request.target.point)
         if not 0 <= request.deadline_s < 1e9:
-            raise FocalError(f"deadline_s cannot be {request.deadline_s}. Give seconds, or 0 for the default.")
-        return Goal(request.kind, point if request.target.header.frame_id or any(point) else None, request.text)
+            raise FocalError(
+                f"deadline_s cannot be {request.deadline_s}. Give seconds, or 0 for the default."
+            )
+        return Goal(
+            request.kind,
+            point if request.target.header.frame_id or any(point) else None,
+            request.text,
+        )
 
     def _run(self, job: _Job) -> Result:
         request, node = job.handle.request, self._node
-        started_s, allowed_s = node.now_s, request.deadline_s or node.config(SearchConfig).deadline_s
+        started_s, allowed_s = (
+            node.now_s,
+            request.deadline_s or node.config(SearchConfig).deadline_s,
+        )
 
         def check() -> None:
             nonlocal started_s
@@ -140,28 +164,64 @@ class GoalServer:
                     goal = dataclasses.replace(goal, target=self._rig.in_world(request.target))
                 elif goal.kind == "identify" and time.monotonic() - clicked_s < _CLICK_LASTS_S:
                     goal = dataclasses.replace(goal, target=self._rig.in_world(click))
-                return self._search(goal, Watcher(lambda progress: self._feed_back(job, progress), self._show))
+                return self._search(
+                    goal, Watcher(lambda progress: self._feed_back(job, progress), self._show)
+                )
         except Exception as error:  # Whatever went wrong, the client gets an outcome.
             outcome = error.outcome if isinstance(error, Interrupted) else Outcome.ERROR
-            return Result(outcome, str(error) if isinstance(error, FocalError) else repr(error), None, "", 0.0, 0, 0.0)
+            return Result(
+                outcome,
+                str(error) if isinstance(error, FocalError) else repr(error),
+                None,
+                "",
+                0.0,
+                0,
+                0.0,
+            )
 
     def _pose(self, view: View) -> messages.Fields:
-        return {"header": messages.header(view.stamp_s, self._world), "pose": messages.pose(view.stance.T_world_optical)}
+        return {
+            "header": messages.header(view.stamp_s, self._world),
+            "pose": messages.pose(view.stance.T_world_optical),
+        }
 
     def _feed_back(self, job: _Job, progress: Progress) -> None:
-        fields = {name: getattr(progress, name) for name in ("label", "confidence", "moves", "travel_m")}
-        fields.update(pose=self._pose(progress.view), box=progress.view.box, energy=progress.view.energy)
+        fields = {
+            name: getattr(progress, name) for name in ("label", "confidence", "moves", "travel_m")
+        }
+        fields.update(
+            pose=self._pose(progress.view), box=progress.view.box, energy=progress.view.energy
+        )
         job.handle.publish_feedback(fill(FindView.Feedback(), fields))
 
     def _show(self, ranking: Ranking) -> None:
         common = {"header": messages.header(0, self._world), "pose": {"orientation": {"w": 1}}}
         markers = [{**common, "action": Marker.DELETEALL}]
-        for index, (eye, tip, colour, energy) in enumerate(zip(*ranking.arrows(), ranking.energy, strict=True)):
+        for index, (eye, tip, colour, energy) in enumerate(
+            zip(*ranking.arrows(), ranking.energy, strict=True)
+        ):
             both = {**common, "id": index, "color": dict(zip("rgba", (*colour, 1), strict=True))}
             points = [messages.xyz(eye), messages.xyz(tip)]
-            markers.append({**both, "ns": "views", "type": Marker.ARROW, "points": points, "scale": messages.xyz((0.02, 0.05, 0.05))})
+            markers.append(
+                {
+                    **both,
+                    "ns": "views",
+                    "type": Marker.ARROW,
+                    "points": points,
+                    "scale": messages.xyz((0.02, 0.05, 0.05)),
+                }
+            )
             above = {"position": messages.xyz(eye + (0, 0, 0.08))}
-            markers.append({**both, "ns": "energies", "type": Marker.TEXT_VIEW_FACING, "text": f"{energy:.3f}", "pose": above, "scale": {"z": 0.06}})
+            markers.append(
+                {
+                    **both,
+                    "ns": "energies",
+                    "type": Marker.TEXT_VIEW_FACING,
+                    "text": f"{energy:.3f}",
+                    "pose": above,
+                    "scale": {"z": 0.06},
+                }
+            )
         send(self._markers, {"markers": markers})
 
     def _on_click(self, point: Any) -> None:

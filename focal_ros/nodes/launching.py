@@ -7,13 +7,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler
 from launch.event_handlers import OnShutdown
 from launch_ros.actions import Node
 
 from focal_ros.nodes.environment import SIM_NAMESPACE, configure_dds
 from focal_ros.nodes.setups import load_setup, parameter_names, write_parameters
+from launch import LaunchDescription
 
 _ARGUMENTS = {
     "config": ("", "A YAML file whose parameters go over the shipped ones."),
@@ -25,7 +25,10 @@ _ARGUMENTS = {
 
 def launch_description(setup: str) -> Any:
     """Declare the common arguments; any other parameter may be given too."""
-    declared = [DeclareLaunchArgument(name, default_value=value, description=text) for name, (value, text) in _ARGUMENTS.items()]
+    declared = [
+        DeclareLaunchArgument(name, default_value=value, description=text)
+        for name, (value, text) in _ARGUMENTS.items()
+    ]
     return LaunchDescription([*declared, OpaqueFunction(function=_nodes, args=[setup])])
 
 
@@ -36,12 +39,21 @@ def _nodes(context: Any, setup: str) -> list[Any]:
     overrides = {
         name: value
         for name, value in given.items()
-        if value and (name in known or (name in typed - _ARGUMENTS.keys() and difflib.get_close_matches(name, known, cutoff=0.75)))
+        if value
+        and (
+            name in known
+            or (
+                name in typed - _ARGUMENTS.keys()
+                and difflib.get_close_matches(name, known, cutoff=0.75)
+            )
+        )
     }
     nodes = load_setup(setup, given["config"], overrides, given["view"].lower() in ("true", "1"))
     folder, environment = Path(tempfile.mkdtemp(prefix="focal_ros_")), dict(os.environ)
     configure_dds(environment, simulated=True)
-    tidy = RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: shutil.rmtree(folder, ignore_errors=True)))
+    tidy = RegisterEventHandler(
+        OnShutdown(on_shutdown=lambda *_: shutil.rmtree(folder, ignore_errors=True))
+    )
     return [tidy] + [
         Node(
             package="focal_ros",

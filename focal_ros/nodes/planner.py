@@ -70,7 +70,10 @@ class PlannerNode(BaseNode):
 
     def status(self) -> Status:
         """Report the move, or what would prevent one."""
-        values = {"output": self._config.output, "last_move": " ".join(next(reversed(self._ended.values()), ()))}
+        values = {
+            "output": self._config.output,
+            "last_move": " ".join(next(reversed(self._ended.values()), ())),
+        }
         try:
             self._tree.lookup(self._frames.world_frame, self._frames.base_frame)
         except FocalError as error:
@@ -94,7 +97,11 @@ class PlannerNode(BaseNode):
             try:
                 self._begin(move)
             except FocalError as error:
-                self._remember(move.id, MoveStatus.BLOCKED if isinstance(error, Blocked) else MoveStatus.STOPPED, str(error))
+                self._remember(
+                    move.id,
+                    MoveStatus.BLOCKED if isinstance(error, Blocked) else MoveStatus.STOPPED,
+                    str(error),
+                )
         self._report_move(move.id)
 
     def _begin(self, move: Any) -> None:
@@ -104,22 +111,34 @@ class PlannerNode(BaseNode):
             raise FocalError("No motion output is chosen. Set the planner's output to 'velocity'.")
         self._end(MoveStatus.STOPPED, "Another move replaced this one.")
         if move.header.frame_id != self._frames.world_frame:
-            raise FocalError(f"The move is in '{move.header.frame_id}', but the planner's world_frame is '{self._frames.world_frame}'.")
-        if abs(age_s := self.now_s - messages.seconds(move.header.stamp)) > max(5 * self._stale_s, 2):
-            raise FocalError(f"The move's stamp is {age_s:.1f} s off. Check the clocks and use_sim_time.")
+            raise FocalError(
+                f"The move is in '{move.header.frame_id}', but the planner's world_frame is '{self._frames.world_frame}'."
+            )
+        if abs(age_s := self.now_s - messages.seconds(move.header.stamp)) > max(
+            5 * self._stale_s, 2
+        ):
+            raise FocalError(
+                f"The move's stamp is {age_s:.1f} s off. Check the clocks and use_sim_time."
+            )
         if problem := self._silent_sensor():
             raise FocalError(problem)
         viewpoint = Viewpoint(messages.read_xyz(move.eye), messages.read_xyz(move.gaze))
         pose_s = self._tree.newest(self._frames.world_frame, move.camera_frame)
         stance = stance_at(self._tree, self._frames, move.camera_frame, None)
         driver = Driver(self._robot, self._surroundings.obstacles, viewpoint, stance, pose_s)
-        offsets = self._joint_offsets(move.camera_frame, pose_s) if self._robot.pan_tilt else np.zeros(2)
-        self._active = _Active(move.id, move.camera_frame, driver, offsets, time.monotonic(), pose_s, time.monotonic())
+        offsets = (
+            self._joint_offsets(move.camera_frame, pose_s) if self._robot.pan_tilt else np.zeros(2)
+        )
+        self._active = _Active(
+            move.id, move.camera_frame, driver, offsets, time.monotonic(), pose_s, time.monotonic()
+        )
 
     def _joint_offsets(self, camera_frame: str, pose_s: float) -> np.ndarray:
         """Measure how the joints' angles differ from the camera's, from readings of one moment."""
         stamp_s, angles = max(self._joints, key=lambda reading: reading[0] * (reading[0] <= pose_s))
-        return np.asarray(angles - stance_at(self._tree, self._frames, camera_frame, min(stamp_s, pose_s)).head)
+        return np.asarray(
+            angles - stance_at(self._tree, self._frames, camera_frame, min(stamp_s, pose_s)).head
+        )
 
     def _steer(self) -> None:
         if not (active := self._active):
@@ -133,7 +152,9 @@ class PlannerNode(BaseNode):
                 stance = stance_at(self._tree, self._frames, active.camera_frame, None)
                 self._command(active.driver.step(stance, self._surroundings.scan, pose_s), active)
         except FocalError as error:
-            self._end(MoveStatus.BLOCKED if isinstance(error, Blocked) else MoveStatus.STOPPED, str(error))
+            self._end(
+                MoveStatus.BLOCKED if isinstance(error, Blocked) else MoveStatus.STOPPED, str(error)
+            )
 
     def _command(self, command: Command, active: _Active) -> None:
         velocity = (command.forward, command.leftward, command.turning)
@@ -157,8 +178,16 @@ class PlannerNode(BaseNode):
             "scan": (self._robot.drive != "none", self._surroundings.scan_wall_s),
             "joint_states": (self._robot.pan_tilt, self._joints_wall_s),
         }
-        silent = [topic for topic, (used, wall_s) in needed.items() if used and time.monotonic() - wall_s > self._stale_s]
-        return f"Nothing usable has arrived on {self.resolve_topic_name(silent[0])} for {self._stale_s:g} s." if silent else ""
+        silent = [
+            topic
+            for topic, (used, wall_s) in needed.items()
+            if used and time.monotonic() - wall_s > self._stale_s
+        ]
+        return (
+            f"Nothing usable has arrived on {self.resolve_topic_name(silent[0])} for {self._stale_s:g} s."
+            if silent
+            else ""
+        )
 
     def _watch(self) -> None:
         if active := self._active:
@@ -166,7 +195,10 @@ class PlannerNode(BaseNode):
             if active.renewed_wall_s < oldest_s:
                 self._end(MoveStatus.STOPPED, "The focal node stopped renewing the move.")
             elif active.pose_wall_s < oldest_s:
-                self._end(MoveStatus.STOPPED, f"TF from {self._frames.world_frame} to {active.camera_frame} is stale.")
+                self._end(
+                    MoveStatus.STOPPED,
+                    f"TF from {self._frames.world_frame} to {active.camera_frame} is stale.",
+                )
             elif problem := self._silent_sensor():
                 self._end(MoveStatus.STOPPED, problem)
         elif self._stops_left:

@@ -36,7 +36,12 @@ class Processes(contextlib.ExitStack):
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="focal_ros_")))
         self.callback(self._stop)
         for node, values in self._nodes.items():
-            arguments = ["-r", f"__ns:=/{self._namespace.strip('/')}", "--params-file", str(write_parameters(folder, node, values))]
+            arguments = [
+                "-r",
+                f"__ns:=/{self._namespace.strip('/')}",
+                "--params-file",
+                str(write_parameters(folder, node, values)),
+            ]
             self.children[node] = subprocess.Popen(
                 [sys.executable, "-m", "focal_ros.nodes", node, "--ros-args", *arguments],
                 env=environment,

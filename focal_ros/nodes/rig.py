@@ -48,9 +48,18 @@ class RosRig:
         self._status: Any = None
         self._message: Any = None
         self._frame: Frame | None = None
-        node.subscribe(CameraInfo, INFO_TOPIC, lambda message: setattr(self, "_info", message), SENSOR)
-        node.subscribe(OccupancyGrid, "planner/costmap", lambda message: setattr(self, "_costmap", message), LATCHED)
-        node.subscribe(MoveStatus, "planner/status", lambda message: setattr(self, "_status", message), QUEUED)
+        node.subscribe(
+            CameraInfo, INFO_TOPIC, lambda message: setattr(self, "_info", message), SENSOR
+        )
+        node.subscribe(
+            OccupancyGrid,
+            "planner/costmap",
+            lambda message: setattr(self, "_costmap", message),
+            LATCHED,
+        )
+        node.subscribe(
+            MoveStatus, "planner/status", lambda message: setattr(self, "_status", message), QUEUED
+        )
         self._moves = node.advertise(Move, "planner/move", QUEUED)
         self.travel_m, self._problem = 0.0, ""
         self._check: Callable[[], None] = lambda: None
@@ -61,8 +70,14 @@ class RosRig:
 
     def in_world(self, stamped: Any) -> Point:
         """Return a `PointStamped` in the world frame."""
-        frame, stamp_s = stamped.header.frame_id or self._frames.world_frame, messages.seconds(stamped.header.stamp)
-        T = self._await(lambda: self._tree.lookup(self._frames.world_frame, frame, stamp_s or None), Outcome.NO_INPUT)
+        frame, stamp_s = (
+            stamped.header.frame_id or self._frames.world_frame,
+            messages.seconds(stamped.header.stamp),
+        )
+        T = self._await(
+            lambda: self._tree.lookup(self._frames.world_frame, frame, stamp_s or None),
+            Outcome.NO_INPUT,
+        )
         x, y, z = transform(T, messages.read_xyz(stamped.point)).tolist()
         return x, y, z
 
@@ -76,7 +91,11 @@ class RosRig:
             if (early_s := earliest_s - frame.stamp_s) > 0:
                 self._problem = f"Frames are stamped {early_s:.1f} s too early. Check the clocks and use_sim_time."
                 raise DataError(self._problem)
-            change = abs(frame.stance.T_world_optical - before.stance.T_world_optical).max() if before else 0
+            change = (
+                abs(frame.stance.T_world_optical - before.stance.T_world_optical).max()
+                if before
+                else 0
+            )
             if moved and change > 0.01 and frame.stamp_s < earliest_s + 1:
                 raise DataError("The robot is still moving.")
             return frame
@@ -89,10 +108,17 @@ class RosRig:
 
         def costmap() -> Any:
             if not (self._costmap and self._moves.get_subscription_count()):
-                raise DataError(f"No planner answers on {self._moves.topic_name}. Start the planner node.")
+                raise DataError(
+                    f"No planner answers on {self._moves.topic_name}. Start the planner node."
+                )
             return messages.read_grid(self._costmap)
 
-        return GroundSpace(self._robot, self._frame.stance, self._frame.camera, self._await(costmap, Outcome.MOTION_FAILED))
+        return GroundSpace(
+            self._robot,
+            self._frame.stance,
+            self._frame.camera,
+            self._await(costmap, Outcome.MOTION_FAILED),
+        )
 
     def travel(self, viewpoint: Viewpoint) -> Generator[Frame, None, None]:
         """See `Rig`. Only this loop renews the move, so a search that hangs stops the robot."""
@@ -104,7 +130,14 @@ class RosRig:
         }
 
         def request(**flags: bool) -> float:
-            send(self._moves, {"header": messages.header(self._node.now_s, self._frames.world_frame), **move, **flags})
+            send(
+                self._moves,
+                {
+                    "header": messages.header(self._node.now_s, self._frames.world_frame),
+                    **move,
+                    **flags,
+                },
+            )
             return time.monotonic()
 
         status: Any = None
@@ -149,7 +182,11 @@ class RosRig:
     def _next_frame(self) -> Frame:
         """Pose the newest unused frame, by TF at its own stamp."""
         if not (message := self._images.after(self._message, _POLL_S)):
-            raise DataError(self._problem if self._images.silence_s < self._stale_s and self._problem else self._images.explain_silence())
+            raise DataError(
+                self._problem
+                if self._images.silence_s < self._stale_s and self._problem
+                else self._images.explain_silence()
+            )
         self._message = message
         try:
             frame = self._pose(message)
@@ -166,11 +203,14 @@ class RosRig:
     def _pose(self, message: Any) -> Frame:
         camera = self._info and messages.read_camera(self._info, message.width, message.height)
         if not camera:
-            raise DataError(f"A search needs calibrated camera info on {self._node.resolve_topic_name(INFO_TOPIC)}.")
+            raise DataError(
+                f"A search needs calibrated camera info on {self._node.resolve_topic_name(INFO_TOPIC)}."
+            )
         stamp_s, optical = messages.seconds(message.header.stamp), message.header.frame_id
         until_s = time.monotonic() + _LAG_S
         while time.monotonic() < until_s and (
-            self._tree.newest(self._frames.world_frame, optical) < stamp_s - 1e-6 or self._depth_pending(stamp_s)
+            self._tree.newest(self._frames.world_frame, optical) < stamp_s - 1e-6
+            or self._depth_pending(stamp_s)
         ):
             time.sleep(_POLL_S / 10)
         stance = stance_at(self._tree, self._frames, optical, stamp_s)
@@ -178,18 +218,29 @@ class RosRig:
 
     def _depth_pending(self, stamp_s: float) -> bool:
         recent = self._depths.recent
-        return bool(recent) and self._depths.silence_s < 1 and messages.seconds(recent[-1].header.stamp) < stamp_s - _DEPTH_SYNC_S
+        return (
+            bool(recent)
+            and self._depths.silence_s < 1
+            and messages.seconds(recent[-1].header.stamp) < stamp_s - _DEPTH_SYNC_S
+        )
 
     def _depth(self, colour: Any, stamp_s: float) -> np.ndarray | None:
         """Return the depth that was taken with a frame and is registered to it, if there is one."""
         gap_s, depth = min(
-            ((abs(messages.seconds(each.header.stamp) - stamp_s), each) for each in self._depths.recent),
+            (
+                (abs(messages.seconds(each.header.stamp) - stamp_s), each)
+                for each in self._depths.recent
+            ),
             key=lambda pair: pair[0],
             default=(math.inf, None),
         )
         if not depth or gap_s > _DEPTH_SYNC_S:
             return None
         if depth.header.frame_id != colour.header.frame_id:
-            self._node.complain("Depth is ignored", f"it is in '{depth.header.frame_id}', not registered to colour.")
+            self._node.complain(
+                "Depth is ignored", f"it is in '{depth.header.frame_id}', not registered to colour."
+            )
             return None
-        return cv2.resize(decode_depth(depth), (colour.width, colour.height), interpolation=cv2.INTER_NEAREST)
+        return cv2.resize(
+            decode_depth(depth), (colour.width, colour.height), interpolation=cv2.INTER_NEAREST
+        )

@@ -58,7 +58,9 @@ def fill(message: Any, fields: Fields) -> Any:
             del present[:]
             present.frombytes(np.ascontiguousarray(value, present.typecode).view(np.uint8).data)
         elif isinstance(value, list) and value and isinstance(value[0], dict):
-            item = message_type(message.get_fields_and_field_types()[name][9:-1].replace("/", "/msg/"))
+            item = message_type(
+                message.get_fields_and_field_types()[name][9:-1].replace("/", "/msg/")
+            )
             setattr(message, name, [fill(item(), each) for each in value])
         elif isinstance(present, np.ndarray):
             present[:] = value
@@ -82,10 +84,17 @@ def listen_to_tf(node: Any, on_update: Any = lambda: None) -> TransformTree:
 
     static = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     node.subscribe(TFMessage, "/tf", on_moving, QUEUED)
-    node.subscribe(TFMessage, "/tf_static", lambda message: read_transforms(tree, message, static=True), static)
+    node.subscribe(
+        TFMessage, "/tf_static", lambda message: read_transforms(tree, message, static=True), static
+    )
     return tree
 
 
 def stance_at(tree: TransformTree, frames: Any, camera_frame: str, stamp_s: float | None) -> Stance:
     """Look up the base and the camera in the world frame, at a stamp or from the newest values."""
-    return Stance(*(tree.lookup(frames.world_frame, frame, stamp_s) for frame in (frames.base_frame, camera_frame)))
+    return Stance(
+        *(
+            tree.lookup(frames.world_frame, frame, stamp_s)
+            for frame in (frames.base_frame, camera_frame)
+        )
+    )

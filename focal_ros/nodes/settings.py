@@ -101,7 +101,15 @@ class PlannerConfig(Settings):
 NODES: dict[str, tuple[type[Settings], ...]] = {
     "sim": (NodeConfig, SimNodeConfig, WorldConfig, SensorConfig, RobotConfig),
     "camera": (NodeConfig, CameraConfig),
-    "focal": (NodeConfig, FocalNodeConfig, RateConfig, FramesConfig, ScorerConfig, SearchConfig, RobotConfig),
+    "focal": (
+        NodeConfig,
+        FocalNodeConfig,
+        RateConfig,
+        FramesConfig,
+        ScorerConfig,
+        SearchConfig,
+        RobotConfig,
+    ),
     "frost": (NodeConfig, FrostNodeConfig, RateConfig, FrostConfig),
     "planner": (NodeConfig, PlannerConfig, FramesConfig, RobotConfig),
     "viewer": (NodeConfig, ViewerConfig, FramesConfig, WorldConfig, RobotConfig),

@@ -24,7 +24,9 @@ def parameter_names(nodes: Any = NODES) -> list[str]:
     return sorted({name for _, name in pairs} | {f"{node}.{name}" for node, name in pairs})
 
 
-def load_setup(name: str, config: str = "", overrides: Mapping[str, Any] | None = None, view: bool = False) -> Parameters:
+def load_setup(
+    name: str, config: str = "", overrides: Mapping[str, Any] | None = None, view: bool = False
+) -> Parameters:
     """Return the parameters of each node to start: the shipped file, then `config`, then overrides."""
     files = [shared_file(f"config/{name}.yaml"), *([Path(config).expanduser()] if config else [])]
     sections = [section for file in files for section in _sections(file)]
@@ -40,7 +42,9 @@ def load_setup(name: str, config: str = "", overrides: Mapping[str, Any] | None 
     for key, value in overrides.items():
         node, _, key = key.rpartition(".")
         if key == "model" and not node:
-            raise SettingError("Both focal and frost have a model. Write focal.model or frost.model.")
+            raise SettingError(
+                "Both focal and frost have a model. Write focal.model or frost.model."
+            )
         _assign(nodes, [node] if node else list(nodes), key, _from_text(key, value))
     return {node: _checked(node, values) for node, values in nodes.items()}
 
@@ -61,8 +65,12 @@ def _sections(file: Path) -> list[tuple[str, dict[str, Any]]]:
         for key, section in content.items():
             node = str(key).rpartition("/")[2].strip("*")
             refuse_unknown([node] if node else [], NODES, "node")
-            if not isinstance(section, dict) or not isinstance(section.get("ros__parameters") or {}, dict):
-                raise SettingError(f"'{key}' needs 'ros__parameters:' with one parameter a line under it.")
+            if not isinstance(section, dict) or not isinstance(
+                section.get("ros__parameters") or {}, dict
+            ):
+                raise SettingError(
+                    f"'{key}' needs 'ros__parameters:' with one parameter a line under it."
+                )
             refuse_unknown(section, ["ros__parameters"], f"key under '{key}':")
             values = section.get("ros__parameters") or {}
             known = [s.name for each in ([node] if node else NODES) for s in describe(*NODES[each])]
@@ -81,16 +89,30 @@ def _assign(nodes: Parameters, takers: list[str], key: str, value: Any) -> None:
 
 def _from_text(key: str, value: Any) -> Any:
     """Read `[a, b]` from a command line as a list, if the parameter is one."""
-    hints = (setting.hint for classes in NODES.values() for setting in describe(*classes) if setting.name == key)
+    hints = (
+        setting.hint
+        for classes in NODES.values()
+        for setting in describe(*classes)
+        if setting.name == key
+    )
     if isinstance(value, str) and "tuple" in str(next(hints)):
-        items = (item.strip().strip("'\"") for item in value.strip().removeprefix("[").removesuffix("]").split(","))
+        items = (
+            item.strip().strip("'\"")
+            for item in value.strip().removeprefix("[").removesuffix("]").split(",")
+        )
         return [item for item in items if item]
     return value
 
 
 def _checked(node: str, values: dict[str, Any]) -> dict[str, Any]:
-    converted = {key: value for cls in NODES[node] for key, value in dataclasses.asdict(pick(cls, values)).items()}
+    converted = {
+        key: value
+        for cls in NODES[node]
+        for key, value in dataclasses.asdict(pick(cls, values)).items()
+    }
     if not isinstance(values.get(_SIM_TIME, False), bool):
         raise SettingError(f"{_SIM_TIME} must be true or false.")
     chosen = {key: converted.get(key, value) for key, value in values.items()}
-    return {key: value for key, value in chosen.items() if value is not None and value != ()}  # ROS has neither.
+    return {
+        key: value for key, value in chosen.items() if value is not None and value != ()
+    }  # ROS has neither.

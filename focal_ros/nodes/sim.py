@@ -44,11 +44,17 @@ class SimNode(BaseNode):
 
     def start(self) -> None:
         """Start the clock."""
-        self._recorder = Recorder(Path(self._config.record).expanduser()) if self._config.record else None
+        self._recorder = (
+            Recorder(Path(self._config.record).expanduser()) if self._config.record else None
+        )
         if self._recorder:
             self.until_deactivated(self._recorder.close)
         self._outputs = {
-            topic: self.advertise(message_type(kind), topic, LATCHED if topic in topics.LATCHED else QUEUED if topic == "/tf" else FRAMES)
+            topic: self.advertise(
+                message_type(kind),
+                topic,
+                LATCHED if topic in topics.LATCHED else QUEUED if topic == "/tf" else FRAMES,
+            )
             for topic, kind in topics.TYPES.items()
             if topic != "map" or self._config.publish_map
         }
@@ -78,7 +84,11 @@ class SimNode(BaseNode):
             "collisions": body.collisions,
             "corruption": self._simulator.sensors.corruption,
         }
-        return (WARN, "Collision: the robot is pushing against something", values) if body.touching else (OK, "Running", values)
+        return (
+            (WARN, "Collision: the robot is pushing against something", values)
+            if body.touching
+            else (OK, "Running", values)
+        )
 
     def _on_velocity(self, message: Any) -> None:
         command = (message.linear.x, message.linear.y, message.angular.z)
@@ -88,24 +98,41 @@ class SimNode(BaseNode):
     def _on_head(self, message: Any) -> None:
         body = self._simulator.body
         positions = message.points[-1].positions if message.points else ()
-        if message.points and (len(positions) != len(message.joint_names) or set(message.joint_names) - set(topics.JOINTS)):
-            raise DataError(f"Give one position for each joint named, out of {', '.join(topics.JOINTS)}.")
+        if message.points and (
+            len(positions) != len(message.joint_names)
+            or set(message.joint_names) - set(topics.JOINTS)
+        ):
+            raise DataError(
+                f"Give one position for each joint named, out of {', '.join(topics.JOINTS)}."
+            )
         wanted = dict(zip(message.joint_names, positions, strict=False))
-        body.command_head(*(wanted.get(name, now) for name, now in zip(topics.JOINTS, body.head, strict=True)))
+        body.command_head(
+            *(wanted.get(name, now) for name, now in zip(topics.JOINTS, body.head, strict=True))
+        )
 
     def _step(self) -> None:
         simulator, body = self._simulator, self._simulator.body
         # While a controller is late, running ahead would give it a lag that no real robot has.
-        if self._driven and 2 <= self._unanswered < 20 and time.monotonic() - self._stepped_s < 0.9 * STEP_S:
+        if (
+            self._driven
+            and 2 <= self._unanswered < 20
+            and time.monotonic() - self._stepped_s < 0.9 * STEP_S
+        ):
             return
-        self._stepped_s, self._unanswered, collisions = time.monotonic(), self._unanswered + 1, body.collisions
+        self._stepped_s, self._unanswered, collisions = (
+            time.monotonic(),
+            self._unanswered + 1,
+            body.collisions,
+        )
         simulator.step()
         if body.collisions > collisions:
             self.get_logger().warning("Collision at ({:.2f}, {:.2f}).".format(*body.place[:2]))
         self._publish(self._topics.surroundings())
         self._publish(self._topics.motion())
         if body.time_s >= self._exposure_due_s - 1e-6:
-            self._exposure_due_s = max(self._exposure_due_s + 1 / self._config.camera_hz, body.time_s)
+            self._exposure_due_s = max(
+                self._exposure_due_s + 1 / self._config.camera_hz, body.time_s
+            )
             simulator.expose()
         for capture in simulator.arrived():
             self._publish(self._topics.images(capture))

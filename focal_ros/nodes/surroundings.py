@@ -35,8 +35,12 @@ class Surroundings:
         node.subscribe(LaserScan, "scan", self._on_scan, SENSOR)
         # Depth adds what a level laser misses, such as table tops; a map has those already.
         self._depth_subscriptions = [
-            node.subscribe(Image, DEPTH_TOPIC, lambda message: setattr(self, "_depth", message), SENSOR),
-            node.subscribe(CameraInfo, INFO_TOPIC, lambda message: setattr(self, "_info", message), SENSOR),
+            node.subscribe(
+                Image, DEPTH_TOPIC, lambda message: setattr(self, "_depth", message), SENSOR
+            ),
+            node.subscribe(
+                CameraInfo, INFO_TOPIC, lambda message: setattr(self, "_info", message), SENSOR
+            ),
         ]
 
     def update(self) -> None:
@@ -45,7 +49,9 @@ class Surroundings:
         with contextlib.suppress(TransformError):
             known_s = self._tree.newest(world, base)
             if placed := [(stamp_s, scan) for stamp_s, scan in self._scans if stamp_s <= known_s]:
-                self.obstacles.add_scan(placed[-1][1], self._tree.lookup(world, base, placed[-1][0]), now_s)
+                self.obstacles.add_scan(
+                    placed[-1][1], self._tree.lookup(world, base, placed[-1][0]), now_s
+                )
         with contextlib.suppress(DataError):
             self._add_depth(now_s)
         with contextlib.suppress(TransformError):
@@ -54,10 +60,16 @@ class Surroundings:
 
     def _add_depth(self, now_s: float) -> None:
         message, self._depth = self._depth, None
-        if message and self._info and (camera := messages.read_camera(self._info, message.width, message.height)):
+        if (
+            message
+            and self._info
+            and (camera := messages.read_camera(self._info, message.width, message.height))
+        ):
             stamp_s = messages.seconds(message.header.stamp)
             stance = stance_at(self._tree, self._frames, message.header.frame_id, stamp_s)
-            self.obstacles.add_depth(Frame(stamp_s, np.empty(0), decode_depth(message), camera, stance), now_s)
+            self.obstacles.add_depth(
+                Frame(stamp_s, np.empty(0), decode_depth(message), camera, stance), now_s
+            )
 
     def _on_map(self, message: Any) -> None:
         if message.header.frame_id.lstrip("/") != self._frames.world_frame:

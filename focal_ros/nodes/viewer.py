@@ -34,11 +34,20 @@ class ViewerNode(BaseNode):
     def start(self) -> None:
         """Serve the page."""
         self._wishes: queue.SimpleQueue[tuple[Point | None, str]] = queue.SimpleQueue()
-        self._viewer = Viewer(self._world, self.config(RobotConfig), self.config(ViewerConfig), lambda *wish: self._wishes.put(wish))
+        self._viewer = Viewer(
+            self._world,
+            self.config(RobotConfig),
+            self.config(ViewerConfig),
+            lambda *wish: self._wishes.put(wish),
+        )
         self._client = ActionClient(self, FindView, ACTION)
         self.until_deactivated(self._viewer.close)
         self.until_deactivated(self._client.destroy)
-        self._tree, self._feed, self._frames = listen_to_tf(self), Feed(self, IMAGE_TOPIC), self.config(FramesConfig)
+        self._tree, self._feed, self._frames = (
+            listen_to_tf(self),
+            Feed(self, IMAGE_TOPIC),
+            self.config(FramesConfig),
+        )
         self.subscribe(MarkerArray, "focal/candidates", self._on_candidates, LATCHED)
         self.every(0.1, self._refresh)
         self.get_logger().info(f"Open {self._viewer.url}")
@@ -50,26 +59,48 @@ class ViewerNode(BaseNode):
     def _refresh(self) -> None:
         try:
             for image in self._feed.recent:
-                self._viewer.show_robot(stance_at(self._tree, self._frames, image.header.frame_id, None), decode_rgb(image))
+                self._viewer.show_robot(
+                    stance_at(self._tree, self._frames, image.header.frame_id, None),
+                    decode_rgb(image),
+                )
         except DataError as error:
             self.complain("Cannot show the robot", error)
         if not self._wishes.empty() and self._client.server_is_ready():
             target, text = self._wishes.get()
-            goal = fill(FindView.Goal(), {"target": {"point": messages.xyz(target or (0, 0, 0))}, "text": text, "preempt": True})
-            self._client.send_goal_async(goal, self._on_feedback).add_done_callback(self._on_accepted)
+            goal = fill(
+                FindView.Goal(),
+                {
+                    "target": {"point": messages.xyz(target or (0, 0, 0))},
+                    "text": text,
+                    "preempt": True,
+                },
+            )
+            self._client.send_goal_async(goal, self._on_feedback).add_done_callback(
+                self._on_accepted
+            )
 
     def _on_feedback(self, message: Any) -> None:
         self._viewer.say(f"searching: {message.feedback.label} ({message.feedback.confidence:.0%})")
 
     def _on_accepted(self, sent: Any) -> None:
         if sent.result().accepted:
-            sent.result().get_result_async().add_done_callback(lambda done: self._on_result(done.result().result))
+            sent.result().get_result_async().add_done_callback(
+                lambda done: self._on_result(done.result().result)
+            )
 
     def _on_result(self, result: Any) -> None:
-        self._viewer.say(f"{result.outcome}: {result.label} ({result.confidence:.0%}). {result.message}")
+        self._viewer.say(
+            f"{result.outcome}: {result.label} ({result.confidence:.0%}). {result.message}"
+        )
 
     def _on_candidates(self, message: Any) -> None:
-        arrows = [marker for marker in message.markers if marker.type == Marker.ARROW and marker.points]
-        ends = np.reshape([list(map(messages.read_xyz, arrow.points)) for arrow in arrows], (-1, 2, 3))
-        colours = np.reshape([(arrow.color.r, arrow.color.g, arrow.color.b) for arrow in arrows], (-1, 3))
+        arrows = [
+            marker for marker in message.markers if marker.type == Marker.ARROW and marker.points
+        ]
+        ends = np.reshape(
+            [list(map(messages.read_xyz, arrow.points)) for arrow in arrows], (-1, 2, 3)
+        )
+        colours = np.reshape(
+            [(arrow.color.r, arrow.color.g, arrow.color.b) for arrow in arrows], (-1, 3)
+        )
         self._viewer.show_candidates(ends[:, 0], ends[:, 1], colours)

@@ -37,8 +37,13 @@ class Topic:
 def bag_files(path: Path) -> list[Path]:
     """List the storage files of a bag, in order; none if `path` is not a bag."""
     files = path.iterdir() if path.is_dir() else [path]
-    found = {file for file in files if file.name.endswith(_SUFFIXES) and not file.name.startswith(".")}
-    return sorted((f for f in found if f.suffix != ".zstd" or f.with_suffix("") not in found), key=natural_order)
+    found = {
+        file for file in files if file.name.endswith(_SUFFIXES) and not file.name.startswith(".")
+    }
+    return sorted(
+        (f for f in found if f.suffix != ".zstd" or f.with_suffix("") not in found),
+        key=natural_order,
+    )
 
 
 class Bag(contextlib.ExitStack):
@@ -55,19 +60,25 @@ class Bag(contextlib.ExitStack):
 
     def __enter__(self) -> "Bag":
         if not self.path.exists() or not (files := bag_files(self.path)):
-            raise DataError(f"{self.path} is not a bag. Pass a {', '.join(_SUFFIXES[:3])} file or a bag folder.")
+            raise DataError(
+                f"{self.path} is not a bag. Pass a {', '.join(_SUFFIXES[:3])} file or a bag folder."
+            )
         with contextlib.ExitStack() as stack:
             self._readers = [self._open(file, stack) for file in files]
             self.push(stack.pop_all())
         for connection in (each for reader in self._readers for each in reader.connections):
             before = self.topics.get(connection.topic, Topic("", 0)).count
-            self.topics[connection.topic] = Topic(_modern(connection.msgtype), before + connection.msgcount)
+            self.topics[connection.topic] = Topic(
+                _modern(connection.msgtype), before + connection.msgcount
+            )
         self._report_missing(len(files))
         return self
 
     def of_type(self, *types: str) -> list[str]:
         """List the topics that have messages of one of these types."""
-        return sorted(name for name, topic in self.topics.items() if topic.type in types and topic.count)
+        return sorted(
+            name for name, topic in self.topics.items() if topic.type in types and topic.count
+        )
 
     def messages(self, topics: Collection[str], every: float = 1) -> Iterator[tuple[str, Any]]:
         """Yield the topic and message, in recorded order; `every` above 1 skips some evenly."""
@@ -80,7 +91,9 @@ class Bag(contextlib.ExitStack):
                         yield connection.topic, _deserialise(raw, connection.msgtype, reader)
                     seen += 1
             except Exception as error:  # Each storage library has errors of its own.
-                raise DataError(f"{self.path} is damaged after {seen} messages: {error!s:.200}") from error
+                raise DataError(
+                    f"{self.path} is damaged after {seen} messages: {error!s:.200}"
+                ) from error
 
     def first(self, topic: str) -> Any:
         """Return a topic's first message."""
@@ -94,9 +107,13 @@ class Bag(contextlib.ExitStack):
                 return found[0]
             raise DataError(f"{self.path} has no {what} on {wanted}. {suggest(wanted, choices)}")
         if not choices:
-            raise DataError(f"{self.path} has no {what}. Its topics: {', '.join(sorted(self.topics))}.")
+            raise DataError(
+                f"{self.path} has no {what}. Its topics: {', '.join(sorted(self.topics))}."
+            )
         if len(choices) > 1:
-            raise DataError(f"{self.path} has a {what} on each of {', '.join(choices)}. Choose with {flag}.")
+            raise DataError(
+                f"{self.path} has a {what} on each of {', '.join(choices)}. Choose with {flag}."
+            )
         return choices[0]
 
     def camera_topic(self, wanted: str = "") -> str:
@@ -104,8 +121,14 @@ class Bag(contextlib.ExitStack):
         firsts = {name: self.first(name) for name in self.of_type(*IMAGE_TYPES)}
         cameras = [name for name, message in firsts.items() if not is_depth(message)]
         if not wanted:
-            cameras = [name for name in cameras if name.removesuffix("/compressed") not in set(cameras) - {name}]
-            cameras = [name for name in cameras if "mono" not in encoding_of(firsts[name])] or cameras
+            cameras = [
+                name
+                for name in cameras
+                if name.removesuffix("/compressed") not in set(cameras) - {name}
+            ]
+            cameras = [
+                name for name in cameras if "mono" not in encoding_of(firsts[name])
+            ] or cameras
         return self.choose(wanted, cameras, "camera image", "--topic")
 
     def _open(self, file: Path, stack: contextlib.ExitStack) -> Any:
@@ -118,15 +141,24 @@ class Bag(contextlib.ExitStack):
             reader: Any = (rosbag1.Reader if source.suffix == ".bag" else rosbag2.Reader)(source)
             return stack.enter_context(reader)
         except Exception as error:
-            remedy = {".bag": "rosbag reindex", ".db3": "ros2 bag reindex"}.get(file.suffix, "mcap recover")
-            raise DataError(f"{file} is damaged or cut short ({error!s:.200}). Try `{remedy}`.") from error
+            remedy = {".bag": "rosbag reindex", ".db3": "ros2 bag reindex"}.get(
+                file.suffix, "mcap recover"
+            )
+            raise DataError(
+                f"{file} is damaged or cut short ({error!s:.200}). Try `{remedy}`."
+            ) from error
 
     def _report_missing(self, present: int) -> None:
         with contextlib.suppress(Exception):  # The metadata is only advice.
-            listed = read_yaml(self.path / "metadata.yaml")["rosbag2_bagfile_information"]["relative_file_paths"]
+            listed = read_yaml(self.path / "metadata.yaml")["rosbag2_bagfile_information"][
+                "relative_file_paths"
+            ]
             if len(listed) > present:
                 logging.getLogger(__name__).warning(
-                    "%s: %d of %d splits are missing; using the rest", self.path, len(listed) - present, len(listed)
+                    "%s: %d of %d splits are missing; using the rest",
+                    self.path,
+                    len(listed) - present,
+                    len(listed),
                 )
 
 

@@ -58,7 +58,9 @@ class Source:
         self._config = config
         self._text = f"/dev/video{config.source}" if config.source.isdigit() else config.source
         self._path = Path(self._text).expanduser()
-        self.name = re.sub(r"://\S*@|(?<=pw=)\S+", lambda m: "://***@" if m[0][0] == ":" else "***", self._text)
+        self.name = re.sub(
+            r"://\S*@|(?<=pw=)\S+", lambda m: "://***@" if m[0][0] == ":" else "***", self._text
+        )
         """The source without any password, for messages."""
 
         self._device = self._text.startswith("/dev/")
@@ -70,7 +72,9 @@ class Source:
             devices = ", ".join(map(str, sorted(Path("/dev").glob("video*")))) or "none"
             raise DataError(f"The source {self.name} does not exist. V4L2 devices here: {devices}.")
         if self.live and self._pipeline and not shutil.which("gst-launch-1.0"):
-            raise DataError("A GStreamer pipeline needs gst-launch-1.0. Install gstreamer1.0-tools.")
+            raise DataError(
+                "A GStreamer pipeline needs gst-launch-1.0. Install gstreamer1.0-tools."
+            )
         self._child: subprocess.Popen[bytes] | None = None
 
     def frames(self) -> Frames:
@@ -92,18 +96,32 @@ class Source:
 
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
         if self._device:
-            size = (cv2.CAP_PROP_FRAME_WIDTH, self._config.width, cv2.CAP_PROP_FRAME_HEIGHT, self._config.height)
+            size = (
+                cv2.CAP_PROP_FRAME_WIDTH,
+                self._config.width,
+                cv2.CAP_PROP_FRAME_HEIGHT,
+                self._config.height,
+            )
             capture = cv2.VideoCapture(self._text, cv2.CAP_V4L2, size)
         else:
-            limits = (cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _TIMEOUT_MS, cv2.CAP_PROP_READ_TIMEOUT_MSEC, _TIMEOUT_MS)
-            capture = cv2.VideoCapture(self._text if self.live else str(self._path), cv2.CAP_FFMPEG, limits)
+            limits = (
+                cv2.CAP_PROP_OPEN_TIMEOUT_MSEC,
+                _TIMEOUT_MS,
+                cv2.CAP_PROP_READ_TIMEOUT_MSEC,
+                _TIMEOUT_MS,
+            )
+            capture = cv2.VideoCapture(
+                self._text if self.live else str(self._path), cv2.CAP_FFMPEG, limits
+            )
         try:
             self.rate_hz, count = self._config.rate_hz or capture.get(cv2.CAP_PROP_FPS), 0
             while (read := capture.read())[0]:
                 count += 1
                 yield cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB)
             if self.live or not count:
-                raise DataError(f"{self.name} gives no frames. Check that it is connected, free and a video.")
+                raise DataError(
+                    f"{self.name} gives no frames. Check that it is connected, free and a video."
+                )
         finally:
             capture.release()
 
@@ -112,11 +130,20 @@ class Source:
         width, height = self._config.width, self._config.height
         caps = f"video/x-raw,format=RGBA,width={width},height={height},pixel-aspect-ratio=1/1"
         words = shlex.split(re.sub(r"!\s*appsink[^!]*$", "", self._text))
-        command = ["gst-launch-1.0", "-q", *words, *f"! videoconvert ! videoscale ! {caps} ! fdsink".split()]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as self._child:
+        command = [
+            "gst-launch-1.0",
+            "-q",
+            *words,
+            *f"! videoconvert ! videoscale ! {caps} ! fdsink".split(),
+        ]
+        with subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+        ) as self._child:
             try:
                 assert self._child.stdout
-                while len(data := self._child.stdout.read(4 * width * height)) == 4 * width * height:
+                while (
+                    len(data := self._child.stdout.read(4 * width * height)) == 4 * width * height
+                ):
                     yield np.frombuffer(data, np.uint8).reshape(height, width, 4)[..., :3]
             finally:
                 self._child.kill()
@@ -137,10 +164,16 @@ class Calibration:
         content = read_yaml(path)
         try:
             fx, _, cx, _, fy, cy, *_ = map(float, content["camera_matrix"]["data"])
-            camera = Pinhole(int(content["image_width"]), int(content["image_height"]), fx, fy, cx, cy)
-            if not (min(fx, fy, camera.width, camera.height) > 0 and np.isfinite(camera.matrix).all()):
+            camera = Pinhole(
+                int(content["image_width"]), int(content["image_height"]), fx, fy, cx, cy
+            )
+            if not (
+                min(fx, fy, camera.width, camera.height) > 0 and np.isfinite(camera.matrix).all()
+            ):
                 raise ValueError("sizes and focal lengths must be positive")
             distortion = tuple(map(float, content["distortion_coefficients"]["data"]))
             return cls(camera, str(content.get("distortion_model", cls.model)), distortion)
         except (KeyError, TypeError, ValueError) as error:
-            raise SettingError(f"{path} is not a camera calibration ({error!r}). Make one with camera_calibration.") from None
+            raise SettingError(
+                f"{path} is not a camera calibration ({error!r}). Make one with camera_calibration."
+            ) from None

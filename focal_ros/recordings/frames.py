@@ -22,13 +22,17 @@ def sample_frames(path: Path, most: int, short_side: int, topic: str = "") -> li
             topic = bag.camera_topic(topic)
             count = bag.topics[topic].count
             messages = (message for _, message in bag.messages([topic], max(count / most, 1)))
-            return _read(track(messages, f"Reading {topic}", min(count, most)), decode_rgb, short_side)[:most]
+            return _read(
+                track(messages, f"Reading {topic}", min(count, most)), decode_rgb, short_side
+            )[:most]
     files = list_images([path])
     files = [files[i * len(files) // most] for i in range(most)] if len(files) > most else files
     return _read(track(files, f"Reading {path.name}"), read_image, short_side)
 
 
-def _read(items: Iterable[Any], decode: Callable[[Any], np.ndarray], short_side: int) -> list[np.ndarray]:
+def _read(
+    items: Iterable[Any], decode: Callable[[Any], np.ndarray], short_side: int
+) -> list[np.ndarray]:
     frames, problems = [], []
     for item in items:
         try:
@@ -41,5 +45,7 @@ def _read(items: Iterable[Any], decode: Callable[[Any], np.ndarray], short_side:
             rgb = np.asarray(Image.fromarray(rgb).resize(size, Image.Resampling.BICUBIC))
         frames.append(rgb)
     if problems:
-        logging.getLogger(__name__).warning("Skipped %d frames. The first: %s", len(problems), problems[0])
+        logging.getLogger(__name__).warning(
+            "Skipped %d frames. The first: %s", len(problems), problems[0]
+        )
     return frames

@@ -24,22 +24,31 @@ def encoding_of(message: Any) -> str:
 
 def is_depth(message: Any) -> bool:
     """Tell whether an image holds distances."""
-    return encoding_of(message) in _DEPTH_ENCODINGS or "compressedDepth" in getattr(message, "format", "")
+    return encoding_of(message) in _DEPTH_ENCODINGS or "compressedDepth" in getattr(
+        message, "format", ""
+    )
 
 
 def decode_rgb(message: Any) -> np.ndarray:
     """Return RGB `uint8`, (H, W, 3), for an `Image` or a `CompressedImage`."""
     if is_depth(message):
-        raise DataError(f"This is a depth image ({encoding_of(message)}); a camera image is needed.")
+        raise DataError(
+            f"This is a depth image ({encoding_of(message)}); a camera image is needed."
+        )
     if not hasattr(message, "encoding"):
-        return _decompress(message.data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)[..., ::-1].copy()
+        return _decompress(message.data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)[
+            ..., ::-1
+        ].copy()
     encoding = _PLAIN.get(message.encoding, message.encoding)
     try:
         pixels = _pixels(message, encoding)
         if encoding in _PLANAR:
             return cv2.cvtColor(pixels, _PLANAR[encoding])
         native = types.SimpleNamespace(
-            encoding=encoding, height=message.height, width=message.width, data=pixels,
+            encoding=encoding,
+            height=message.height,
+            width=message.width,
+            data=pixels,
             is_bigendian=sys.byteorder == "big",
         )
         return np.asarray(image_to_cvimage(native, "rgb8"))  # type: ignore[arg-type]
@@ -57,9 +66,13 @@ def decode_depth(message: Any) -> np.ndarray:
     else:
         data = bytes(message.data)
         if (start := data.find(_PNG, 0, 16)) < 0:
-            raise DataError(f"Depth compressed as '{message.format}' is not PNG. Record it as PNG or raw.")
+            raise DataError(
+                f"Depth compressed as '{message.format}' is not PNG. Record it as PNG or raw."
+            )
         values = _decompress(data[start:], cv2.IMREAD_UNCHANGED)
-        if encoding == "32FC1" and start == 12:  # Inverse depth, with its two constants in a header.
+        if (
+            encoding == "32FC1" and start == 12
+        ):  # Inverse depth, with its two constants in a header.
             scale, offset = np.frombuffer(data, "<f4", 2, 4)
             values = scale / (np.where(values, values, np.nan).astype(np.float32) - offset)
     metres = values.astype(np.float32) * np.float32(1 if values.dtype.kind == "f" else 0.001)
@@ -86,5 +99,7 @@ def _pixels(message: Any, encoding: str) -> np.ndarray:
 def _decompress(data: Any, flags: int) -> np.ndarray:
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if len(data) else None
     if pixels is None:
-        raise DataError(f"A compressed image of {len(data)} bytes is damaged or in an unknown format.")
+        raise DataError(
+            f"A compressed image of {len(data)} bytes is damaged or in an unknown format."
+        )
     return pixels

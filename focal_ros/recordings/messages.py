@@ -106,7 +106,9 @@ def read_transforms(tree: TransformTree, message: Any, static: bool) -> None:
     """Add a `TFMessage` to a tree."""
     for each in message.transforms:
         values = read_pose(each.transform.translation, each.transform.rotation)
-        tree.add(each.header.frame_id, each.child_frame_id, seconds(each.header.stamp), values, static)
+        tree.add(
+            each.header.frame_id, each.child_frame_id, seconds(each.header.stamp), values, static
+        )
 
 
 def read_camera(info: Any, width: int, height: int) -> Pinhole | None:
@@ -121,8 +123,14 @@ def read_grid(message: Any) -> OccupancyGrid:
     """Read an `OccupancyGrid` whose cells line up with its frame."""
     info = message.info
     values = read_pose(info.origin.position, info.origin.orientation)
-    if len(message.data) != info.width * info.height or not len(message.data) or not info.resolution > 0:
-        raise DataError(f"A {info.width}x{info.height} map has {len(message.data)} cells of {info.resolution} m.")
+    if (
+        len(message.data) != info.width * info.height
+        or not len(message.data)
+        or not info.resolution > 0
+    ):
+        raise DataError(
+            f"A {info.width}x{info.height} map has {len(message.data)} cells of {info.resolution} m."
+        )
     if any(values[3:6]) and from_quat(values[:3], values[3:])[0, 0] < 0.999999:
         raise DataError("The map's origin is rotated. Publish it with an origin yaw of 0.")
     cells = np.frombuffer(message.data, np.int8).reshape(info.height, info.width)

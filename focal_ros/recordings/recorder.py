@@ -34,14 +34,19 @@ class Recorder:
         self._stack.callback(self._writer.finish)
         self._channels: dict[str, int] = {}
 
-    def write(self, topic: str, msgtype: str, stamp_s: float, fields: Fields, latched: bool = False) -> None:
+    def write(
+        self, topic: str, msgtype: str, stamp_s: float, fields: Fields, latched: bool = False
+    ) -> None:
         """Append one message."""
         if topic not in self._channels:
             definition = typestore().generate_msgdef(msgtype, ros_version=2)[0]
             schema = self._writer.register_schema(msgtype, "ros2msg", definition.encode())
             qos = {"offered_qos_profiles": _LATCHED if latched else ""}
             self._channels[topic] = self._writer.register_channel(topic, "cdr", schema, qos)
-        data, stamp = typestore().serialize_cdr(_build(msgtype, fields), msgtype), round(stamp_s * 1e9)
+        data, stamp = (
+            typestore().serialize_cdr(_build(msgtype, fields), msgtype),
+            round(stamp_s * 1e9),
+        )
         self._writer.add_message(self._channels[topic], stamp, bytes(data), stamp)
 
     def close(self) -> None:
@@ -63,5 +68,7 @@ def _value(kind: Any, given: Any) -> Any:
         return given if given is not None else "" if detail[0] == "string" else 0
     item, length = detail
     if item[0] == Nodetype.BASE and item[1][0] != "string":
-        return np.asarray(np.zeros(length * (node == Nodetype.ARRAY)) if given is None else given, item[1][0])
+        return np.asarray(
+            np.zeros(length * (node == Nodetype.ARRAY)) if given is None else given, item[1][0]
+        )
     return [_value(item, each) for each in given or ()]

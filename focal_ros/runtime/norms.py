@@ -79,7 +79,9 @@ class FromPixels(nn.Module):
         self.register_buffer("std", 255 * torch.tensor(spec.std).view(3, 1, 1))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        outputs = self.model((pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.std)
+        outputs = self.model(
+            (pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.std
+        )
         return tuple(outputs) if isinstance(outputs, (tuple, list)) else (outputs,)
 
 

@@ -38,8 +38,9 @@ def open_openvino(
         folder = cache_dir("models") / digest(cache_key, ov.get_version(), _LAYOUT)
         with filelock.FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
-                say("Loading and converting a model; this happens once, and may download it.")
-                _save(folder, *_convert(load()))
+                source = load()
+                say(f"Converting {source.name} for this CPU; this happens once.")
+                _save(folder, *_convert(source))
         card = msgspec.json.decode((folder / "card.json").read_bytes(), type=Card)
         norms, model = np.load(folder / "norms.npy"), ov.Core().read_model(folder / "model.xml")
     request = compile_model(model, threads).create_infer_request()

@@ -77,7 +77,10 @@ def _resize(image: np.ndarray, spec: InputSpec) -> np.ndarray:
     height, width = image.shape[:2]
     full_w, full_h = int(spec.width / spec.crop_fraction), int(spec.height / spec.crop_fraction)
     if spec.fit == "crop":
-        full_w, full_h = max(full_w, width * full_h // height), max(full_h, height * full_w // width)
+        full_w, full_h = (
+            max(full_w, width * full_h // height),
+            max(full_h, height * full_w // width),
+        )
     left, top = round((full_w - spec.width) / 2), round((full_h - spec.height) / 2)
     box = (
         left * width / full_w,

@@ -14,7 +14,10 @@ def likeness(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def predict(
-    among_known: np.ndarray, to_known: np.ndarray, known: np.ndarray, noise: np.ndarray | float = 0.1
+    among_known: np.ndarray,
+    to_known: np.ndarray,
+    known: np.ndarray,
+    noise: np.ndarray | float = 0.1,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the mean and variance of merit at new places, from correlations with known ones."""
     weights = np.linalg.solve(among_known + np.eye(len(known)) * noise, to_known.T)

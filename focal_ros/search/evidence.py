@@ -37,8 +37,12 @@ class Evidence:
 
     def add(self, view: View) -> None:
         """Take one more view into account."""
-        apart = np.linalg.norm(places(self.eyes, view.gaze) - places(view.stance.eye, view.gaze), axis=1)
-        same = [old for old, distance in zip(self.views, apart, strict=True) if distance < _SAME_PLACE]
+        apart = np.linalg.norm(
+            places(self.eyes, view.gaze) - places(view.stance.eye, view.gaze), axis=1
+        )
+        same = [
+            old for old, distance in zip(self.views, apart, strict=True) if distance < _SAME_PLACE
+        ]
         if all(view.merit > old.merit for old in same):
             kept = [view, *(old for old in self.views if old not in same)]
             self.views = sorted(kept, key=lambda each: -each.merit)[:_MOST_VIEWS]
@@ -55,7 +59,9 @@ class Evidence:
 
     def fused(self) -> tuple[int, float]:
         """Return the answer's index and its weighted mean probability."""
-        fused = np.einsum("v,vc->c", softmax(self.merits), np.array([view.probabilities for view in self.views]))
+        fused = np.einsum(
+            "v,vc->c", softmax(self.merits), np.array([view.probabilities for view in self.views])
+        )
         index = 0 if self._sought else int(fused.argmax())
         return index, float(fused[index])
 
@@ -71,4 +77,6 @@ class Evidence:
     def best(self) -> View:
         """Return the view that gives most to the answer."""
         index = self.fused()[0]
-        return max(self.views, key=lambda view: view.merit + np.log(view.probabilities[index] + 1e-9))
+        return max(
+            self.views, key=lambda view: view.merit + np.log(view.probabilities[index] + 1e-9)
+        )

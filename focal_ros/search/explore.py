@@ -33,7 +33,10 @@ class Explore:
     def observe(self, frame: Frame, at_rest: bool) -> View | None:
         """See `Task`."""
         stance, camera = frame.stance, frame.camera
-        if not at_rest and likeness(_places(stance.eye[None], stance.forward[None]), self._known()).max() > 0.8:
+        if (
+            not at_rest
+            and likeness(_places(stance.eye[None], stance.forward[None]), self._known()).max() > 0.8
+        ):
             return None
         scores = self._recogniser.score([frame.rgb], frame.rgb)
         merit = -scores.energy[0] / self._recogniser.energy_unit + np.log(scores.quality)
@@ -44,8 +47,18 @@ class Explore:
         merit -= 20 * (roll**2 + (pitch - pitch.clip(*_PITCHES)) ** 2)
         box = (camera.cx, camera.cy, float(min(camera.width, camera.height)))
         gaze = stance.eye + 2 * stance.forward
-        self._latest = View(frame.stamp_s, stance, box, float(scores.energy[0]), scores.probabilities[0], float(merit), gaze)
-        self._views = sorted([self._latest, *self._views], key=lambda view: -view.merit)[:_MOST_VIEWS]
+        self._latest = View(
+            frame.stamp_s,
+            stance,
+            box,
+            float(scores.energy[0]),
+            scores.probabilities[0],
+            float(merit),
+            gaze,
+        )
+        self._views = sorted([self._latest, *self._views], key=lambda view: -view.merit)[
+            :_MOST_VIEWS
+        ]
         return self._latest
 
     def answer(self) -> tuple[str, float]:
@@ -73,7 +86,10 @@ class Explore:
         assert self._latest
         eyes = space.nearby(_CANDIDATES, _REACH_M, self._random)
         eyes[::4] = self._latest.stance.eye
-        facing = directions(self._random.uniform(-np.pi, np.pi, _CANDIDATES), self._random.uniform(*_PITCHES, _CANDIDATES))
+        facing = directions(
+            self._random.uniform(-np.pi, np.pi, _CANDIDATES),
+            self._random.uniform(*_PITCHES, _CANDIDATES),
+        )
         options = reachable(space, eyes, eyes + 2 * facing)
         known, new = self._known(), _places(options.eyes, (options.gazes - options.eyes) / 2)
         merits = np.array([view.merit for view in self._views])
@@ -84,7 +100,9 @@ class Explore:
 
     def _known(self) -> np.ndarray:
         stances = [view.stance for view in self._views]
-        return _places(np.array([each.eye for each in stances]), np.array([each.forward for each in stances]))
+        return _places(
+            np.array([each.eye for each in stances]), np.array([each.forward for each in stances])
+        )
 
 
 def _places(eyes: np.ndarray, forwards: np.ndarray) -> np.ndarray:

@@ -26,7 +26,9 @@ _ELSEWHERE_M = 3.0
 class Find:
     """The `Task` for a text. `recogniser` must already be seeking it."""
 
-    def __init__(self, recogniser: Recogniser, config: SearchConfig, imagination: Imagination | None) -> None:
+    def __init__(
+        self, recogniser: Recogniser, config: SearchConfig, imagination: Imagination | None
+    ) -> None:
         self._recogniser, self._config, self._imagination = recogniser, config, imagination
         self._unseen = np.ones(len(_HEADINGS), bool)
         self._lookouts: list[np.ndarray] = []
@@ -50,15 +52,30 @@ class Find:
 
         side = min(camera.width, camera.height)
         boxes = [(camera.width / 2, camera.height / 2, float(side))]
-        boxes += [(camera.width * x, camera.height * y, 0.55 * side) for x in (0.25, 0.5, 0.75) for y in (0.38, 0.68)]
+        boxes += [
+            (camera.width * x, camera.height * y, 0.55 * side)
+            for x in (0.25, 0.5, 0.75)
+            for y in (0.38, 0.68)
+        ]
         boxes += small_things(frame)
         scores = self._recogniser.score([crop(frame.rgb, box, 1) for box in boxes], frame.rgb)
-        merits = -scores.energy / self._recogniser.energy_unit + np.log(scores.probabilities[:, 0] + 1e-9) / 2
+        merits = (
+            -scores.energy / self._recogniser.energy_unit
+            + np.log(scores.probabilities[:, 0] + 1e-9) / 2
+        )
         best = int(merits.argmax())
         column, row, size = boxes[best]
         point = point_at(frame, column, row, size / 8, self._config.target_range_m)
         merit = float(merits[best] + np.log(scores.quality))
-        view = View(frame.stamp_s, frame.stance, boxes[best], float(scores.energy[best]), scores.probabilities[best], merit, point)
+        view = View(
+            frame.stamp_s,
+            frame.stance,
+            boxes[best],
+            float(scores.energy[best]),
+            scores.probabilities[best],
+            merit,
+            point,
+        )
         if not self._lead or view.merit > self._lead[0].merit:
             self._lead = view, float(size / 2 / camera.fx * np.linalg.norm(point - eye))
         return view
@@ -68,7 +85,9 @@ class Find:
         assert self._lead
         lead = Evidence(sought=True)
         lead.add(self._lead[0])
-        return self._recogniser.labels[0], max(lead.answer()[1], self._closer.answer()[1] if self._closer else 0)
+        return self._recogniser.labels[0], max(
+            lead.answer()[1], self._closer.answer()[1] if self._closer else 0
+        )
 
     def done(self) -> bool:
         """See `Task`."""
@@ -94,15 +113,27 @@ class Find:
             return self._closer.rank(space)
         (lead, radius_m), stance = self._lead, self._frame.stance
         headings = _HEADINGS[self._unseen]
-        options = reachable(space, np.tile(stance.eye, (len(headings), 1)), stance.eye + 2 * directions(headings, _LEVEL))
+        options = reachable(
+            space,
+            np.tile(stance.eye, (len(headings), 1)),
+            stance.eye + 2 * directions(headings, _LEVEL),
+        )
         if len(options):
             turn = abs(wrap(bearing(options.gazes - options.eyes)[0] - bearing(stance.forward)[0]))
             return Ranking(options, np.full(len(options), lead.energy), 1 - abs(turn - _SWEEP) / 4)
         if lead.probabilities[0] >= _LEAD:
-            self._closer = Identify(self._recogniser, self._config, lead.gaze, True, self._imagination, radius_m)
+            self._closer = Identify(
+                self._recogniser, self._config, lead.gaze, True, self._imagination, radius_m
+            )
             self._closer.observe(self._frame, at_rest=False)
             return self._closer.rank(space)
         eyes = space.nearby(200, _ELSEWHERE_M, np.random.default_rng(len(self._lookouts)))
-        options = reachable(space, eyes, eyes + 2 * directions(bearing(eyes - stance.eye)[0], _LEVEL))
+        options = reachable(
+            space, eyes, eyes + 2 * directions(bearing(eyes - stance.eye)[0], _LEVEL)
+        )
         apart = np.linalg.norm(options.eyes[:, None] - np.array(self._lookouts), axis=2).min(1)
-        return Ranking(options, np.full(len(options), lead.energy), (apart > 1) * apart**2 / 10 / options.seconds)
+        return Ranking(
+            options,
+            np.full(len(options), lead.energy),
+            (apart > 1) * apart**2 / 10 / options.seconds,
+        )

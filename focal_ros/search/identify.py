@@ -68,7 +68,14 @@ class Identify:
                 self._imagination.learn(frame, seen, self.target)
         self._track(seen)
         scores = self._recogniser.score([crop(frame.rgb, seen.box)], frame.rgb)
-        view = self._view(frame.stamp_s, frame.stance, seen, scores.energy[0], scores.probabilities[0], scores.quality)
+        view = self._view(
+            frame.stamp_s,
+            frame.stance,
+            seen,
+            scores.energy[0],
+            scores.probabilities[0],
+            scores.quality,
+        )
         self._visibility = max(self._visibility, seen.visibility)
         self.evidence.add(view)
         return view
@@ -112,7 +119,9 @@ class Identify:
         known, new = places(eyes, self.target), places(options.eyes, self.target)
         values = np.concatenate([merits, self._imagined_merits(imagined)]) - self._prior(eyes)
         noise = np.repeat([0.1, _IMAGINED_NOISE], [len(merits), len(imagined.views)])
-        mean, variance = predict(_correlation(known, known), _correlation(new, known), values, noise)
+        mean, variance = predict(
+            _correlation(known, known), _correlation(new, known), values, noise
+        )
         mean += self._prior(options.eyes)
         visited = np.vstack([known[: len(merits)], places(np.array(self._stops), self.target)])
         novelty = 1 - likeness(new, visited).max(1) ** 2
@@ -131,32 +140,61 @@ class Identify:
         """Tell whether depth now shows something of another size there, or nothing."""
         return self._measured and not 0.4 < seen.radius_m / self._radius_m < 2.5
 
-    def _view(self, stamp_s: float, stance: Stance, seen: Sighting, energy: float, probabilities: np.ndarray, quality: float) -> View:
-        merit = -energy / self._recogniser.energy_unit + np.log(quality) + _sight_merit(seen.visibility, seen.box[2])
+    def _view(
+        self,
+        stamp_s: float,
+        stance: Stance,
+        seen: Sighting,
+        energy: float,
+        probabilities: np.ndarray,
+        quality: float,
+    ) -> View:
+        merit = (
+            -energy / self._recogniser.energy_unit
+            + np.log(quality)
+            + _sight_merit(seen.visibility, seen.box[2])
+        )
         merit -= 2 * self._is_other(seen)
-        return View(stamp_s, stance, seen.box, float(energy), probabilities, float(merit), self.target)
+        return View(
+            stamp_s, stance, seen.box, float(energy), probabilities, float(merit), self.target
+        )
 
     def _prior(self, eyes: np.ndarray) -> np.ndarray:
         """Expect most from a clear, close view from somewhat above."""
         assert self._last
-        size_px = 1.6 * self._radius_m * self._last.camera.fx / np.linalg.norm(eyes - self.target, axis=1)
+        size_px = (
+            1.6 * self._radius_m * self._last.camera.fx / np.linalg.norm(eyes - self.target, axis=1)
+        )
         visibility = self._occluders.visibility(eyes, self.target, self._radius_m)
         elevation = bearing(self.target - eyes)[1]
-        return np.asarray(_sight_merit(0.2 + 0.8 * visibility, size_px) - (elevation - np.radians(30)) ** 2)
+        return np.asarray(
+            _sight_merit(0.2 + 0.8 * visibility, size_px) - (elevation - np.radians(30)) ** 2
+        )
 
     def _imagine(self, options: Options) -> Evidence:
         if self._imagination and self._imagination.version != self._imagined_version:
             assert self._last
-            self._imagined, self._imagined_version = Evidence(self._sought), self._imagination.version
+            self._imagined, self._imagined_version = (
+                Evidence(self._sought),
+                self._imagination.version,
+            )
             found = self._imagination.crops(options.eyes, self.target, self._radius_m)
-            scores = self._recogniser.score([picture for picture, _ in found.values()]) if found else None
+            scores = (
+                self._recogniser.score([picture for picture, _ in found.values()])
+                if found
+                else None
+            )
             for row, (index, (_, seen)) in enumerate(found.items()):
                 assert scores
                 eye = options.eyes[index]
-                size_px = 1.6 * self._radius_m * self._last.camera.fx / np.linalg.norm(eye - self.target)
+                size_px = (
+                    1.6 * self._radius_m * self._last.camera.fx / np.linalg.norm(eye - self.target)
+                )
                 seen = dataclasses.replace(seen, box=(0, 0, float(size_px)))
                 stance = Stance.floating(look_at(eye, self.target))
-                self._imagined.add(self._view(0, stance, seen, scores.energy[row], scores.probabilities[row], 1))
+                self._imagined.add(
+                    self._view(0, stance, seen, scores.energy[row], scores.probabilities[row], 1)
+                )
         return self._imagined
 
     def _imagined_merits(self, imagined: Evidence) -> np.ndarray:

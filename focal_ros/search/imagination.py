@@ -32,10 +32,16 @@ def lift(frames: Sequence[Frame], centre: np.ndarray, fine_m: float) -> Gaussian
             kept = distance < fine_m if step == 1 else distance >= fine_m
             points = transform(frame.stance.T_world_optical, optical[kept])
             spacing = optical[kept, 2:] * step / frame.camera.fx
-            rows.append(np.hstack([points, spacing, frame.rgb[::step, ::step].reshape(-1, 3)[kept] / 255]))
+            rows.append(
+                np.hstack([points, spacing, frame.rgb[::step, ::step].reshape(-1, 3)[kept] / 255])
+            )
     table = np.concatenate(rows)
-    flat = discs(table[:, :3], np.broadcast_to((0, 0, 1), (len(table), 3)), table[:, 3], table[:, 4:])
-    return dataclasses.replace(flat, scales=flat.scales[:, [0, 0, 0]])  # Round, to hold from any side.
+    flat = discs(
+        table[:, :3], np.broadcast_to((0, 0, 1), (len(table), 3)), table[:, 3], table[:, 4:]
+    )
+    return dataclasses.replace(
+        flat, scales=flat.scales[:, [0, 0, 0]]
+    )  # Round, to hold from any side.
 
 
 class Imagination:
@@ -59,22 +65,37 @@ class Imagination:
             (imagined,) = self._render([frame.stance.T_world_optical], frame.camera)
             expected = sight(imagined, target, seen.radius_m)
             slack = _MISMATCH_M + 0.3 * seen.radius_m
-            if expected.centre is None or max(np.linalg.norm(expected.centre - seen.centre), abs(expected.radius_m - seen.radius_m)) > slack:
+            if (
+                expected.centre is None
+                or max(
+                    np.linalg.norm(expected.centre - seen.centre),
+                    abs(expected.radius_m - seen.radius_m),
+                )
+                > slack
+            ):
                 self._renderer, self.version = None, self.version + 1
 
-    def crops(self, eyes: np.ndarray, target: np.ndarray, radius_m: float) -> dict[int, tuple[np.ndarray, Sighting]]:
+    def crops(
+        self, eyes: np.ndarray, target: np.ndarray, radius_m: float
+    ) -> dict[int, tuple[np.ndarray, Sighting]]:
         """Return what the camera would score from each eye, leaving out what the map does not show."""
         known = np.ones(len(eyes), bool)
         if self._own and self._frames:
-            self._renderer = self._renderer or make_renderer([Placed(lift(self._frames, target, 2 * radius_m))])
+            self._renderer = self._renderer or make_renderer(
+                [Placed(lift(self._frames, target, 2 * radius_m))]
+            )
             # From far round, a lifted surface shows its own back instead of the unseen side.
-            sides = [points - target for points in (eyes, np.array([f.stance.eye for f in self._frames]))]
+            sides = [
+                points - target for points in (eyes, np.array([f.stance.eye for f in self._frames]))
+            ]
             wanted, seen = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in sides)
             known = (wanted @ seen.T).max(1) > np.cos(_KNOWN_ANGLE)
         found = {}
         for index in np.nonzero(known)[0].tolist() if self._renderer else ():
             distance = float(np.linalg.norm(eyes[index] - target))
-            camera = Pinhole.centred(_SIDE_PX, _SIDE_PX, _SIDE_PX * distance / max(5 * radius_m, 0.5))
+            camera = Pinhole.centred(
+                _SIDE_PX, _SIDE_PX, _SIDE_PX * distance / max(5 * radius_m, 0.5)
+            )
             (frame,) = self._render([look_at(eyes[index], target)], camera)
             sighting = sight(frame, target, radius_m)
             assert frame.depth_m is not None
@@ -87,4 +108,7 @@ class Imagination:
         assert self._renderer
         views = self._renderer.render(np.array(poses), camera, BACKGROUND, geometry=True)
         assert views.depth_m is not None
-        return [Frame(0, *seen, camera, Stance.floating(T)) for *seen, T in zip(views.rgb, views.depth_m, poses, strict=True)]
+        return [
+            Frame(0, *seen, camera, Stance.floating(T))
+            for *seen, T in zip(views.rgb, views.depth_m, poses, strict=True)
+        ]

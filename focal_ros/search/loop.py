@@ -60,7 +60,9 @@ def search(
             return Explore(recogniser, config, bool(goal.text))
         camera = frame.camera
         centre = point_at(frame, camera.cx, camera.cy, camera.height / 20, config.target_range_m)
-        return Identify(recogniser, config, np.array(goal.target or centre), bool(goal.text), imagination)
+        return Identify(
+            recogniser, config, np.array(goal.target or centre), bool(goal.text), imagination
+        )
 
     return Run(rig, config, watcher or Watcher()).follow(start)
 
@@ -136,7 +138,9 @@ class Run:
         view = self._task.observe(frame, at_rest)
         if view:
             self._present = view
-            self._watcher.on_view(Progress(frame, view, *self._task.answer(), self._moves, self._travel_m))
+            self._watcher.on_view(
+                Progress(frame, view, *self._task.answer(), self._moves, self._travel_m)
+            )
         return view is not None
 
     @property
@@ -144,5 +148,7 @@ class Run:
         return self._rig.travel_m - self._start_m
 
     def _result(self, outcome: Outcome, message: str) -> Result:
-        best, answer = (self._task.best(), self._task.answer()) if self._present else (None, ("", 0.0))
+        best, answer = (
+            (self._task.best(), self._task.answer()) if self._present else (None, ("", 0.0))
+        )
         return Result(outcome, message, best, *answer, self._moves, self._travel_m)

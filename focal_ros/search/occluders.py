@@ -28,7 +28,9 @@ class Occluders:
         starts = target + spots[:, :1, None] * aside + spots[:, 1:, None] * (0, 0, 1)
         steps = np.arange(radius_m + _VOXEL_M, _VOXEL_M * _SIDE * 0.7, _VOXEL_M / 2)
         shares = np.minimum(steps[:, None, None, None] / distance, 1)
-        hit = self._solid[tuple(np.moveaxis(self._voxels(starts + shares * (eyes - starts)), -1, 0))]
+        hit = self._solid[
+            tuple(np.moveaxis(self._voxels(starts + shares * (eyes - starts)), -1, 0))
+        ]
         return np.asarray(1 - hit.any(0).mean(0))
 
     def _voxels(self, points: np.ndarray) -> np.ndarray:

@@ -48,7 +48,9 @@ def draw_grid(axes: Any, grid: OccupancyGrid) -> None:
 
 
 def _captioned(step: Step) -> np.ndarray:
-    return annotate(step.rgb, [f"{step.label} ({step.confidence:.0%})", f"energy {step.energy:.4f}"], step.box)
+    return annotate(
+        step.rgb, [f"{step.label} ({step.confidence:.0%})", f"energy {step.energy:.4f}"], step.box
+    )
 
 
 def _plan(axes: Any, story: Story, count: int) -> Any:
@@ -57,10 +59,29 @@ def _plan(axes: Any, story: Story, count: int) -> Any:
     energy = np.array([step.energy for step in story.steps])
     draw_grid(axes, story.grid)
     axes.plot(x[:count], y[:count], color="0.4", linewidth=1)
-    axes.quiver(*(values[count - 1] for values in (x, y, ahead_x, ahead_y)), color=_ACCENT, scale=8, width=0.015)
-    middle, reach = ((x.min() + x.max()) / 2, (y.min() + y.max()) / 2), max(np.ptp(x), np.ptp(y)) / 2 + 1.4
-    axes.set(xlim=(middle[0] - reach, middle[0] + reach), ylim=(middle[1] - reach, middle[1] + reach))
-    return axes.scatter(x[:count], y[:count], 30, energy[:count], cmap="viridis_r", vmin=energy.min(), vmax=energy.max(), zorder=3)
+    axes.quiver(
+        *(values[count - 1] for values in (x, y, ahead_x, ahead_y)),
+        color=_ACCENT,
+        scale=8,
+        width=0.015,
+    )
+    middle, reach = (
+        ((x.min() + x.max()) / 2, (y.min() + y.max()) / 2),
+        max(np.ptp(x), np.ptp(y)) / 2 + 1.4,
+    )
+    axes.set(
+        xlim=(middle[0] - reach, middle[0] + reach), ylim=(middle[1] - reach, middle[1] + reach)
+    )
+    return axes.scatter(
+        x[:count],
+        y[:count],
+        30,
+        energy[:count],
+        cmap="viridis_r",
+        vmin=energy.min(),
+        vmax=energy.max(),
+        zorder=3,
+    )
 
 
 def _curves(axes: Any, story: Story) -> None:
@@ -83,4 +104,8 @@ def _animation_frame(story: Story, count: int) -> Image.Image:
     plan.axis("off")
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1)
+    return (
+        Image.fromarray(np.asarray(canvas.buffer_rgba()))
+        .convert("RGB")
+        .quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1)
+    )

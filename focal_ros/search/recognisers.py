@@ -53,7 +53,9 @@ class Recogniser(Protocol):
 class Repair:
     """Chooses CLIP's FROST set for a stream of frames, and rates each frame."""
 
-    def __init__(self, codebook: Codebook, reported: Callable[[], str | None] = lambda: None) -> None:
+    def __init__(
+        self, codebook: Codebook, reported: Callable[[], str | None] = lambda: None
+    ) -> None:
         """`reported` returns the corruption that a `frost` node names now, if one is running."""
         self.codebook, self.reported = codebook, reported
         self._hysteresis = Hysteresis(hold_frames=2)
@@ -62,7 +64,9 @@ class Repair:
         """Return the name of the set, and the frame's quality."""
         seen = self._hysteresis.update(self.codebook.diagnose(pixels))
         reported = self.reported()
-        return (seen.norm_set if reported is None else self.codebook.set_for(reported)), seen.quality
+        return (
+            seen.norm_set if reported is None else self.codebook.set_for(reported)
+        ), seen.quality
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,7 +144,10 @@ class OwnRecogniser:
     def score(self, crops: Sequence[np.ndarray], rgb: np.ndarray | None = None) -> Scores:
         """See `Recogniser`."""
         scores = np.asarray(self.model(list(crops)), float)
-        if scores.shape != (len(crops), len(self.columns)) or not ((scores >= 0) & (scores <= 1)).all():
+        if (
+            scores.shape != (len(crops), len(self.columns))
+            or not ((scores >= 0) & (scores <= 1)).all()
+        ):
             raise ModelError(
                 f"The recogniser must return {len(crops)} x {len(self.columns)} scores from 0 to 1, "
                 f"but returned {scores.shape}, from {scores.min(initial=0):g} to {scores.max(initial=0):g}."
@@ -154,17 +161,27 @@ class OwnRecogniser:
         if text not in labels:
             raise SettingError(f"The recogniser has no label '{text}'. {suggest(text, labels)}")
         first = labels.index(text)
-        return OwnRecogniser(self.model, (first, *(i for i in self.columns if i != first)), sought=True)
+        return OwnRecogniser(
+            self.model, (first, *(i for i in self.columns if i != first)), sought=True
+        )
 
 
 def clip_recogniser(scorer: ViewScorer, config: SearchConfig) -> ClipRecogniser:
     """Wrap a scorer, with FROST if it is on and a codebook fits the encoder."""
     network, codebook = scorer.encoder.network, None
     if config.frost:
-        codebook = open_codebook(config.clip_codebook, network) if config.clip_codebook else shipped_codebook(network)
+        codebook = (
+            open_codebook(config.clip_codebook, network)
+            if config.clip_codebook
+            else shipped_codebook(network)
+        )
     return ClipRecogniser(scorer, scorer.vocabulary, codebook and Repair(codebook))
 
 
 def load_recogniser(scorer: ScorerConfig, config: SearchConfig) -> Recogniser:
     """Return the user's own recogniser if one is named, and otherwise CLIP."""
-    return OwnRecogniser.load(config.recogniser) if config.recogniser else clip_recogniser(ViewScorer(scorer), config)
+    return (
+        OwnRecogniser.load(config.recogniser)
+        if config.recogniser
+        else clip_recogniser(ViewScorer(scorer), config)
+    )

@@ -56,7 +56,9 @@ class SimulatedRig:
         """See `Rig`."""
         simulator, stance = self.simulator, self.simulator.stance
         self.obstacles.add_scan(simulator.scan(), stance.T_world_base, self._now_s)
-        return GroundSpace(simulator.robot, stance, simulator.camera, self.obstacles.around(stance.xy, self._now_s))
+        return GroundSpace(
+            simulator.robot, stance, simulator.camera, self.obstacles.around(stance.xy, self._now_s)
+        )
 
     def travel(self, viewpoint: Viewpoint) -> Generator[Frame, None, None]:
         """See `Rig`."""
@@ -64,7 +66,9 @@ class SimulatedRig:
         last = stance = simulator.stance
         driver = Driver(simulator.robot, self.obstacles, viewpoint, stance, self._now_s)
         try:
-            while not (command := driver.step(stance, scan := simulator.scan(), self._now_s)).arrived:
+            while not (
+                command := driver.step(stance, scan := simulator.scan(), self._now_s)
+            ).arrived:
                 body.command_velocity(command.forward, command.leftward, command.turning)
                 body.command_head(*command.head or body.head)
                 if not body.velocity[:2].any():
@@ -94,7 +98,9 @@ class SimulatedRig:
 
     def _step(self) -> None:
         if self._now_s >= self._deadline_s:
-            raise Interrupted(Outcome.DEADLINE, f"The deadline of {self._config.deadline_s:g} s has passed.")
+            raise Interrupted(
+                Outcome.DEADLINE, f"The deadline of {self._config.deadline_s:g} s has passed."
+            )
         self.simulator.step()
         for callback in self.on_step:
             callback()
@@ -115,7 +121,13 @@ class FreeRig:
         camera, T = self.simulator.camera, self.T_world_optical
         views = self.simulator.renderer.render(T[None], camera, BACKGROUND, geometry=True)
         assert views.depth_m is not None
-        return Frame(self.travel_m / FreeSpace.speed, views.rgb[0], views.depth_m[0], camera, Stance.floating(T))
+        return Frame(
+            self.travel_m / FreeSpace.speed,
+            views.rgb[0],
+            views.depth_m[0],
+            camera,
+            Stance.floating(T),
+        )
 
     def space(self) -> FreeSpace:
         """See `Rig`."""

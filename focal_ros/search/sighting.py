@@ -39,11 +39,15 @@ def surface_points(frame: Frame) -> tuple[np.ndarray, np.ndarray, int]:
     return transform(frame.stance.T_world_optical, optical), optical[..., 2], step
 
 
-def point_at(frame: Frame, column: float, row: float, reach_px: float, default_m: float) -> np.ndarray:
+def point_at(
+    frame: Frame, column: float, row: float, reach_px: float, default_m: float
+) -> np.ndarray:
     """Return the world point of the nearer surfaces around a pixel, or else one at `default_m`."""
     camera, depth_m = frame.camera, default_m
     if frame.depth_m is not None:
-        rows, columns = (slice(max(round(at - reach_px), 0), round(at + reach_px) + 1) for at in (row, column))
+        rows, columns = (
+            slice(max(round(at - reach_px), 0), round(at + reach_px) + 1) for at in (row, column)
+        )
         found = frame.depth_m[rows, columns]
         if (valid := found[np.isfinite(found)]).size:
             depth_m = float(np.quantile(valid, 0.4, method="nearest"))
@@ -73,8 +77,18 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
         if distance[piece].min() < 0.08 + 0.5 * radius:
             rows, columns = np.nonzero(piece)
             side = (max(np.ptp(rows), np.ptp(columns)) + 2) * step
-            box = ((columns.min() + columns.max()) * step / 2, (rows.min() + rows.max()) * step / 2, side)
-            return Sighting(box, _outline_share(piece, standing, depth), (low + high) / 2, radius, points[standing & ~piece])
+            box = (
+                (columns.min() + columns.max()) * step / 2,
+                (rows.min() + rows.max()) * step / 2,
+                side,
+            )
+            return Sighting(
+                box,
+                _outline_share(piece, standing, depth),
+                (low + high) / 2,
+                radius,
+                points[standing & ~piece],
+            )
     # It is hidden, too flat to stand out from its support, or invisible to the depth sensor.
     middle, reach = (round(row / step), round(column / step)), max(round(assumed[2] / 6 / step), 1)
     around = depth[tuple(slice(max(at - reach, 0), at + reach + 1) for at in middle)]
@@ -89,11 +103,16 @@ def small_things(frame: Frame, most: int = 5) -> list[tuple[float, float, float]
     points, depth, step = surface_points(frame)
     down = np.diff(points, axis=0, append=np.nan)
     upright = abs(down[..., 2]) > 0.3 * np.hypot(down[..., 0], down[..., 1])
-    _, _, pieces, _ = cv2.connectedComponentsWithStats(_without_jumps(upright, depth, step / frame.camera.fx))
+    _, _, pieces, _ = cv2.connectedComponentsWithStats(
+        _without_jumps(upright, depth, step / frame.camera.fx)
+    )
     sides = pieces[:, 2:4].max(1)
     compact = (pieces[:, 4] >= 6) & (pieces[:, 4] > 0.15 * sides**2) & (sides < 0.3 * len(depth))
     chosen = sorted(pieces[compact].tolist(), key=lambda piece: -piece[4])[:most]
-    return [((x + w / 2) * step, (y + h / 2) * step, 1.5 * (max(w, h) + 2) * step) for x, y, w, h, _ in chosen]
+    return [
+        ((x + w / 2) * step, (y + h / 2) * step, 1.5 * (max(w, h) + 2) * step)
+        for x, y, w, h, _ in chosen
+    ]
 
 
 def crop(rgb: np.ndarray, box: tuple[float, float, float], zoom: float = 1.2) -> np.ndarray:
@@ -101,7 +120,8 @@ def crop(rgb: np.ndarray, box: tuple[float, float, float], zoom: float = 1.2) ->
     height, width = rgb.shape[:2]
     side = int(np.clip(box[2] * zoom, 24, max(min(height, width), min(box[2], max(height, width)))))
     top, left = (
-        int(np.clip(round(at - side / 2), 0, max(size - side, 0))) for at, size in ((box[1], height), (box[0], width))
+        int(np.clip(round(at - side / 2), 0, max(size - side, 0)))
+        for at, size in ((box[1], height), (box[0], width))
     )
     cut = rgb[top : top + side, left : left + side]
     rows, columns = side - cut.shape[0], side - cut.shape[1]
@@ -112,12 +132,20 @@ def crop(rgb: np.ndarray, box: tuple[float, float, float], zoom: float = 1.2) ->
 def _above_support(offsets: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """Mark what rises above the highest wide, level surface under the target."""
     height = offsets[..., 2]
-    under = (np.hypot(offsets[..., 0], offsets[..., 1]) < _SUPPORT_REACH_M) & (height < 0.02) & (height > -1.5)
+    under = (
+        (np.hypot(offsets[..., 0], offsets[..., 1]) < _SUPPORT_REACH_M)
+        & (height < 0.02)
+        & (height > -1.5)
+    )
     near = offsets[under]
     layer = ((0.02 - near[:, 2]) / 0.005).astype(int)
     counts = np.convolve(np.bincount(layer, minlength=12), np.ones(3))[1:-1]
     around = np.maximum(np.pad(counts, (5, 0))[:-5], np.pad(counts, (0, 5))[5:])
-    peaks = (counts > 3 * around + 20) & (counts >= np.roll(counts, 1)) & (counts >= np.roll(counts, -1))
+    peaks = (
+        (counts > 3 * around + 20)
+        & (counts >= np.roll(counts, 1))
+        & (counts >= np.roll(counts, -1))
+    )
     for peak in np.nonzero(peaks)[0][:6]:
         level = near[abs(layer - peak) <= 1]
         if np.linalg.norm(np.ptp(np.quantile(level[:, :2], [0.03, 0.97], axis=0), axis=0)) > 0.42:
@@ -128,11 +156,15 @@ def _above_support(offsets: np.ndarray, depth: np.ndarray) -> np.ndarray:
 def _without_jumps(mask: np.ndarray, depth: np.ndarray, cell_angle: float) -> np.ndarray:
     """Clear the cells just behind each jump in depth, so that near and far things come apart."""
     depth = np.nan_to_num(depth, nan=1e3).astype(np.float32)
-    behind_edge = depth - cv2.erode(depth, np.ones((3, 3), np.uint8)) > 0.03 + 6 * cell_angle * depth
+    behind_edge = (
+        depth - cv2.erode(depth, np.ones((3, 3), np.uint8)) > 0.03 + 6 * cell_angle * depth
+    )
     return np.asarray(mask & ~behind_edge, np.uint8)
 
 
-def _nearest_piece(standing: np.ndarray, depth: np.ndarray, distance: np.ndarray, cell_angle: float) -> np.ndarray | None:
+def _nearest_piece(
+    standing: np.ndarray, depth: np.ndarray, distance: np.ndarray, cell_angle: float
+) -> np.ndarray | None:
     """Split at jumps in depth, and return the piece nearest the target with those close against it."""
     count, labels = cv2.connectedComponents(_without_jumps(standing, depth, cell_angle))
     inside = labels > 0

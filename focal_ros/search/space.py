@@ -92,7 +92,10 @@ class GroundSpace:
         if self._paths:
             driving = self._paths.cost_m(base_xy(stance, eyes[:, :2], gazes)) / robot.max_speed
             if robot.drive == "differential":
-                driving += abs(wrap(np.arctan2(offsets[:, 1], offsets[:, 0]) - stance.yaw)) / robot.max_turn_rate
+                driving += (
+                    abs(wrap(np.arctan2(offsets[:, 1], offsets[:, 0]) - stance.yaw))
+                    / robot.max_turn_rate
+                )
             seconds = np.where(stays, seconds, np.maximum(seconds, driving))
         else:
             seconds[~stays] = np.inf
@@ -112,12 +115,16 @@ class GroundSpace:
         radii = np.sqrt(max(distance_m**2 - drop**2, 0.3**2)) + _FURTHER_M
         eyes = target + (0, 0, drop) + directions(_AZIMUTHS, 0)[:, None] * radii[:, None]
         flat = eyes.reshape(-1, 3)
-        usable = np.isfinite(self.seconds(flat, np.broadcast_to(target, flat.shape))).reshape(eyes.shape[:2])
+        usable = np.isfinite(self.seconds(flat, np.broadcast_to(target, flat.shape))).reshape(
+            eyes.shape[:2]
+        )
         return reachable(self, eyes[np.arange(len(eyes)), usable.argmax(1)], target)
 
     def nearby(self, count: int, reach_m: float, random: np.random.Generator) -> np.ndarray:
         """See `Space`."""
-        offsets = directions(random.uniform(-np.pi, np.pi, count), 0) * random.uniform(0, reach_m, (count, 1))
+        offsets = directions(random.uniform(-np.pi, np.pi, count), 0) * random.uniform(
+            0, reach_m, (count, 1)
+        )
         return np.asarray(self.stance.eye + offsets)
 
 
@@ -142,8 +149,12 @@ class FreeSpace:
     def around(self, target: np.ndarray, distance_m: float) -> Options:
         """See `Space`."""
         sphere = directions(_AZIMUTHS[::2], -np.radians([[5], [30], [60]])).reshape(-1, 3)
-        return reachable(self, target + distance_m * sphere if self.orbit is None else self.orbit, target)
+        return reachable(
+            self, target + distance_m * sphere if self.orbit is None else self.orbit, target
+        )
 
     def nearby(self, count: int, reach_m: float, random: np.random.Generator) -> np.ndarray:
         """See `Space`."""
-        return np.asarray(self.stance.eye + random.uniform(-reach_m, reach_m, (count, 3)) * (0.7, 0.7, 0.3))
+        return np.asarray(
+            self.stance.eye + random.uniform(-reach_m, reach_m, (count, 3)) * (0.7, 0.7, 0.3)
+        )

@@ -30,7 +30,13 @@ class Step:
     def of(cls, progress: Progress) -> "Step":
         """Keep what is needed of the search's progress."""
         view = progress.view
-        seen = (view.stamp_s, view.stance.T_world_optical, progress.frame.rgb, view.box, view.energy)
+        seen = (
+            view.stamp_s,
+            view.stance.T_world_optical,
+            progress.frame.rgb,
+            view.box,
+            view.energy,
+        )
         return cls(*seen, progress.label, progress.confidence, progress.travel_m)
 
     def __str__(self) -> str:
@@ -62,9 +68,18 @@ class Story:
     extras: dict[str, Any]
 
     @classmethod
-    def of(cls, result: Result, steps: Sequence[Step], grid: OccupancyGrid, **extras: Any) -> "Story":
+    def of(
+        cls, result: Result, steps: Sequence[Step], grid: OccupancyGrid, **extras: Any
+    ) -> "Story":
         """Tell the story of a library search."""
-        answer = (result.outcome.value, result.message, result.label, result.confidence, result.moves, result.travel_m)
+        answer = (
+            result.outcome.value,
+            result.message,
+            result.label,
+            result.confidence,
+            result.moves,
+            result.travel_m,
+        )
         return cls(*answer, result.best.stamp_s if result.best else 0.0, steps, grid, extras)
 
     @property
@@ -79,7 +94,10 @@ class Story:
         """Return the content of `result.json`."""
         return {
             "format_version": FORMAT_VERSION,
-            **{name: getattr(self, name) for name in ("outcome", "message", "label", "confidence", "moves", "travel_m")},
+            **{
+                name: getattr(self, name)
+                for name in ("outcome", "message", "label", "confidence", "moves", "travel_m")
+            },
             "first": self.steps[0].summary() if self.steps else None,
             "best": self.best.summary() if self.steps else None,
             **self.extras,

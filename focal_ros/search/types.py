@@ -56,7 +56,9 @@ class Goal:
             raise SettingError(f"A target is for identify goals. Leave it out of a {kind} goal.")
         if len(text) > _MAX_TEXT:
             raise SettingError(f"The text is over the limit of {_MAX_TEXT} characters.")
-        if self.target is not None and not all(math.isfinite(x) and abs(x) < 1e7 for x in self.target):
+        if self.target is not None and not all(
+            math.isfinite(x) and abs(x) < 1e7 for x in self.target
+        ):
             raise SettingError(f"The target {self.target} is not a finite point.")
         object.__setattr__(self, "kind", kind)
         object.__setattr__(self, "text", text)

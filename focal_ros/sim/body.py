@@ -72,16 +72,18 @@ class Body:
             here, there = self._grid.clearance([self.place[:2], _advance(self.place, motion)[:2]])
             blocked = bool(there < min(here, robot.radius_m))
             self.collisions += blocked and not self.touching
-            self.touching = blocked
+            self.touching = blocked or (self.touching and bool(there < robot.radius_m + 0.02))
             if blocked:
                 self.velocity[:2] = motion[:2] = 0
         distance = math.hypot(*motion[:2])
         self.place, self.travel_m = _advance(self.place, motion), self.travel_m + distance
-        spread = self._sensors.odometry_drift * np.sqrt([distance, distance, distance + abs(motion[2])])
+        spread = self._sensors.odometry_drift * np.sqrt(
+            [distance, distance, distance + abs(motion[2])]
+        )
         self.odometry = _advance(self.odometry, motion + spread * self._random.standard_normal(3))
 
     @property
-    def T_base_camera(self) -> np.ndarray:  # noqa: N802
+    def T_base_camera(self) -> np.ndarray:
         """The pose of the camera's body frame on the base."""
         return pose(turn(0, self.head[1], self.head[0]), (0, 0, self._sensors.camera_height_m))
 
@@ -94,5 +96,8 @@ class Body:
 def _advance(place: np.ndarray, motion: np.ndarray) -> np.ndarray:
     heading = place[2] + motion[2] / 2
     cos, sin = math.cos(heading), math.sin(heading)
-    x, y = place[0] + cos * motion[0] - sin * motion[1], place[1] + sin * motion[0] + cos * motion[1]
+    x, y = (
+        place[0] + cos * motion[0] - sin * motion[1],
+        place[1] + sin * motion[0] + cos * motion[1],
+    )
     return np.array([x, y, wrap(place[2] + motion[2])])

@@ -51,7 +51,9 @@ def shell(shadows: Sequence[Footprint] = ()) -> Gaussians:
     )
 
 
-def put(shapes: Sequence[Shape], x: float, y: float, z: float = 0.0, yaw_deg: float = 0.0) -> Gaussians:
+def put(
+    shapes: Sequence[Shape], x: float, y: float, z: float = 0.0, yaw_deg: float = 0.0
+) -> Gaussians:
     """Place a prop, and light it where it stands."""
     return lit([shape.moved(pose(turn(yaw=np.radians(yaw_deg)), (x, y, z))) for shape in shapes])
 
@@ -69,7 +71,14 @@ def built_in() -> tuple[list[Placed], list[str]]:
         "crate": put(props.carton((0.45, 0.45, 0.5)), -1.15, -0.8, 0, 20),
     }
     furniture = [
-        shell([(0, 0, *_TABLE[:2]), (2.6, 1.5, *_SIDE_TABLE[:2]), (-1.15, -0.8, 0.5, 0.5), (1.9, -1.7, 0.1, 0.1)]),
+        shell(
+            [
+                (0, 0, *_TABLE[:2]),
+                (2.6, 1.5, *_SIDE_TABLE[:2]),
+                (-1.15, -0.8, 0.5, 0.5),
+                (1.9, -1.7, 0.1, 0.1),
+            ]
+        ),
         put(props.table(_TABLE, (0.86, 0.76, 0.6)), 0, 0),
         put(props.table(_SIDE_TABLE, (0.5, 0.34, 0.22)), 2.6, 1.5),
     ]

@@ -47,9 +47,14 @@ def lit(shapes: Sequence[Shape]) -> Gaussians:
     return concatenate(parts)
 
 
-def panel(corner: ArrayLike, side_a: ArrayLike, side_b: ArrayLike, paint: Paint, spacing: float) -> Shape:
+def panel(
+    corner: ArrayLike, side_a: ArrayLike, side_b: ArrayLike, paint: Paint, spacing: float
+) -> Shape:
     """Return a parallelogram that faces along `side_a` x `side_b`."""
-    a, b = (_steps(np.linalg.norm(side), spacing)[:, None] * side for side in map(np.asarray, (side_a, side_b)))
+    a, b = (
+        _steps(np.linalg.norm(side), spacing)[:, None] * side
+        for side in map(np.asarray, (side_a, side_b))
+    )
     points = (a[:, None] + b).reshape(-1, 3) + corner
     return _shape(points, np.cross(np.asarray(side_a), np.asarray(side_b)), paint, spacing)
 
@@ -60,7 +65,10 @@ def box(size: ArrayLike, paint: Paint, spacing: float) -> list[Shape]:
     corner, faces = -(sides[0] + sides[1]) / 2, []
     for axis in range(3):
         a, b = sides[(axis + 1) % 3], sides[(axis + 2) % 3]
-        faces += [panel(corner + sides[axis], a, b, paint, spacing), panel(corner, b, a, paint, spacing)]
+        faces += [
+            panel(corner + sides[axis], a, b, paint, spacing),
+            panel(corner, b, a, paint, spacing),
+        ]
     return faces
 
 
@@ -93,7 +101,9 @@ def tube(path: ArrayLike, radii: ArrayLike, paint: Paint, spacing: float) -> Sha
 
 
 def _shape(points: np.ndarray, normals: np.ndarray, paint: Paint, spacing: float) -> Shape:
-    normals = np.broadcast_to(normals / np.linalg.norm(normals, axis=-1, keepdims=True), points.shape)
+    normals = np.broadcast_to(
+        normals / np.linalg.norm(normals, axis=-1, keepdims=True), points.shape
+    )
     colours = paint(points) if callable(paint) else np.asarray(paint)
     return Shape(points, normals, np.broadcast_to(colours, points.shape), spacing)
 
@@ -103,14 +113,20 @@ def _steps(length: float | np.floating, spacing: float) -> np.ndarray:
     return (np.arange(count) + 0.5) / count
 
 
-def _curve(knots: ArrayLike, spacing: float, smooth: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _curve(
+    knots: ArrayLike, spacing: float, smooth: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return evenly spaced points of a plane curve, their tangents, and their share of its length."""
     points = np.asarray(knots, float)
     along = np.cumsum([0, *np.linalg.norm(np.diff(points, axis=0), axis=1)])
     spline = make_interp_spline(along, points, k=min(3, len(points) - 1) if smooth else 1)
     share = _steps(along[-1], 0.85 * spacing)
     tangents = spline(share * along[-1], 1)
-    return spline(share * along[-1]), tangents / np.linalg.norm(tangents, axis=1, keepdims=True), share
+    return (
+        spline(share * along[-1]),
+        tangents / np.linalg.norm(tangents, axis=1, keepdims=True),
+        share,
+    )
 
 
 def _rings(radii: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray]:

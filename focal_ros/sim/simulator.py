@@ -36,7 +36,11 @@ class Simulator:
     """Steps only when asked, so it runs as fast as its caller does."""
 
     def __init__(
-        self, world: World, robot: RobotConfig, sensors: SensorConfig, renderer: Renderer | None = None
+        self,
+        world: World,
+        robot: RobotConfig,
+        sensors: SensorConfig,
+        renderer: Renderer | None = None,
     ) -> None:
         self.world, self.robot = world, robot
         self.sensors = sensors
@@ -73,11 +77,15 @@ class Simulator:
         """Render what the camera sees now."""
         sensors, now = self.sensors, self.body.time_s
         random = np.random.default_rng([sensors.seed, 2, round(now * 1000)])
-        views = self.renderer.render(self._true_pose()[None], self.camera, BACKGROUND, geometry=True)
+        views = self.renderer.render(
+            self._true_pose()[None], self.camera, BACKGROUND, geometry=True
+        )
         assert views.depth_m is not None and views.instance is not None
         rgb, depth = views.rgb[0], views.depth_m[0]
         if len(earlier := self._poses_during_exposure(depth)):
-            total = self.renderer.render(earlier, self.camera, BACKGROUND).rgb.sum(0, np.uint16) + rgb
+            total = (
+                self.renderer.render(earlier, self.camera, BACKGROUND).rgb.sum(0, np.uint16) + rgb
+            )
             rgb = ((total + len(earlier) // 2) // (len(earlier) + 1)).astype(np.uint8)
         phase = np.random.default_rng([sensors.seed, 3]).uniform(0, math.tau, 2)
         swing = np.sin(now * np.array([0.31, 0.83]) + phase) @ (0.7, 0.3)
@@ -85,7 +93,9 @@ class Simulator:
             rgb = (np.arange(256) * gain).round().clip(0, 255).astype(np.uint8)[rgb]
         rgb = corrupt(rgb, sensors.corruption, sensors.severity, int(random.integers(2**31)))
         if sensors.depth_noise:
-            depth += sensors.depth_noise * depth**2 * random.standard_normal(depth.shape, np.float32)
+            depth += (
+                sensors.depth_noise * depth**2 * random.standard_normal(depth.shape, np.float32)
+            )
         return Capture(now, rgb, depth, self.camera, self.stance, views.instance[0])
 
     def scan(self) -> Scan:
@@ -112,8 +122,14 @@ class Simulator:
         opened = times[-1] - self.sensors.exposure_s
         change = at(np.array([opened]))[0] - poses[-1]
         near_m = np.quantile(np.nan_to_num(depth_m[::16, ::16], nan=100.0), 0.2)
-        streak_px = self.camera.fx * (np.linalg.norm(change[:3, 2]) + np.linalg.norm(change[:3, 3]) / near_m)
-        return at(np.linspace(opened, times[-1], min(int(streak_px / 2), _MOST_BLUR_RENDERS), endpoint=False))
+        streak_px = self.camera.fx * (
+            np.linalg.norm(change[:3, 2]) + np.linalg.norm(change[:3, 3]) / near_m
+        )
+        return at(
+            np.linspace(
+                opened, times[-1], min(int(streak_px / 2), _MOST_BLUR_RENDERS), endpoint=False
+            )
+        )
 
 
 @kernel

@@ -60,25 +60,34 @@ class Topics:
         ]
         yield "/clock", {"clock": m.time(body.time_s)}
         yield "/tf", self._transforms(links)
-        yield "joint_states", {"header": self._header("base_link"), "name": list(JOINTS), "position": body.head}
-        yield "odom", {
-            "header": self._header("odom"),
-            "child_frame_id": f"{self.frame_prefix}base_link",
-            "pose": {"pose": m.pose(T_odom_base)},
-            "twist": {"twist": m.twist(*body.velocity)},
-        }
+        yield (
+            "joint_states",
+            {"header": self._header("base_link"), "name": list(JOINTS), "position": body.head},
+        )
+        yield (
+            "odom",
+            {
+                "header": self._header("odom"),
+                "child_frame_id": f"{self.frame_prefix}base_link",
+                "pose": {"pose": m.pose(T_odom_base)},
+                "twist": {"twist": m.twist(*body.velocity)},
+            },
+        )
 
     def surroundings(self) -> Messages:
         """The laser, and whether the robot is pushing against something."""
         yield "collision", {"data": self.simulator.body.touching}
-        yield "scan", {
-            "header": self._header("laser"),
-            "angle_min": float(LASER_ANGLES[0]),
-            "angle_max": float(LASER_ANGLES[-1]),
-            "angle_increment": math.tau / len(LASER_ANGLES),
-            "range_max": LASER_RANGE_M,
-            "ranges": self.simulator.scan().ranges_m.astype(np.float32),
-        }
+        yield (
+            "scan",
+            {
+                "header": self._header("laser"),
+                "angle_min": float(LASER_ANGLES[0]),
+                "angle_max": float(LASER_ANGLES[-1]),
+                "angle_increment": math.tau / len(LASER_ANGLES),
+                "range_max": LASER_RANGE_M,
+                "ranges": self.simulator.scan().ranges_m.astype(np.float32),
+            },
+        )
 
     def images(self, capture: Capture) -> Messages:
         """One frame; the colour image comes last, so the rest is there when it arrives."""

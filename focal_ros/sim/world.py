@@ -76,7 +76,9 @@ def load_parts(config: WorldConfig) -> Contents:
         T_world_file, basis = stand(path, gaussians, config)
         return Contents([Placed(gaussians, T_world_file)], [], up_basis=basis)
     if config.up or config.scale or config.transforms or config.floor is not None:
-        raise SettingError("up, floor, scale and transforms need a scene file. In a world file, set them per item.")
+        raise SettingError(
+            "up, floor, scale and transforms need a scene file. In a world file, set them per item."
+        )
     if not config.scene:
         return Contents(*room.built_in(), room.START, room.TARGET)
     parts, labels, rest = read_world_file(path)
@@ -89,10 +91,14 @@ def load_world(config: WorldConfig, robot_radius_m: float = 0.2) -> World:
     start, target = (config.start, None) if config.start else (contents.start_deg, contents.target)
     if isinstance(target, str):
         instance = contents.labels.index(target) + 1
-        x, y, z = bounds([part for part in contents.parts if part.instance == instance]).mean(0).tolist()
+        x, y, z = (
+            bounds([part for part in contents.parts if part.instance == instance]).mean(0).tolist()
+        )
         target = (x, y, z)
     start = start and (start[0], start[1], math.radians(start[2]))
-    world = build_world(contents.parts, contents.labels, start, target, config.robot_height_m, robot_radius_m)
+    world = build_world(
+        contents.parts, contents.labels, start, target, config.robot_height_m, robot_radius_m
+    )
     return dataclasses.replace(world, up_basis=contents.up_basis)
 
 
@@ -132,7 +138,9 @@ def _beside(corners: np.ndarray) -> tuple[float, float, float]:
     return float(corners[0, 0] - 0.7 - 0.6 * size.max()), float(corners[:, 1].mean()), 0.0
 
 
-def _roomiest(grid: OccupancyGrid, found: Sequence[Patches], target: Point | None) -> tuple[float, float, float]:
+def _roomiest(
+    grid: OccupancyGrid, found: Sequence[Patches], target: Point | None
+) -> tuple[float, float, float]:
     """Stand on well-captured floor, clear of things, and face the target or the nearby clutter."""
     points = np.concatenate([surface.points for surface in found])
     row, column, inside = grid.index(points[:, :2])
@@ -143,7 +151,11 @@ def _roomiest(grid: OccupancyGrid, found: Sequence[Patches], target: Point | Non
     detail = np.zeros_like(floor)
     np.add.at(detail, (row[inside], column[inside]), 1)
     detail = ndimage.uniform_filter(detail, 5 * metre).clip(0)
-    merit = np.minimum(grid.clearance_m, 1.3) * (ndimage.uniform_filter(floor, metre) + 0.01) * detail**0.25
+    merit = (
+        np.minimum(grid.clearance_m, 1.3)
+        * (ndimage.uniform_filter(floor, metre) + 0.01)
+        * detail**0.25
+    )
     xy = grid.centre(*np.unravel_index(np.argmax(merit * (grid.clearance_m > 0.3)), merit.shape))
     offsets = np.array([target[:2]]) - xy if target else points[points[:, 2] > _STEP_M, :2] - xy
     angles, distances = np.arctan2(offsets[:, 1], offsets[:, 0]), np.hypot(*offsets.T)

@@ -2,21 +2,20 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from focal_ros.errors import FocalError, SceneError, SettingError
-from focal_ros.geometry.poses import axis_vector, pose, transform, turn
+from focal_ros.geometry.poses import axis_vector, pose, turn
 from focal_ros.settings import Settings, Triple, describe, read_yaml, refuse_unknown
 from focal_ros.sim.settings import LayoutConfig
 from focal_ros.splats.formats import MESH_SUFFIXES, load_gaussians
 from focal_ros.splats.gaussians import Gaussians, Placed
 from focal_ros.splats.layout import estimate_layout
 from focal_ros.splats.nerfstudio import DATAPARSER_FILE, read_dataparser
-from focal_ros.splats.surfaces import robust_bounds
+from focal_ros.splats.surfaces import bounds
 
 FORMAT_VERSION = 1
 _MAX_ENTRIES = 10_000
@@ -53,7 +52,9 @@ class Composition(Settings):
     """What the camera faces at the start: a label or a point."""
 
 
-def stand(path: Path, gaussians: Gaussians, config: LayoutConfig) -> tuple[np.ndarray, str]:
+def stand(
+    path: Path, gaussians: Gaussians, config: LayoutConfig, is_object: bool = False
+) -> tuple[np.ndarray, str]:
     """Return `T_world_file`, and a few words on how the up axis was found."""
     beside = path.parent / DATAPARSER_FILE
     overridden = config.up or config.scale or path.suffix.lower() != ".ply"
@@ -63,10 +64,12 @@ def stand(path: Path, gaussians: Gaussians, config: LayoutConfig) -> tuple[np.nd
             raise SettingError("transforms already fixes the up axis and scale. Leave those out.")
         return pose(position=(0, 0, -(config.floor or 0))) @ T_map_file, f"from {DATAPARSER_FILE}"
     usual: Any = {".obj": "+z", ".glb": "+y", ".gltf": "+y"}.get(path.suffix.lower(), "-y")
-    up, scale = config.up and axis_vector(config.up), config.scale
-    if path.suffix.lower() in MESH_SUFFIXES and np.ptp(gaussians.means, axis=0).max() < 3:
-        up, scale = axis_vector(config.up or usual), scale or 1.0  # A modelled object, in metres.
-    layout = estimate_layout(gaussians, axis_vector(usual), up, config.floor, scale)
+    if path.suffix.lower() in MESH_SUFFIXES:
+        is_object |= np.ptp(gaussians.means, axis=0).max() < 3
+    up = config.up and axis_vector(config.up)
+    layout = estimate_layout(
+        gaussians, axis_vector(usual), up, config.floor, config.scale, is_object
+    )
     found = "from the floor" if layout.has_floor else "assumed from the format, as no floor is seen"
     return layout.T_world_file, "as given" if config.up else found
 
@@ -79,15 +82,22 @@ def read_world_file(path: Path) -> tuple[list[Placed], list[str], Composition]:
             raise SettingError("A world file is a mapping with 'scenes' or 'objects'.")
         rest = _checked(Composition, content, "scenes", "objects")
         if rest.format_version > FORMAT_VERSION:
-            raise SettingError(f"Format version {rest.format_version} is too new. Upgrade focal_ros.")
+            raise SettingError(
+                f"Format version {rest.format_version} is too new. Upgrade focal_ros."
+            )
         parts, labels, load = [], [], functools.cache(load_gaussians)
-        upright = functools.cache(lambda file, layout: stand(file, load(file), layout)[0])
+        upright = functools.cache(lambda file, *how: _upright(file, load(file), *how))
         for kind in ("scenes", "objects"):
             for entry in _entries(kind, content.get(kind) or []):
                 file = (path.parent / Path(entry.path).expanduser()).resolve()
                 label = entry.label or (file.stem if kind == "objects" else "")
                 labels += [label] if label else []
-                T_world_file = _pose(entry, path.parent, file, load, upright, kind == "objects")
+                transforms = entry.transforms and str(
+                    path.parent / Path(entry.transforms).expanduser()
+                )
+                layout = LayoutConfig(entry.up, entry.floor, entry.scale, transforms)
+                T_world_entry = pose(turn(*np.radians(entry.rotation_deg)), entry.position)
+                T_world_file = T_world_entry @ upright(file, layout, kind == "objects")
                 parts.append(Placed(load(file), T_world_file, len(labels) if label else 0))
         if not parts:
             raise SettingError("It lists nothing under 'scenes' or 'objects'.")
@@ -98,20 +108,18 @@ def read_world_file(path: Path) -> tuple[list[Placed], list[str], Composition]:
     return parts, labels, rest
 
 
-def _pose(
-    entry: Entry, folder: Path, file: Path, load: Callable[[Path], Gaussians], upright: Any, centred: bool
-) -> np.ndarray:
-    transforms = entry.transforms and str(folder / Path(entry.transforms).expanduser())
-    T = upright(file, LayoutConfig(entry.up, entry.floor, entry.scale, transforms))
-    if centred:
-        x, y, _ = robust_bounds(transform(T, load(file).means)).mean(0)
-        T = pose(position=(-x, -y, 0)) @ T
-    return pose(turn(*np.radians(entry.rotation_deg)), entry.position) @ T
+def _upright(file: Path, gaussians: Gaussians, layout: LayoutConfig, is_object: bool) -> np.ndarray:
+    """Stand a file up; an object is also centred over the origin."""
+    T, _ = stand(file, gaussians, layout, is_object)
+    x, y, _ = bounds([Placed(gaussians, T)]).mean(0) * is_object
+    return pose(position=(-x, -y, 0)) @ T
 
 
 def _entries(kind: str, items: Any) -> list[Entry]:
     if not isinstance(items, list) or len(items) > _MAX_ENTRIES:
-        raise SettingError(f"'{kind}' must be a list of up to {_MAX_ENTRIES} items, each starting '- path:'.")
+        raise SettingError(
+            f"'{kind}' must be a list of up to {_MAX_ENTRIES} items, each starting '- path:'."
+        )
     entries = []
     for number, item in enumerate(items, 1):
         try:
@@ -125,4 +133,6 @@ def _entries(kind: str, items: Any) -> list[Entry]:
 
 def _checked(cls: Any, values: dict[str, Any], *others: str) -> Any:
     refuse_unknown(values, [*(setting.name for setting in describe(cls)), *others], "key")
-    return cls(**{key: value for key, value in values.items() if key not in others and value is not None})
+    return cls(
+        **{key: value for key, value in values.items() if key not in others and value is not None}
+    )

@@ -24,12 +24,19 @@ def load_gsplat() -> Any:
     try:
         import gsplat
     except ImportError:
-        raise ModelError("gsplat is not installed. Run `pip install '.[cuda]'`, or set device to 'cpu'.") from None
+        raise ModelError(
+            "gsplat is not installed. Run `pip install '.[cuda]'`, or set device to 'cpu'."
+        ) from None
     if not any(Path(gsplat.__file__).parent.glob("csrc*.so")):
         toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
-        for compiler, remedy in (("nvcc", "the CUDA toolkit"), (os.environ.get("CXX", "c++"), "g++")):
+        for compiler, remedy in (
+            ("nvcc", "the CUDA toolkit"),
+            (os.environ.get("CXX", "c++"), "g++"),
+        ):
             if not shutil.which(compiler) and not (toolkit / compiler).exists():
-                raise ModelError(f"gsplat must compile its kernels, but {compiler} is missing. Install {remedy}, or set device to 'cpu'.")
+                raise ModelError(
+                    f"gsplat must compile its kernels, but {compiler} is missing. Install {remedy}, or set device to 'cpu'."
+                )
     return gsplat
 
 
@@ -40,23 +47,55 @@ class GsplatRenderer:
 
     def __init__(self, parts: Sequence[Placed], device: str = "cuda") -> None:
         self._gsplat, self._device = load_gsplat(), device
-        self._parts = [part for part in parts if len(part.gaussians)] or [Placed(discs(np.full((1, 3), 1e9), np.eye(1, 3), 1e-9, 0))]
-        columns = [(*world_covariances(part), part.gaussians.opacities, np.full(len(part.gaussians), part.instance)) for part in self._parts]
-        self._means, self._covariances, self._opacities, self._instances = (self._tensor(np.concatenate(each)) for each in zip(*columns, strict=True))
+        self._parts = [part for part in parts if len(part.gaussians)] or [
+            Placed(discs(np.full((1, 3), 1e9), np.eye(1, 3), 1e-9, 0))
+        ]
+        columns = [
+            (
+                *world_covariances(part),
+                part.gaussians.opacities,
+                np.full(len(part.gaussians), part.instance),
+            )
+            for part in self._parts
+        ]
+        self._means, self._covariances, self._opacities, self._instances = (
+            self._tensor(np.concatenate(each)) for each in zip(*columns, strict=True)
+        )
         self._stored = {
-            part.gaussians: tuple(map(self._tensor, (part.gaussians.means, part.gaussians.colours, np.pad(part.gaussians.harmonics, ((0, 0), (1, 0), (0, 0))))))
+            part.gaussians: tuple(
+                map(
+                    self._tensor,
+                    (
+                        part.gaussians.means,
+                        part.gaussians.colours,
+                        np.pad(part.gaussians.harmonics, ((0, 0), (1, 0), (0, 0))),
+                    ),
+                )
+            )
             for part in self._parts
         }
         try:  # The kernels compile on first use, which must not happen inside a callback.
             self.render(np.eye(4)[None], Pinhole.centred(32, 32, 32))
         except Exception as error:
-            raise ModelError(f"gsplat cannot render: {error!s:.300}. Set device to 'cpu'.") from error
+            raise ModelError(
+                f"gsplat cannot render: {error!s:.300}. Set device to 'cpu'."
+            ) from error
 
     @torch.no_grad()
-    def render(self, T_world_optical: np.ndarray, camera: Pinhole, background: Colour = (0, 0, 0), geometry: bool = False) -> Views:
+    def render(
+        self,
+        T_world_optical: np.ndarray,
+        camera: Pinhole,
+        background: Colour = (0, 0, 0),
+        geometry: bool = False,
+    ) -> Views:
         """See `Renderer.render`."""
         shape = (len(T_world_optical), camera.height, camera.width)
-        rgb, depth, instance = np.empty((*shape, 3), np.uint8), np.empty(shape, np.float32), np.empty(shape, np.uint16)
+        rgb, depth, instance = (
+            np.empty((*shape, 3), np.uint8),
+            np.empty(shape, np.float32),
+            np.empty(shape, np.uint16),
+        )
         for index, T in enumerate(T_world_optical):
             image, alpha = self._draw(self._colours(T), T, camera, "RGB+ED")
             colour = image[..., :3] + (1 - alpha) * self._tensor(background)
@@ -84,16 +123,31 @@ class GsplatRenderer:
     def _strongest_instance(self, T_world_optical: np.ndarray, camera: Pinhole) -> torch.Tensor:
         best = weight = torch.zeros((camera.height, camera.width), device=self._device)
         for values in self._instances.unique().split(_INSTANCES_PER_PASS):
-            shares, _ = self._draw((self._instances[:, None] == values).float(), T_world_optical, camera, "RGB")
+            shares, _ = self._draw(
+                (self._instances[:, None] == values).float(), T_world_optical, camera, "RGB"
+            )
             share, which = shares.max(-1)
             best, weight = values[which].where(share > weight, best), torch.maximum(share, weight)
         return best
 
-    def _draw(self, channels: torch.Tensor, T_world_optical: np.ndarray, camera: Pinhole, mode: str) -> tuple[torch.Tensor, torch.Tensor]:
-        K = camera.matrix + np.outer((0.5, 0.5, 0), (0, 0, 1))  # gsplat's pixel centres are at +0.5.
+    def _draw(
+        self, channels: torch.Tensor, T_world_optical: np.ndarray, camera: Pinhole, mode: str
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        K = camera.matrix + np.outer(
+            (0.5, 0.5, 0), (0, 0, 1)
+        )  # gsplat's pixel centres are at +0.5.
         images, alphas, _ = self._gsplat.rasterization(
-            self._means, None, None, self._opacities, channels,
-            self._tensor(np.linalg.inv(T_world_optical))[None], self._tensor(K)[None], camera.width, camera.height,
-            near_plane=NEAR, render_mode=mode, covars=self._covariances,
+            self._means,
+            None,
+            None,
+            self._opacities,
+            channels,
+            self._tensor(np.linalg.inv(T_world_optical))[None],
+            self._tensor(K)[None],
+            camera.width,
+            camera.height,
+            near_plane=NEAR,
+            render_mode=mode,
+            covars=self._covariances,
         )
         return images[0], alphas[0]

@@ -78,7 +78,9 @@ def concatenate(parts: Sequence[Gaussians]) -> Gaussians:
     return Gaussians(*map(np.concatenate, columns))
 
 
-def discs(points: np.ndarray, normals: np.ndarray, spacing: ArrayLike, colours: ArrayLike) -> Gaussians:
+def discs(
+    points: np.ndarray, normals: np.ndarray, spacing: ArrayLike, colours: ArrayLike
+) -> Gaussians:
     """Cover a surface with flat, opaque Gaussians at samples that lie `spacing` apart."""
     count = len(points)
     x, y, z = (normals * np.where(normals[:, 2:] < 0, -1, 1)).T

@@ -32,7 +32,7 @@ class Layout:
     """Whether the capture includes a floor; without one it is taken to be a single object."""
 
     @property
-    def T_world_file(self) -> np.ndarray:  # noqa: N802
+    def T_world_file(self) -> np.ndarray:
         """Turns `up` to +z, scales, and puts the floor at 0."""
         return pose(self.scale * levelling(self.up), (0, 0, -self.scale * self.floor))
 
@@ -51,21 +51,28 @@ def estimate_layout(
     up: np.ndarray | None = None,
     floor: float | None = None,
     scale: float | None = None,
+    is_object: bool = False,
 ) -> Layout:
     """Estimate whatever is not given.
 
-    A floor is a wide, flat layer with almost nothing under it and most other things close above.
+    An object's flat base is never taken for a floor. A floor is a wide, flat layer with almost nothing under it and most other things close above.
     Without one, up is `usual_up`, the floor is the lowest point, and the size is kept if plausible.
     """
     cloud = _Cloud(gaussians)
-    if up is None:
+    if is_object:
+        directions = []
+    elif up is None:
         axes = [cloud.settle(np.array(seed) / np.linalg.norm(seed)) for seed in _SEEDS]
         distinct = [a for i, a in enumerate(axes) if all(abs(a @ b) < _PARALLEL for b in axes[:i])]
         directions = [sign * axis for axis in distinct for sign in (1, -1)]
     else:
         directions = [up]
     floors = [found for found in map(cloud.floor, directions) if found]
-    best = max(floors, key=lambda found: found.score * (1.3 if found.up @ usual_up > 0.9 else 1), default=None)
+    best = max(
+        floors,
+        key=lambda found: found.score * (1.3 if found.up @ usual_up > 0.9 else 1),
+        default=None,
+    )
 
     if best and (up is None or floor is None):
         up = best.up
@@ -73,7 +80,11 @@ def estimate_layout(
     if floor is None:
         floor = best.height if best else float(np.quantile(cloud.points @ up, 0.0005))
     if scale is None and best:
-        scale = _plausible(best.ceiling - best.height, _ROOM_HEIGHTS_M, _USUAL_ROOM_M) if best.ceiling else 1.0
+        scale = (
+            _plausible(best.ceiling - best.height, _ROOM_HEIGHTS_M, _USUAL_ROOM_M)
+            if best.ceiling
+            else 1.0
+        )
     elif scale is None:
         scale = _plausible(cloud.size, _OBJECT_SIZES_M, _USUAL_OBJECT_M)
     return Layout(up, floor, scale, best is not None)
@@ -88,7 +99,9 @@ class _Cloud:
 
     def __init__(self, gaussians: Gaussians) -> None:
         count = len(gaussians)
-        sample = gaussians[np.sort(np.random.default_rng(0).choice(count, min(count, _SAMPLES), False))]
+        sample = gaussians[
+            np.sort(np.random.default_rng(0).choice(count, min(count, _SAMPLES), False))
+        ]
         distance = np.linalg.norm(sample.means - np.median(sample.means, 0), axis=1)
         radius = min(np.quantile(distance, 0.97), 1.5 * np.quantile(distance, 0.85))
         self.size = float(np.ptp(robust_bounds(sample.means), axis=0).max())
@@ -128,12 +141,17 @@ class _Cloud:
             layer = level & (abs(heights) < thickness / 2)
 
         plan = np.einsum("ij,nj->ni", levelling(up)[:2], self.points)
-        cells = np.unique(np.floor(plan / (self._width / _BINS)) @ (1, 4 * _BINS), return_inverse=True)[1]
+        cells = np.unique(
+            np.floor(plan / (self._width / _BINS)) @ (1, 4 * _BINS), return_inverse=True
+        )[1]
         covered = len(np.unique(cells[layer]))
         cover = covered / (cells.max() + 1)
         top = float(np.quantile(heights, 0.98))
         roof = self._strongest_layer(-heights, level, thickness)
-        roofed = len(np.intersect1d(cells[roof], cells[layer])) > 0.3 * covered and heights[roof].mean() > top / 2
+        roofed = (
+            len(np.intersect1d(cells[roof], cells[layer])) > 0.3 * covered
+            and heights[roof].mean() > top / 2
+        )
         # Furniture stands on the floor; a ceiling or a wall has less next to it.
         low = self._weights[(heights > 2 * thickness) & (heights < 0.4 * top)].sum()
         high = self._weights[(heights < top - 2 * thickness) & (heights > 0.6 * top)].sum()
@@ -146,10 +164,14 @@ class _Cloud:
         ceiling = height + float(heights[roof].mean()) if roofed else None
         return _Floor(up, height, covered * float(low / (low + high + 1e-30) + 0.05), ceiling)
 
-    def _strongest_layer(self, heights: np.ndarray, level: np.ndarray, thickness: float) -> np.ndarray:
+    def _strongest_layer(
+        self, heights: np.ndarray, level: np.ndarray, thickness: float
+    ) -> np.ndarray:
         """Mark the level Gaussians of the heaviest layer that has under a tenth of all below it."""
         layer = ((heights - heights.min()) / thickness).astype(int)
         everything = np.bincount(layer, self._weights)
         below = np.concatenate([[0, 0], np.cumsum(everything)])[: len(everything)]
         weight = np.convolve(np.bincount(layer, self._weights * level), [0.5, 1, 0.5])[1:-1]
-        return np.asarray(level & (abs(layer - np.argmax(weight * (below < 0.1 * everything.sum()))) <= 1))
+        return np.asarray(
+            level & (abs(layer - np.argmax(weight * (below < 0.1 * everything.sum()))) <= 1)
+        )

@@ -60,25 +60,37 @@ def robust_bounds(points: np.ndarray) -> np.ndarray:
 
 def bounds(parts: Sequence[Placed]) -> np.ndarray:
     """Return the `robust_bounds` of each part in the world, joined."""
-    samples = ((part, part.gaussians.means[:: len(part.gaussians) // 100_000 + 1]) for part in parts)
+    samples = (
+        (part, part.gaussians.means[:: len(part.gaussians) // 100_000 + 1]) for part in parts
+    )
     corners = [robust_bounds(transform(part.T_world_file, means)) for part, means in samples]
     return np.stack([np.min(corners, (0, 1)), np.max(corners, (0, 1))])
 
 
 def patches(part: Placed, low_m: float, high_m: float) -> Patches:
     """Sample a part's surfaces between two heights; large Gaussians get more samples."""
-    random, points, areas = np.random.default_rng(0), [np.empty((0, 3), np.float32)], [np.empty(0, np.float32)]
+    random, points, areas = (
+        np.random.default_rng(0),
+        [np.empty((0, 3), np.float32)],
+        [np.empty(0, np.float32)],
+    )
     for start in range(0, len(part.gaussians), _BLOCK):
         block = part.gaussians[start : start + _BLOCK]
         height = transform(part.T_world_file, block.means)[:, 2]
         size = np.maximum.reduce(list(block.scales.T)) * part.scale
-        block = block[(height + size > low_m) & (height - size < high_m) & (block.opacities > _FAINT)]
+        block = block[
+            (height + size > low_m) & (height - size < high_m) & (block.opacities > _FAINT)
+        ]
         area = opaque_areas(block) * part.scale**2
         counts = np.ceil(area / _SOLID_AREA * 2).clip(1, _MOST_SAMPLES).astype(int)
         # Only a large Gaussian's core counts, since its tails reach well past the real surface.
         spread = np.repeat(np.nonzero(counts > 1)[0], counts[counts > 1] - 1)
         extra = block[spread]
-        offsets = own_axes(extra, random.uniform(-1, 1, (len(extra), 3)) * extra.scales) if len(extra) else 0
+        offsets = (
+            own_axes(extra, random.uniform(-1, 1, (len(extra), 3)) * extra.scales)
+            if len(extra)
+            else 0
+        )
         found = transform(part.T_world_file, np.concatenate([block.means, extra.means + offsets]))
         share = np.minimum(area / counts, _SOLID_AREA / 2)
         inside = (found[:, 2] > low_m) & (found[:, 2] < high_m)
@@ -96,14 +108,20 @@ def empty_grid(corners: np.ndarray, margin_m: float) -> OccupancyGrid:
             f"of {MAX_EXTENT_M:.0f} x {MAX_EXTENT_M:.0f} m. Check its scale."
         )
     shape = np.ceil((high - low)[::-1] / RESOLUTION_M).astype(int)
-    return OccupancyGrid(np.full(shape, FREE, np.int8), RESOLUTION_M, (float(low[0]), float(low[1])))
+    return OccupancyGrid(
+        np.full(shape, FREE, np.int8), RESOLUTION_M, (float(low[0]), float(low[1]))
+    )
 
 
-def with_obstacles(grid: OccupancyGrid, found: Patches, low_m: float, high_m: float) -> OccupancyGrid:
+def with_obstacles(
+    grid: OccupancyGrid, found: Patches, low_m: float, high_m: float
+) -> OccupancyGrid:
     """Return `grid` with the cells marked where patches between two heights add up to a solid."""
     row, column, inside = grid.index(found.points[:, :2])
     inside &= (found.points[:, 2] > low_m) & (found.points[:, 2] < high_m)
-    cells, which = np.unique(row[inside] * grid.cells.shape[1] + column[inside], return_inverse=True)
+    cells, which = np.unique(
+        row[inside] * grid.cells.shape[1] + column[inside], return_inverse=True
+    )
     area = np.bincount(which, found.areas[inside], len(cells))
     cells, area = cells[area > _SOLID_AREA], area[area > _SOLID_AREA]
     # A lone weak cell is a floater; a chair leg is far denser.

@@ -35,9 +35,9 @@ OPAQUE = 1 / 255
 """A block is finished when no pixel passes more light than this."""
 
 _LANE = np.arange(WIDTH)
-_OFFSETS = np.concatenate([_LANE % 4, _LANE // 4, _LANE % 8 * 4 + 1.5, _LANE // 8 * 4 + 1.5]).astype(
-    np.float32
-)
+_OFFSETS = np.concatenate(
+    [_LANE % 4, _LANE // 4, _LANE % 8 * 4 + 1.5, _LANE // 8 * 4 + 1.5]
+).astype(np.float32)
 _U64 = np.uint64  # Masks are unsigned throughout: signed overflow is undefined in numba.
 _EVERY_ROW = _U64(0x0101010101010101)
 
@@ -112,7 +112,9 @@ def composite(canvas: Any, open_blocks: Any, splats: Any, ends: Any, members: An
                 store(canvas, at + RED, load(canvas, at + RED) + weight * red)
                 store(canvas, at + GREEN, load(canvas, at + GREEN) + weight * green)
                 store(canvas, at + BLUE, load(canvas, at + BLUE) + weight * blue)
-                store(canvas, at + SURFACE, where_less(0.5, light, index, load(canvas, at + SURFACE)))
+                store(
+                    canvas, at + SURFACE, where_less(0.5, light, index, load(canvas, at + SURFACE))
+                )
                 light = light - weight
                 store(canvas, at + LIGHT, light)
                 still_open &= ~(_U64(bits_less(OPAQUE, light) == 0) << _U64(block))

@@ -95,7 +95,14 @@ def _morton_keys(means: Any, scales: Any, corner: Any, span: float, limits: Any)
 
 @kernel
 def _fill(
-    order: Any, means: Any, scales: Any, quats: Any, opacities: Any, colours: Any, data: Any, bounds: Any
+    order: Any,
+    means: Any,
+    scales: Any,
+    quats: Any,
+    opacities: Any,
+    colours: Any,
+    data: Any,
+    bounds: Any,
 ) -> None:
     axes = np.empty((3, 3))
     for chunk in range(len(data)):
@@ -121,7 +128,9 @@ def _fill(
             level = np.log2(min(max(opacities[i], 1e-9), 0.999)) if place < len(order) else -99.0
             data[chunk, LOG2_OPACITY, lane] = level
             sigmas = np.sqrt(max(level - FAINTEST, 0.0) * 2 * np.log(2))
-            reach = max(reach, sigmas * max(abs(scales[i, 0]), abs(scales[i, 1]), abs(scales[i, 2])))
+            reach = max(
+                reach, sigmas * max(abs(scales[i, 0]), abs(scales[i, 1]), abs(scales[i, 2]))
+            )
         for a in range(3):
             low, high = data[chunk, MEAN + a].min(), data[chunk, MEAN + a].max()
             bounds[chunk, a], bounds[chunk, 3 + a] = (low + high) / 2, (high - low) / 2

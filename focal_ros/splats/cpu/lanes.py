@@ -62,7 +62,10 @@ def _define_operator(symbol: Any, instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
         return _emitting(
-            lambda builder, x, y: getattr(builder, instruction)(x, y, flags=["contract"]), _LANES, a, b
+            lambda builder, x, y: getattr(builder, instruction)(x, y, flags=["contract"]),
+            _LANES,
+            a,
+            b,
         )
 
     overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if _LANES in (a, b) else None)
@@ -130,7 +133,9 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     """Read 16 values of a contiguous `float32` array, from a flat index."""
-    return _LANES(array, types.intp), lambda *call: call[1].load(_address(*call), align=4, typ=_FLOATS)
+    return _LANES(array, types.intp), lambda *call: call[1].load(
+        _address(*call), align=4, typ=_FLOATS
+    )
 
 
 @intrinsic

@@ -85,7 +85,10 @@ def _block_range(
 @kernel
 def visible_chunks(chunks: Any, view: Any) -> tuple[Any, Any]:
     """Return rows of (chunk, left, right, top, bottom) in blocks, and each one's least depth."""
-    found, depths = np.empty((len(chunks.table), 5), np.int32), np.empty(len(chunks.table), np.float32)
+    found, depths = (
+        np.empty((len(chunks.table), 5), np.int32),
+        np.empty(len(chunks.table), np.float32),
+    )
     count, slopes = 0, view.slopes
     widen_x = view.fx * np.hypot(1, max(-slopes[0], slopes[1]))
     widen_y = view.fy * np.hypot(1, max(-slopes[2], slopes[3]))
@@ -163,7 +166,9 @@ def project(
         for side in range(4):
             store(lanes, (c.LEFT + side) * WIDTH, floor(edges[side] * 0.25))
         for channel in range(3):
-            store(lanes, (c.R + channel) * WIDTH, most(load(data, at + (COLOUR + channel) * CHUNK), 0))
+            store(
+                lanes, (c.R + channel) * WIDTH, most(load(data, at + (COLOUR + channel) * CHUNK), 0)
+            )
         while kept:
             lane = np.uintp(trailing_zeros(kept))
             kept &= kept - 1

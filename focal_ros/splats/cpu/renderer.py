@@ -58,10 +58,14 @@ class CpuRenderer:
             develop(canvas, open_blocks, np.array(background, np.float32), rgb[rows])
             if geometry:
                 across = open_blocks.shape[1]
-                measure(self._chunks, view, canvas, across, self._instances, depth[rows], instance[rows])
+                measure(
+                    self._chunks, view, canvas, across, self._instances, depth[rows], instance[rows]
+                )
 
         # The middle strips usually hold most, so they start first.
-        tops = sorted(range(0, camera.height, height), key=lambda top: abs(top + height / 2 - camera.cy))
+        tops = sorted(
+            range(0, camera.height, height), key=lambda top: abs(top + height / 2 - camera.cy)
+        )
         list(_POOL.map(draw_strip, itertools.product(tops, range(len(rgb)))))
         return Views(rgb, depth, instance) if geometry else Views(rgb)
 

@@ -112,7 +112,13 @@ def _bin(keys: Any, splats: Any, open_blocks: Any) -> tuple[Any, Any]:
 
 @kernel
 def measure(
-    chunks: Any, view: Any, canvas: Any, tiles_across: int, instances: Any, depth: Any, instance: Any
+    chunks: Any,
+    view: Any,
+    canvas: Any,
+    tiles_across: int,
+    instances: Any,
+    depth: Any,
+    instance: Any,
 ) -> None:
     """Write each pixel's depth and instance, from the Gaussian that made it half opaque.
 
@@ -120,7 +126,12 @@ def measure(
     its plane, so floors come out level and nothing floats between an edge and what is behind it.
     """
     surfaces, last, part = canvas.view(np.int32), -1, 0
-    turned, spread, adjugate, pull = np.empty((3, 3)), np.empty((3, 3)), np.empty((3, 3)), np.empty(3)
+    turned, spread, adjugate, pull = (
+        np.empty((3, 3)),
+        np.empty((3, 3)),
+        np.empty((3, 3)),
+        np.empty(3),
+    )
     centre, near, far = np.empty(3), 0.0, 0.0
     for row in range(view.height):
         y = (row - view.cy) / view.fy
@@ -131,17 +142,24 @@ def measure(
                 continue
             if surfaces[np.uintp(at + c.SURFACE)] != last:
                 last = surfaces[np.uintp(at + c.SURFACE)]
-                part, source = chunks.table[last // CHUNK, PART], chunks.table[last // CHUNK, SOURCE]
+                part, source = (
+                    chunks.table[last // CHUNK, PART],
+                    chunks.table[last // CHUNK, SOURCE],
+                )
                 T, g = view.T_optical_file[part], chunks.data[source, :, last % CHUNK]
                 s = g[COVARIANCE:]
                 for a in range(3):
-                    centre[a] = T[a, 0] * g[MEAN] + T[a, 1] * g[MEAN + 1] + T[a, 2] * g[MEAN + 2] + T[a, 3]
+                    centre[a] = (
+                        T[a, 0] * g[MEAN] + T[a, 1] * g[MEAN + 1] + T[a, 2] * g[MEAN + 2] + T[a, 3]
+                    )
                     turned[a, 0] = T[a, 0] * s[0] + T[a, 1] * s[1] + T[a, 2] * s[2]
                     turned[a, 1] = T[a, 0] * s[1] + T[a, 1] * s[3] + T[a, 2] * s[4]
                     turned[a, 2] = T[a, 0] * s[2] + T[a, 1] * s[4] + T[a, 2] * s[5]
                 for a in range(3):
                     for b in range(3):
-                        spread[a, b] = turned[a, 0] * T[b, 0] + turned[a, 1] * T[b, 1] + turned[a, 2] * T[b, 2]
+                        spread[a, b] = (
+                            turned[a, 0] * T[b, 0] + turned[a, 1] * T[b, 1] + turned[a, 2] * T[b, 2]
+                        )
                 # A little thickness keeps the inverse meaningful for needles and perfect discs.
                 thickness = 1e-5 * (spread[0, 0] + spread[1, 1] + spread[2, 2]) + 1e-18
                 for a in range(3):
@@ -151,7 +169,9 @@ def measure(
                     pull[a] = 0
                     for b in range(3):
                         b1, b2 = (b + 1) % 3, (b + 2) % 3
-                        adjugate[a, b] = spread[a1, b1] * spread[a2, b2] - spread[a1, b2] * spread[a2, b1]
+                        adjugate[a, b] = (
+                            spread[a1, b1] * spread[a2, b2] - spread[a1, b2] * spread[a2, b1]
+                        )
                         pull[a] += adjugate[a, b] * centre[b]
                 extent = 3.5 * np.sqrt(spread[2, 2])
                 near, far = max(centre[2] - extent, NEAR), centre[2] + extent

@@ -20,7 +20,15 @@ _READERS = {
     ".json": "sog",
     **dict.fromkeys(MESH_SUFFIXES, "mesh"),
 }
-_DAMAGE = (ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    EOFError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def load_gaussians(path: Path | str) -> Gaussians:

@@ -110,7 +110,9 @@ def _rest_names(table: np.ndarray) -> list[str]:
 
 
 def _standard(table: np.ndarray, path: Path) -> Gaussians:
-    stored = types.SimpleNamespace(**{key: _columns(table, names) for key, names in _FIELDS.items()})
+    stored = types.SimpleNamespace(
+        **{key: _columns(table, names) for key, names in _FIELDS.items()}
+    )
     stored.opacities = stored.opacities[:, 0]
     rest = _columns(table, _rest_names(table))  # All red, then all green, then all blue.
     stored.shN = rest.reshape(len(table), 3, rest.shape[1] // 3).swapaxes(1, 2)

@@ -31,7 +31,9 @@ def _chunks(path: Path) -> list[Path]:
         raise SceneError(f"{path} holds no meta.json, so it is not a SOG scene. Pass a scene file.")
     # Folders named <level>_<chunk> repeat the scene at each level of detail; 0 is the finest.
     levels = [chunk.parent.name.partition("_")[0] for chunk in chunks]
-    if all(level.isdigit() and "_" in c.parent.name for level, c in zip(levels, chunks, strict=True)):
+    if all(
+        level.isdigit() and "_" in c.parent.name for level, c in zip(levels, chunks, strict=True)
+    ):
         finest = min(levels, key=int)
         return [chunk for level, chunk in zip(levels, chunks, strict=True) if level == finest]
     return chunks

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# These targets use the ROS wheels, so a sourced ROS install must stay out of them.
+unexport ROS_DISTRO AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH PYTHONPATH
+ifdef ROS_DISTRO
+unexport LD_LIBRARY_PATH RMW_IMPLEMENTATION
+endif
+export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+
+BUILD_INPUTS := setup.py pyproject.toml CMakeLists.txt $(wildcard msg/* action/* cmake/*.*)
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.ros
+	$(BIN)/focal demo
+
+test: lint
+	$(BIN)/focal prepare
+	$(BIN)/pytest
+
+lint: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --upgrade pip
+
+$(VENV)/.ros: $(BUILD_INPUTS) | $(BIN)/pip
+	$(BIN)/pip install --editable '.[ros]'
+	touch $@
+
+$(VENV)/.test: $(BUILD_INPUTS) | $(BIN)/pip
+	$(BIN)/pip install --editable '.[ros,test]'
+	touch $@ $(VENV)/.ros

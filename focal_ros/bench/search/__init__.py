@@ -1,0 +1,55 @@
+"""`focal bench search`: our policy against its rivals, on scanned objects."""
+
+import argparse
+import json
+from pathlib import Path
+
+import joblib
+
+from focal_ros.bench.common import add_common, data_path, positive, report
+from focal_ros.bench.search import cluttered, open_air
+from focal_ros.bench.search.methods import Subject
+from focal_ros.bench.search.summary import plot, summarise
+from focal_ros.progress import track
+from focal_ros.runtime.device import cores
+from focal_ros.scoring.scorer import ViewScorer
+
+SETTINGS = {"open": open_air.trials, "cluttered": cluttered.trials}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Describe the command line."""
+    add_common(parser)
+    parser.add_argument("--setting", choices=SETTINGS, help="Run only one.")
+    parser.add_argument("--objects", type=positive, help="Use only the first few.")
+    parser.add_argument("--seed", type=int, default=0, help="Of the starts and placements.")
+    parser.add_argument(
+        "--plot", type=Path, help="Draw accuracy against moves and travel to this PNG."
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    """Run every method on every object, one process a core."""
+    named = json.loads(data_path(args, "objects/labels.json").read_bytes())
+    known = (scorer := ViewScorer()).labels
+    vocabulary = (*known, *sorted(set(named.values()) - set(known)))
+    scorer.embed_prompts(vocabulary)
+    subjects = [
+        Subject(
+            index,
+            data_path(args, f"objects/{name}/model.obj"),
+            named[name],
+            vocabulary,
+            abs(args.seed),
+        )
+        for index, name in enumerate(sorted(named)[: args.objects])
+    ]
+    results = {}
+    for setting in [args.setting] if args.setting else SETTINGS:
+        jobs = joblib.Parallel(cores(), return_as="generator")(
+            map(joblib.delayed(SETTINGS[setting]), subjects)
+        )
+        results[setting] = list(track(jobs, setting, len(subjects)))
+    report(summarise(results), args)
+    if args.plot:
+        plot(results, args.plot)

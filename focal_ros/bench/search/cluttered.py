@@ -1,0 +1,143 @@
+"""The `cluttered` setting: an object on a table among boxes, and a ground robot that can collide."""
+
+import collections
+import dataclasses
+import functools
+
+import numpy as np
+
+from focal_ros.bench.search.mapping import DEPTH_NOISE, imagining, noisy_map, shoot
+from focal_ros.bench.search.methods import Subject, Trial, Trials, follow, rivals, teleported
+from focal_ros.bench.search.reference import bayesian_search
+from focal_ros.geometry.camera import Pinhole
+from focal_ros.geometry.poses import bearing, planar_pose, pose, transform
+from focal_ros.geometry.robot import RobotConfig
+from focal_ros.search.rigs import SimulatedRig
+from focal_ros.search.settings import SearchConfig
+from focal_ros.search.sighting import crop, sight
+from focal_ros.search.space import Options, directions
+from focal_ros.sim import props, room
+from focal_ros.sim.settings import SensorConfig
+from focal_ros.sim.simulator import Simulator
+from focal_ros.sim.world import World, build_world
+from focal_ros.splats.formats import load_gaussians
+from focal_ros.splats.gaussians import Gaussians, Placed
+from focal_ros.splats.render import Renderer, make_renderer
+
+PLACEMENTS, STARTS = 2, 2
+REFERENCE_EVERY = 3
+"""FoCal's 601 views run on one placement of every third object."""
+
+_SENSORS = SensorConfig(odometry_drift=0.01, depth_noise=DEPTH_NOISE, device="cpu")
+_TARGET_NOISE_M = 0.015
+_WALLS = ((2.55, 0.0), (0.0, 2.05), (-2.55, 0.0), (0.0, -2.05))
+
+_shell = functools.cache(room.shell)
+
+
+def furnish(thing: Gaussians, random: np.random.Generator) -> tuple[World, np.ndarray, float]:
+    """Return a room, the middle of the object in it, and its radius. Half the tables touch a wall."""
+    middle = (
+        np.array(_WALLS[random.integers(4)])
+        if random.random() < 0.5
+        else random.uniform(-0.8, 0.8, 2)
+    )
+    size = (random.uniform(0.7, 0.9), random.uniform(0.7, 0.9), random.uniform(0.45, 0.72))
+    low, high = thing.means.min(0), thing.means.max(0)
+    radius = float(np.linalg.norm(high - low) / 2)
+    spot = middle + random.uniform(-1, 1, 2) * max(0.25 - radius, 0.03)
+    T = planar_pose(*spot, random.uniform(0, 2 * np.pi)) @ pose(
+        position=(*-(low + high)[:2] / 2, size[2] - low[2])
+    )
+    parts = [
+        Placed(_shell()),
+        Placed(room.put(props.table(size, (0.8, 0.68, 0.52)), *middle)),
+        Placed(thing, T, 1),
+    ]
+    inward = bearing(np.append(-middle, 0))[0]
+    for side in (-1, 1):
+        angle = inward + side * random.uniform(0.2, 1.8)
+        x, y = spot + (radius + random.uniform(0.1, 0.15)) * directions(angle, 0)[:2]
+        carton = props.carton((0.08, random.uniform(0.15, 0.28), random.uniform(0.14, 0.3)))
+        parts.append(Placed(room.put(carton, x, y, size[2], np.degrees(angle)), instance=2))
+    x, y = middle + random.uniform(0.9, 1.3) * directions(inward + random.uniform(-1.4, 1.4), 0)[:2]
+    parts.append(
+        Placed(room.put(props.carton((0.4, 0.4, 0.45)), x, y, 0, random.uniform(0, 90)), instance=2)
+    )
+    # The margin outside the walls is always free; `started` then picks the real starts.
+    return (
+        build_world(parts, ["object", "box"], (-4.5, 0, 0)),
+        transform(T, (low + high) / 2),
+        radius,
+    )
+
+
+def started(world: World, centre: np.ndarray, random: np.random.Generator) -> World:
+    """Put the robot 1.2 to 2 m from the object, facing it."""
+    angles = random.uniform(-np.pi, np.pi, 500)
+    places = centre[:2] - random.uniform(1.2, 2.0, (500, 1)) * directions(angles, 0)[:, :2]
+    first = int(
+        np.argmax((world.grid.clearance(places) > 0.45) & (abs(places) < (2.9, 2.4)).all(1))
+    )
+    return dataclasses.replace(
+        world, start=(*places[first].tolist(), float(angles[first])), target=tuple(centre.tolist())
+    )
+
+
+def trials(subject: Subject) -> Trials:
+    """Run every method on one object."""
+    thing, random = (
+        load_gaussians(subject.mesh),
+        np.random.default_rng([subject.seed, subject.index, 1]),
+    )
+    found: Trials = collections.defaultdict(list)
+    for placement in range(PLACEMENTS):
+        world, centre, radius = furnish(thing, random)
+        renderer = make_renderer(world.parts, "cpu")
+        worlds = [started(world, centre, random) for _ in range(STARTS)]
+        survey = SimulatedRig(
+            Simulator(worlds[0], RobotConfig(), _SENSORS, renderer), SearchConfig()
+        )
+        ring, camera = survey.space().around(centre, 4 * radius), survey.simulator.camera
+        mapping_eyes = ring.eyes[np.linspace(0, len(ring) - 1, 8).astype(int)] + random.normal(
+            0, 0.05, (8, 3)
+        )
+        known_map = noisy_map(renderer, mapping_eyes, centre, camera, random)
+        for each in worlds:
+            target = centre + random.normal(0, _TARGET_NOISE_M, 3)
+            methods = {
+                **rivals(target, random, subject.recogniser),
+                "ours_imagined": imagining(subject.recogniser(), target, known_map),
+            }
+            sensors = dataclasses.replace(_SENSORS, seed=int(random.integers(2**31)))
+            for name, (task, config) in methods.items():
+                simulator = Simulator(each, RobotConfig(), sensors, renderer)
+                trial = follow(SimulatedRig(simulator, config), task, config, subject.label)
+                found[name].append(dataclasses.replace(trial, collisions=simulator.body.collisions))
+        found["oracle"].append(_oracle(subject, renderer, ring, centre, radius, camera))
+        if not placement and subject.index % REFERENCE_EVERY == 0:
+            found["focal_reference"].append(
+                bayesian_search(subject, renderer, centre, radius, random)
+            )
+    return dict(found)
+
+
+def _oracle(
+    subject: Subject,
+    renderer: Renderer,
+    ring: Options,
+    centre: np.ndarray,
+    radius: float,
+    camera: Pinhole,
+) -> Trial:
+    """Is the object named from any one of the reachable viewpoints?"""
+    recogniser = subject.recogniser()
+    frames = (shoot(renderer, eye[None], centre, camera)[0] for eye in ring.eyes)
+    scores = (
+        recogniser.score([crop(frame.rgb, sight(frame, centre, radius).box)], frame.rgb)
+        for frame in frames
+    )
+    return teleported(
+        any(recogniser.labels[each.probabilities.argmax()] == subject.label for each in scores),
+        ring.eyes,
+    )

@@ -1,0 +1,166 @@
+"""The rival policies, and running any policy through the node's own search loop."""
+
+import dataclasses
+import functools
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from focal_ros.geometry.poses import bearing, wrap
+from focal_ros.geometry.robot import Frame
+from focal_ros.scoring.scorer import ViewScorer
+from focal_ros.search.evidence import confidence_terms
+from focal_ros.search.identify import Identify
+from focal_ros.search.loop import Run, Watcher
+from focal_ros.search.recognisers import ClipRecogniser, Recogniser, Repair, clip_recogniser
+from focal_ros.search.settings import SearchConfig
+from focal_ros.search.space import Space
+from focal_ros.search.task import Ranking
+from focal_ros.search.types import Outcome, Progress, Rig, View
+
+BUDGET = SearchConfig().max_moves
+UNHURRIED = SearchConfig(deadline_s=600)
+
+
+@dataclasses.dataclass(frozen=True)
+class Subject:
+    """One object of the data."""
+
+    index: int
+    mesh: Path
+    label: str
+    vocabulary: tuple[str, ...]
+    seed: int
+
+    def recogniser(self) -> ClipRecogniser:
+        """Return the recogniser that every method shares, with no memory of earlier frames."""
+        shared = _recogniser(self.vocabulary)
+        return dataclasses.replace(shared, repair=shared.repair and Repair(shared.repair.codebook))
+
+
+@functools.cache
+def _recogniser(vocabulary: tuple[str, ...]) -> ClipRecogniser:
+    return clip_recogniser(ViewScorer(prompts=vocabulary, threads=1), SearchConfig())
+
+
+@dataclasses.dataclass
+class Trial:
+    """How one method did from one start."""
+
+    right: bool
+    moves: float
+    travel_m: float
+    collisions: int = 0
+    confidence: float | None = None
+    trace: list[tuple[int, float, bool]] = dataclasses.field(default_factory=list)
+    """Moves, travel and whether the answer was right, after each view."""
+
+    evidence: list[tuple[np.ndarray, bool]] = dataclasses.field(default_factory=list)
+    """The terms of the confidence, and whether the answer was right, at each stop."""
+
+    choose_ms: list[float] = dataclasses.field(default_factory=list)
+
+
+Trials = dict[str, list[Trial]]
+
+
+class Sweep(Identify):
+    """Spends its whole budget, with our crops and frames on the way, and averages similarities.
+
+    With `random` it goes to random viewpoints; without, it circles the target in equal steps.
+    """
+
+    def __init__(
+        self, recogniser: Recogniser, target: np.ndarray, random: np.random.Generator | None
+    ) -> None:
+        super().__init__(recogniser, UNHURRIED, target)
+        self._random, self._total = random, np.zeros(len(recogniser.labels))
+        self._been: list[np.ndarray] = []
+
+    def observe(self, frame: Frame, at_rest: bool) -> View | None:
+        """Log probabilities are scaled similarities, less a constant for each view."""
+        if view := super().observe(frame, at_rest):
+            self._total += np.log(view.probabilities + 1e-38)
+        self._been += [frame.stance.eye] if at_rest else []
+        return view
+
+    def answer(self) -> tuple[str, float]:
+        """It is never unsure."""
+        return self._recogniser.labels[self._total.argmax()], 1.0
+
+    def done(self) -> bool:
+        """It never stops early."""
+        return False
+
+    def worth_returning(self, present: View) -> bool:
+        """It is not charged for a way back."""
+        return False
+
+    def rank(self, space: Space) -> Ranking:
+        """Rank the viewpoints that it has not been to."""
+        options = self.options(space)
+        apart = np.linalg.norm(options.eyes[:, None] - np.array(self._been), axis=2).min(1)
+        options = options.where(apart > 0.1 * np.linalg.norm(options.eyes - self.target, axis=1))
+        if self._random:
+            liking = self._random.random(len(options))
+        else:
+            (yaw, pitch), first = (
+                bearing(options.eyes - self.target),
+                bearing(self._been[0] - self.target)[0],
+            )
+            wanted = first + 2 * np.pi * len(self._been) / (BUDGET + 1)
+            liking = -abs(wrap(yaw - wanted)) - abs(pitch + np.radians(30))
+        return Ranking(options, np.zeros(len(options)), 10 + liking)
+
+
+def follow(rig: Rig, task: Identify, config: SearchConfig, label: str) -> Trial:
+    """Run a task to its end. `unsure` counts as wrong."""
+    trial, started = Trial(False, 0, 0.0), [0.0]
+
+    def on_view(progress: Progress) -> None:
+        trial.trace.append((progress.moves, progress.travel_m, progress.label == label))
+        del trial.evidence[progress.moves :]
+        trial.evidence.append(
+            (
+                confidence_terms(task.evidence.fused()[1], len(task.evidence.views)),
+                progress.label == label,
+            )
+        )
+        started[0] = time.process_time()
+
+    def on_ranking(_: Ranking) -> None:
+        trial.choose_ms.append(1000 * (time.process_time() - started[0]))
+
+    result = Run(rig, config, Watcher(on_view, on_ranking)).follow(lambda _: task)
+    right = result.outcome is Outcome.FOUND and result.label == label
+    return dataclasses.replace(
+        trial,
+        right=right,
+        moves=result.moves,
+        travel_m=result.travel_m,
+        confidence=result.confidence,
+    )
+
+
+def rivals(
+    target: np.ndarray, random: np.random.Generator, recogniser: Callable[[], Recogniser]
+) -> dict[str, tuple[Identify, SearchConfig]]:
+    """Return `stay`, `random`, `orbit` and `ours`, ready to follow."""
+    sweeping = dataclasses.replace(
+        UNHURRIED, max_moves=BUDGET + 1
+    )  # The loop keeps one for a return.
+    return {
+        "stay": (Sweep(recogniser(), target, None), dataclasses.replace(UNHURRIED, max_moves=0)),
+        "random": (Sweep(recogniser(), target, random), sweeping),
+        "orbit": (Sweep(recogniser(), target, None), sweeping),
+        "ours": (Identify(recogniser(), UNHURRIED, target), UNHURRIED),
+    }
+
+
+def teleported(right: bool, eyes: np.ndarray) -> Trial:
+    """Describe a method that visits every one of `eyes`, in straight lines."""
+    return Trial(
+        bool(right), len(eyes) - 1, float(np.linalg.norm(np.diff(eyes, axis=0), axis=1).sum())
+    )

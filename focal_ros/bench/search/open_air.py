@@ -1,0 +1,116 @@
+"""The `open` setting: an object alone on grey, and 36 views that a camera can jump between."""
+
+import collections
+import dataclasses
+import hashlib
+import itertools
+from collections.abc import Generator, Sequence
+
+import numpy as np
+
+from focal_ros.bench.search.mapping import imagining, noisy_map, shoot
+from focal_ros.bench.search.methods import UNHURRIED, Subject, Trials, follow, rivals, teleported
+from focal_ros.geometry.camera import Pinhole
+from focal_ros.geometry.robot import Frame, Viewpoint
+from focal_ros.search.identify import Identify
+from focal_ros.search.recognisers import ClipRecogniser, Scores
+from focal_ros.search.sighting import crop, sight
+from focal_ros.search.space import FreeSpace, directions
+from focal_ros.splats.formats import load_gaussians
+from focal_ros.splats.gaussians import Placed
+from focal_ros.splats.render import make_renderer
+
+STARTS = 6
+TUNED = list(itertools.product((0.005, 0.008, 0.012), (0.85, 0.95)))
+"""The energy units and stopping confidences that cross-validation chooses among."""
+
+_CAMERA = Pinhole.centred(320, 320, 560)
+_DISTANCE = 4.0
+"""In radii of the object, whose bounding sphere then fills nine tenths of the frame."""
+
+
+class _Jumps:
+    """A `Rig` over frames that are already rendered."""
+
+    def __init__(self, frames: Sequence[Frame], start: int) -> None:
+        self._frames, self._frame, self.travel_m = frames, frames[start], 0.0
+        self._eyes = np.array([frame.stance.eye for frame in frames])
+
+    def look(self) -> Frame:
+        return self._frame
+
+    def space(self) -> FreeSpace:
+        return FreeSpace(self._frame.stance, lambda eyes: np.ones(len(eyes), bool), self._eyes)
+
+    def travel(self, viewpoint: Viewpoint) -> Generator[Frame, None, None]:
+        before, self._frame = (
+            self._frame,
+            self._frames[np.linalg.norm(self._eyes - viewpoint.eye, axis=1).argmin()],
+        )
+        self.travel_m += float(np.linalg.norm(self._frame.stance.eye - before.stance.eye))
+        yield from ()
+
+
+@dataclasses.dataclass(frozen=True)
+class _Remembering(ClipRecogniser):
+    """Scores each picture once. Every view is judged by itself, without hysteresis."""
+
+    memory: dict[bytes, Scores] = dataclasses.field(default_factory=dict)
+
+    def score(self, crops: Sequence[np.ndarray], rgb: np.ndarray | None = None) -> Scores:
+        key = hashlib.sha1(b"".join(np.ascontiguousarray(each).data for each in crops)).digest()
+        if key not in self.memory:
+            fresh = self.repair and type(self.repair)(self.repair.codebook)
+            self.memory[key] = ClipRecogniser(self.scorer, self.vocabulary, fresh).score(crops, rgb)
+        return self.memory[key]
+
+
+def trials(subject: Subject) -> Trials:
+    """Run every method on one object."""
+    gaussians, random = (
+        load_gaussians(subject.mesh),
+        np.random.default_rng([subject.seed, subject.index]),
+    )
+    centre = (gaussians.means.min(0) + gaussians.means.max(0)).astype(float) / 2
+    distance = _DISTANCE * np.linalg.norm(gaussians.means - centre, axis=1).max()
+    renderer, recogniser = (
+        make_renderer([Placed(gaussians)], "cpu"),
+        _Remembering(**vars(subject.recogniser())),
+    )
+    eyes = centre + distance * directions(
+        np.radians(np.arange(0, 360, 30)), -np.radians([[5], [30], [60]])
+    ).reshape(-1, 3)
+    frames = shoot(renderer, eyes, centre, _CAMERA)
+    mapping_eyes = centre + distance * directions(
+        np.radians(np.arange(15, 360, 45)), -np.radians([15, 50] * 4)
+    )
+    known_map = noisy_map(renderer, mapping_eyes, centre, _CAMERA, random)
+
+    found: Trials = collections.defaultdict(list)
+    for start in random.choice(len(frames), STARTS, replace=False):
+        methods = rivals(centre, random, lambda: recogniser)
+        methods["ours_imagined"] = imagining(recogniser, centre, known_map)
+        for unit, sure in TUNED:
+            config = dataclasses.replace(UNHURRIED, sure_confidence=sure)
+            methods[f"tuned {unit} {sure}"] = (
+                Identify(dataclasses.replace(recogniser, energy_unit=unit), config, centre),
+                config,
+            )
+        for name, (task, config) in methods.items():
+            found[name].append(follow(_Jumps(frames, start), task, config, subject.label))
+
+    zoomed = [crop(frame.rgb, sight(frame, centre, distance / _DISTANCE).box) for frame in frames]
+    for name, pictures in (
+        ("focal_reference", [frame.rgb for frame in frames]),
+        ("focal_reference_zoomed", zoomed),
+    ):
+        scores = [
+            recogniser.score([picture], frame.rgb)
+            for picture, frame in zip(pictures, frames, strict=True)
+        ]
+        right = np.array(
+            [recogniser.labels[each.probabilities.argmax()] == subject.label for each in scores]
+        )
+        found[name].append(teleported(right[np.argmin([each.energy for each in scores])], eyes))
+    found["oracle"].append(teleported(right.any(), eyes))
+    return dict(found)

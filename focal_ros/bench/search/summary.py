@@ -1,0 +1,162 @@
+"""Turns trials into a table and a plot. Intervals are 95%, paired over objects."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy import optimize, special, stats
+
+from focal_ros.bench.common import Table
+from focal_ros.bench.search.methods import BUDGET, Trial, Trials
+from focal_ros.files import atomic
+from focal_ros.search.evidence import CALIBRATION
+
+Results = dict[str, list[Trials]]
+"""For each setting, each object's trials."""
+
+_FOLDS = 6
+_MOVES, _TRAVEL = range(2)
+
+
+def summarise(results: Results) -> Table:
+    """Return a row per `<setting>/<method>`."""
+    table: Table = {}
+    for setting, objects in results.items():
+        objects = _cross_validated(objects)
+        for method in objects[0]:
+            present = [each for each in objects if method in each]
+            trials = [trial for each in present for trial in each[method]]
+            row = table[f"{setting}/{method}"] = {
+                "accuracy": np.mean(own := _accuracies(present, method)),
+                "accuracy_ci95": _interval(own),
+                **{
+                    name: np.mean([getattr(trial, name) for trial in trials])
+                    for name in ("moves", "travel_m")
+                },
+                "collisions": sum(trial.collisions for trial in trials),
+                "trials": len(trials),
+            }
+            if method != "ours":
+                lead = _accuracies(present, "ours") - own
+                row.update(ours_leads_by=lead.mean(), ours_leads_by_ci95=_interval(lead))
+            if method in ("random", "orbit"):
+                budget_m = np.mean([trial.travel_m for each in objects for trial in each["ours"]])
+                row["accuracy_at_our_travel"] = np.mean(
+                    [_right_by(trial, _TRAVEL, budget_m) for trial in trials]
+                )
+        ours = [trial for each in objects for trial in each["ours"]]
+        table[f"{setting}/ours"].update(
+            choose_ms=np.median([ms for trial in ours for ms in trial.choose_ms] or 0),
+            choose_ms_p99=np.quantile([ms for trial in ours for ms in trial.choose_ms] or 0, 0.99),
+            calibration_error=_calibration_error([(t.confidence, t.trace[-1][2]) for t in ours]),
+        )
+    table["confidence/refitted"] = _refit_confidence(list(zip(*results.values(), strict=True)))
+    return table
+
+
+def plot(results: Results, path: Path) -> None:
+    """Draw the accuracy of the answer so far against moves and against travel."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((10, 3.6 * len(results)), layout="constrained")
+    for (setting, objects), row in zip(
+        results.items(), figure.subplots(len(results), 2, squeeze=False, sharey="row"), strict=True
+    ):
+        farthest = np.median([trial.travel_m for each in objects for trial in each["random"]])
+        for axes, along, budgets in zip(
+            row,
+            (_MOVES, _TRAVEL),
+            (np.arange(BUDGET + 1), np.linspace(0, farthest, 40)),
+            strict=True,
+        ):
+            for method in ("ours", "ours_imagined", "orbit", "random"):
+                trials = [trial for each in objects for trial in each[method]]
+                axes.plot(
+                    budgets,
+                    [
+                        100 * np.mean([_right_by(t, along, budget) for t in trials])
+                        for budget in budgets
+                    ],
+                    label=method,
+                )
+            axes.set(
+                title=setting,
+                xlabel=("moves allowed", "travel allowed (m)")[along],
+                ylabel="top-1 (%)",
+            )
+            axes.grid(alpha=0.3)
+        row[0].legend(loc="lower right")
+    with atomic(path) as draft:
+        figure.savefig(draft, dpi=90)
+
+
+def _accuracies(objects: list[Trials], method: str) -> np.ndarray:
+    return np.array([np.mean([trial.right for trial in each[method]]) for each in objects])
+
+
+def _interval(values: np.ndarray) -> float:
+    return (
+        float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if len(values) > 1 else 1.0
+    )
+
+
+def _right_by(trial: Trial, along: int, budget: float) -> bool:
+    """Was the answer right when the budget ran out? A finished search gives its final one."""
+    within = [step for step in trial.trace if step[along] <= budget]
+    return trial.right if len(within) == len(trial.trace) else within[-1][2]
+
+
+def _cross_validated(objects: list[Trials]) -> list[Trials]:
+    """Replace the tuned variants by one whose settings each object had no part in choosing."""
+    variants, folds = (
+        [name for name in objects[0] if name.startswith("tuned")],
+        np.arange(len(objects)) % _FOLDS,
+    )
+    kept = [
+        {name: trials for name, trials in each.items() if name not in variants} for each in objects
+    ]
+    for index, each in enumerate(objects if variants else ()):
+        best = max(
+            variants, key=lambda name: _accuracies(objects, name)[folds != folds[index]].sum()
+        )
+        kept[index]["ours_cross_validated"] = each[best]
+    return kept
+
+
+def _calibration_error(pairs: list[tuple[float | None, bool]]) -> float:
+    """Return the mean gap between confidence and accuracy, over five equal bins."""
+    ordered = np.array(sorted(pairs, key=lambda pair: pair[0] or 0), float)
+    return float(
+        np.mean(
+            [abs(np.diff(part.mean(0))) for part in np.array_split(ordered, min(5, len(ordered)))]
+        )
+    )
+
+
+def _refit_confidence(objects: list[tuple[Trials, ...]]) -> dict[str, float]:
+    """Fit the confidence model to every stop of `ours`, and judge it on objects left out."""
+    rows = [
+        (index % _FOLDS, *terms, right)
+        for index, settings in enumerate(objects)
+        for each in settings
+        for trial in each["ours"]
+        for terms, right in trial.evidence
+    ]
+    table = np.array(rows, float)
+    fold, terms, right = table[:, 0], table[:, 1:-1], table[:, -1]
+
+    def fit(used: np.ndarray) -> np.ndarray:
+        def loss(weights: np.ndarray) -> float:
+            return float(
+                -special.log_expit((2 * right - 1) * (terms @ weights))[used].sum()
+                + weights @ weights / 10
+            )
+
+        return np.asarray(optimize.minimize(loss, CALIBRATION).x)
+
+    weights = np.array([fit(fold != each) for each in range(_FOLDS)])[fold.astype(int)]
+    held_out = special.expit((terms * weights).sum(1))
+    names = ("offset", "log_odds_weight", "log_views_weight")
+    return {
+        **dict(zip(names, fit(fold >= 0), strict=True)),
+        "calibration_error": _calibration_error(list(zip(held_out, right, strict=True))),
+    }

@@ -1,0 +1,81 @@
+"""The camera's pose through a bag, from TF or from a pose topic."""
+
+import math
+
+import numpy as np
+
+from focal_ros.errors import DataError
+from focal_ros.geometry.poses import T_BODY_OPTICAL
+from focal_ros.geometry.transforms import TransformError, TransformTree
+from focal_ros.recordings import messages
+from focal_ros.recordings.bags import TF_TYPE, Bag
+
+_POSE_TYPES = (
+    "geometry_msgs/msg/PoseStamped",
+    "geometry_msgs/msg/PoseWithCovarianceStamped",
+    "nav_msgs/msg/Odometry",
+)
+_CONVENTIONS = {"optical": np.eye(4), "body": T_BODY_OPTICAL}
+_TRACKED = "(pose topic)"
+
+
+class CameraTrack:
+    """Looks poses up in the same `TransformTree` that the live nodes use.
+
+    Args:
+        bag: An open bag.
+        camera_frame: The optical frame of its images.
+        world_frame: The fixed frame; by default the root of the camera's TF tree.
+        pose_topic: Take poses from here, instead of from TF.
+        pose_of: What that topic tracks: a TF frame, or the camera in `optical` or `body` axes.
+    """
+
+    def __init__(
+        self,
+        bag: Bag,
+        camera_frame: str,
+        world_frame: str = "",
+        pose_topic: str = "",
+        pose_of: str = "",
+    ) -> None:
+        self.tree, self._camera = TransformTree(), camera_frame
+        for topic, message in bag.messages(bag.of_type(TF_TYPE)):
+            messages.read_transforms(self.tree, message, static=topic.endswith("_static"))
+        self.world_frame = world_frame or self.tree.root(camera_frame)
+        self._track: TransformTree | None = None
+        if pose_topic or not math.isfinite(self.tree.newest(self.world_frame, camera_frame)):
+            what = "pose (and TF does not move the camera)" if not pose_topic else "pose"
+            self._follow(
+                bag,
+                bag.choose(pose_topic, bag.of_type(*_POSE_TYPES), what, "--pose-topic"),
+                pose_of,
+            )
+
+    def at(self, stamp_s: float) -> np.ndarray:
+        """Return `T_world_optical`, or raise `TransformError`."""
+        if self._track is None:
+            return self.tree.lookup(self.world_frame, self._camera, stamp_s)
+        mount = _CONVENTIONS.get(self._pose_of)
+        mount = self.tree.lookup(self._pose_of, self._camera, stamp_s) if mount is None else mount
+        return np.asarray(self._track.lookup(self.world_frame, _TRACKED, stamp_s) @ mount)
+
+    def _follow(self, bag: Bag, topic: str, pose_of: str) -> None:
+        first, self._track = bag.first(topic), TransformTree()
+        self.world_frame, self._pose_of = (
+            first.header.frame_id,
+            pose_of or getattr(first, "child_frame_id", ""),
+        )
+        try:
+            if self._pose_of not in _CONVENTIONS:
+                self.tree.lookup(self._pose_of or _TRACKED, self._camera)
+        except TransformError:
+            raise DataError(
+                f"The bag does not say how the camera sits on what {topic} tracks. Give --pose-of optical "
+                "(the camera, z forward), --pose-of body (the camera, x forward), or a TF frame."
+            ) from None
+        for _, message in bag.messages([topic]):
+            pose = getattr(message.pose, "pose", message.pose)
+            values = messages.read_pose(pose.position, pose.orientation)
+            self._track.add(
+                self.world_frame, _TRACKED, messages.seconds(message.header.stamp), values
+            )

@@ -1,0 +1,64 @@
+"""Each benchmark runs on a sliver of the data and reports what it promises. Nothing here is timed."""
+
+import json
+
+import pytest
+
+from focal_ros.nodes.environment import ros_problem
+
+
+@pytest.fixture
+def bench(focal, data):
+    def run(*words):
+        status, out, err = focal("bench", *words, "--data", data, "--json")
+        assert status == 0, err
+        return json.loads(out)
+
+    return run
+
+
+def test_scoring(bench):
+    table = bench("scoring", "--photos", 16)
+    assert (
+        table["ours"]["ms"] > 0
+        and abs(table["ours"]["accuracy"] - table["open_clip_fp32"]["accuracy"]) < 0.07
+    )
+
+
+def test_render(bench):
+    table = bench("render", "--poses", 1)
+    assert min(table[f"{scene}/ours"]["psnr_db"] for scene in ("plant", "apartment")) > 40
+    assert table["apartment_x10/ours"]["memory_mb"] < 4000
+
+
+def test_frost(bench):
+    table = bench("frost", "--photos", 3, "--only", "accuracy")
+    assert {
+        f"resnet50/{method}" for method in ("unadapted", "generic", "per_batch", "frost", "told")
+    } < table.keys()
+    assert table["resnet50/right_group"]["accuracy_4_5"] > 0.8
+
+
+def test_search(bench, tmp_path):
+    table = bench("search", "--objects", 1, "--plot", tmp_path / "plot.png")
+    for setting in ("open", "cluttered"):
+        for method in (
+            "stay",
+            "random",
+            "orbit",
+            "focal_reference",
+            "ours",
+            "ours_imagined",
+            "oracle",
+        ):
+            assert {"accuracy", "moves", "travel_m"} < table[f"{setting}/{method}"].keys()
+        assert (
+            table[f"{setting}/stay"]["travel_m"] == 0
+            and table[f"{setting}/ours_imagined"]["moves"] <= 2
+        )
+    assert table["cluttered/ours"]["collisions"] == 0 and (tmp_path / "plot.png").exists()
+
+
+@pytest.mark.skipif(bool(ros_problem()), reason="needs ROS")
+def test_transport(bench):
+    assert 0 < bench("transport", "--frames", 20)["vga/best_effort"]["delivered"] <= 1

@@ -1,0 +1,119 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from focal_ros.cli.main import COMMANDS
+from focal_ros.files import write_image
+from focal_ros.nodes.environment import ros_problem
+from focal_ros.recordings.bags import Bag
+from focal_ros.runtime.device import cuda_problem
+from focal_ros.sim.corruptions import corrupt
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_has_help(focal, name):
+    status, out, _ = focal(*name.split(), "--help")
+    assert status == 0 and f"focal {name}" in out
+
+
+def test_help_and_the_library_load_neither_torch_nor_ros():
+    code = """
+import sys
+from focal_ros.cli.main import COMMANDS, parser_for
+assert 'numpy' not in sys.modules
+list(map(parser_for, COMMANDS))
+assert not {'torch', 'rclpy'} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("serch", "Did you mean 'search'"),
+        ("scene inf", "Did you mean 'scene info'"),
+        ("search --max-move 3", "Did you mean '--max-moves'"),
+        ("search --max-moves -1", "'max_moves' cannot be"),
+        ("search missing.ply", "missing.ply does not exist"),
+        ("search --model ViT-B-33", "Unknown model"),
+        ("search --start 0 0 0", "would touch something"),
+        ("render README.md --eye 1 0 0 -o a.png", "not a known scene format"),
+        ("classify missing.png", "does not exist"),
+        ("classify README.md", "not a readable picture"),
+        ("classify docs --model resnet51", "Unknown timm model"),
+        ("up sim sceen:=a.ply", "Did you mean 'scene'"),
+        ("bench scoring --data nowhere", "does not exist"),
+        pytest.param(
+            "search --device cuda",
+            "CUDA was requested",
+            marks=pytest.mark.skipif(not cuda_problem(), reason="there is a GPU"),
+        ),
+    ],
+)
+def test_a_mistake_is_one_line_and_a_failing_status(focal, words, message):
+    status, out, err = focal(*words.split())
+    assert status != 0 and not out and len(err.splitlines()) == 1 and message in err
+
+
+@pytest.mark.skipif(bool(ros_problem()), reason="needs ROS")
+def test_the_demo(tmp_path, scorer):
+    subprocess.run(
+        [sys.executable, "-m", "focal_ros", "demo", "--out", tmp_path], check=True, timeout=400
+    )
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert (
+        result["label"] == "teapot" != result["first"]["label"]
+        and result["best"]["energy"] < result["first"]["energy"]
+    )
+    assert result["frost"]["corruption"] and result["travel_m"] > 0.5
+    assert (
+        Image.open(tmp_path / "search.gif").n_frames > 3
+        and np.std(Image.open(tmp_path / "before_after.png")) > 10
+    )
+
+
+def test_search_records_and_repeats(focal, tmp_path):
+    runs = [
+        focal("search", "--json", "--seed", 3, "--odometry-drift", 0.02, *more)[1]
+        for more in ((), ("--record", tmp_path / "run.mcap"))
+    ]
+    assert runs[0] == runs[1] and json.loads(runs[0])["label"] == "teapot"
+    with Bag(tmp_path / "run.mcap") as bag:
+        assert bag.topics["/sim/camera/image_raw"].count >= len(json.loads(runs[0])["views"])
+
+
+@pytest.mark.parametrize("words", ["apartment --start -2.4 -3.4 0", "plant.splat"])
+def test_search_completes_in_captures(focal, data, tmp_path, words):
+    scene, *flags = words.split()
+    assert focal("search", data / "splats" / scene, *flags, "--out", tmp_path)[0] == 0
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert result["outcome"] in ("found", "unsure") and result["collisions"] == 0
+    assert "pot" in result["label"] or scene == "apartment"
+
+
+def test_classify_goes_on_past_a_broken_file(focal, tmp_path, things):
+    write_image(tmp_path / "a é.png", things["soccer ball"])
+    (tmp_path / "b.jpg").write_bytes(b"not a picture")
+    write_image(tmp_path / "c.png", corrupt(things["soccer ball"], "impulse_noise", 4, 0))
+    status, out, err = focal("classify", tmp_path, "--json")
+    clean, noisy = map(json.loads, out.splitlines())
+    assert status == 1 and "b.jpg" in err and clean["path"].endswith("a é.png")
+    assert (clean["class_index"], clean["label"]) == (805, "soccer ball") and "noise" in noisy[
+        "corruption"
+    ]
+    assert (
+        json.loads(focal("classify", tmp_path / "c.png", "--json", "--no-frost")[1])["norm_set"]
+        == "clean"
+    )
+
+
+def test_the_doctor_passes_here_and_names_a_bad_cache(focal, monkeypatch):
+    status, out, _ = focal("doctor")
+    assert status == 0 and "backend" in out
+    monkeypatch.setenv("FOCAL_CACHE", "/dev/null/cache")
+    status, out, _ = focal("doctor")
+    assert status == 1 and "Set FOCAL_CACHE" in out

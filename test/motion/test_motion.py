@@ -1,0 +1,108 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from focal_ros.geometry.grid import OCCUPIED, OccupancyGrid
+from focal_ros.geometry.robot import RobotConfig, Scan, Viewpoint
+from focal_ros.motion.driver import Blocked
+from focal_ros.motion.guard import safe_speed
+from focal_ros.motion.obstacles import Obstacles
+from focal_ros.motion.paths import MARGIN_M, Paths
+from focal_ros.search.rigs import SimulatedRig
+from focal_ros.search.settings import SearchConfig
+from focal_ros.sim.settings import SensorConfig
+from focal_ros.sim.simulator import LASER_ANGLES, Simulator
+from focal_ros.sim.world import World
+
+ROBOT = RobotConfig()
+
+
+def boxes(seed, count=9):
+    random, cells = np.random.default_rng(seed), np.zeros((120, 120), np.int8)
+    for row, column, height, width in random.integers((0, 0, 1, 1), (120, 120, 16, 16), (count, 4)):
+        cells[row : row + height, column : column + width] = OCCUPIED
+    cells[50:70, 50:70] = 0
+    return OccupancyGrid(cells, 0.05, (-3, -3))
+
+
+def rig_in(grid, robot=ROBOT, **options):
+    simulator = Simulator(
+        World([], [], grid, grid, (0, 0, 0)), robot, SensorConfig(width=32, height=32)
+    )
+    return SimulatedRig(simulator, SearchConfig(), **options)
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10**6), st.sampled_from(["differential", "holonomic"]), st.booleans())
+def test_reachable_viewpoints_are_reached_and_faced_without_touching(seed, drive, pan_tilt):
+    grid, random = boxes(seed), np.random.default_rng(seed)
+    rig = rig_in(grid, RobotConfig(drive=drive, pan_tilt=pan_tilt))
+    for _ in range(2):
+        places = random.uniform(-2.2, 2.2, (200, 2))
+        x, y = places[
+            np.isfinite(
+                Paths(grid, rig.simulator.stance.xy, ROBOT.radius_m).cost_m(places)
+            ).argmax()
+        ]
+        gaze = np.array([4 * np.cos(seed), 4 * np.sin(seed), 0.95])
+        list(rig.travel(Viewpoint((x, y, 0.95), tuple(gaze))))
+        stance = rig.look().stance
+        assert np.hypot(*stance.xy - (x, y)) < 0.09 and rig.simulator.body.collisions == 0
+        assert stance.forward @ (gaze - stance.eye) > 0.995 * np.linalg.norm(gaze - stance.eye)
+
+
+def test_a_path_goes_through_the_gap_and_keeps_its_margin():
+    cells = np.zeros((100, 100), np.int8)
+    cells[:70, 50] = OCCUPIED
+    grid = OccupancyGrid(cells, 0.05, (0, 0))
+    path = Paths(grid, np.array([1.0, 1.0]), 0.2).to(np.array([4.0, 1.0]))
+    lines = path[:-1] + np.linspace(0, 1, 50)[:, None, None] * np.diff(path, axis=0)
+    assert path[:, 1].max() > 3.7 and grid.clearance(lines).min() > 0.2 + MARGIN_M - 0.03
+    assert Paths(grid, np.array([1.0, 1.0]), 0.8).to(np.array([4.0, 1.0])) is None
+
+
+def test_an_obstacle_that_the_map_lacks_is_seen_and_passed():
+    grid = boxes(0, 0)
+    grid.cells[52:68, 85:90] = OCCUPIED
+    rig = rig_in(grid)
+    rig.obstacles.map = boxes(0, 0)
+    rig.obstacles.add_scan = lambda scan, T, now: (
+        rig.travel_m > 0.5 and Obstacles.add_scan(rig.obstacles, scan, T, now)
+    )
+    list(rig.travel(Viewpoint((2.4, 0, 0.95), (5, 0, 0.95))))
+    assert rig.simulator.body.collisions == 0 and rig.simulator.stance.xy[0] > 2.3
+
+
+@pytest.mark.parametrize(
+    ("robot", "eye"),
+    [(ROBOT, (9, 0, 1)), (ROBOT, (np.nan, 0, 1)), (RobotConfig(drive="none"), (1, 0, 1))],
+)
+def test_impossible_viewpoints_are_blocked_before_any_motion(robot, eye):
+    rig = rig_in(boxes(0, 0), robot)
+    with pytest.raises(Blocked):
+        list(rig.travel(Viewpoint(eye, (5, 0, 1))))
+    assert rig.travel_m == 0
+
+
+@given(st.floats(0.2, 3))
+def test_the_guard_always_leaves_room_to_brake(distance):
+    ranges = np.where(abs(LASER_ANGLES) < 1, distance / np.cos(LASER_ANGLES), np.inf)
+    speed = safe_speed(Scan(ranges, LASER_ANGLES), 0, ROBOT)
+    assert 0 <= speed**2 / (2 * ROBOT.max_acceleration) <= distance - ROBOT.radius_m + 1e-9
+
+
+def test_the_guard_treats_invalid_and_unseen_as_blocked():
+    clear = Scan(np.full(360, np.inf), LASER_ANGLES)
+    assert safe_speed(clear, 0, ROBOT) > 1
+    assert (
+        safe_speed(
+            dataclasses.replace(clear, ranges_m=np.where(abs(LASER_ANGLES) < 0.3, np.nan, np.inf)),
+            0,
+            ROBOT,
+        )
+        == 0
+    )
+    assert safe_speed(Scan(clear.ranges_m[90:270], LASER_ANGLES[90:270]), np.pi, ROBOT) == 0
