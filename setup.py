@@ -15,19 +15,11 @@ ROOT = Path(__file__).parent.resolve()
 HAS_ROS_WHEELS = (
     "sys_platform == 'linux' and platform_machine == 'x86_64' and python_version < '3.14'"
 )
-ROS_PACKAGES = [
-    "rclpy[fastrtps]",
-    "action-msgs",
-    "diagnostic-msgs",
-    "geometry-msgs",
-    "lifecycle-msgs",
-    "nav-msgs",
-    "rosgraph-msgs",
-    "sensor-msgs",
-    "std-msgs",
-    "trajectory-msgs",
-    "visualization-msgs",
+ROS_MESSAGES = [
+    *("action", "diagnostic", "geometry", "lifecycle", "nav"),
+    *("rosgraph", "sensor", "std", "trajectory", "visualization"),
 ]
+ROS_PACKAGES = ["rclpy[fastrtps]", *(f"{name}-msgs" for name in ROS_MESSAGES)]
 
 
 def ros_prefix():

@@ -14,7 +14,7 @@ _font = functools.cache(ImageFont.load_default)
 def annotate(
     rgb: np.ndarray, lines: Sequence[str], box: Sequence[float] | None = None
 ) -> np.ndarray:
-    """Return a copy with text at the top left, and a square given as centre column, row and side."""
+    """Return a copy with text at the top left, and a square (centre column, row, side)."""
     picture = Image.fromarray(rgb)
     draw, size = ImageDraw.Draw(picture, "RGBA"), max(len(rgb) // 20, 10)
     if box is not None:

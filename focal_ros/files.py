@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import shutil
 import uuid
@@ -27,7 +26,7 @@ def atomic(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}{path.suffix}")
     try:
         yield draft
-        os.replace(draft, path)
+        draft.replace(path)
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)
@@ -82,6 +81,6 @@ def list_images(paths: Iterable[Path]) -> list[Path]:
 
 
 def natural_order(path: Path) -> list[Any]:
-    """Return a sort key in which numbers compare by value, fractions of a second in a stamp included."""
+    """Return a sort key in which numbers, decimal stamps included, compare by value."""
     parts = re.split(r"(\d+(?:\.\d+)?)", str(path))
     return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]

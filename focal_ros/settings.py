@@ -27,6 +27,8 @@ Triple = tuple[Finite, Finite, Finite]
 
 MAX_YAML_BYTES = 4 << 20
 
+_per_class: Any = functools.cache
+
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
@@ -57,7 +59,6 @@ class Setting:
     doc: str
 
 
-@functools.cache
 def describe(*classes: type[Settings]) -> list[Setting]:
     """List the fields of `classes`, each with the docstring written under it."""
     return [
@@ -110,12 +111,12 @@ def _plain(value: Any, hint: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-@functools.cache
+@_per_class
 def _hints(cls: type) -> dict[str, Any]:
     return typing.get_type_hints(cls, include_extras=True)
 
 
-@functools.cache
+@_per_class
 def _docs(cls: type) -> dict[str, str]:
     docs = {}
     for base in cls.__mro__[: cls.__mro__.index(Settings)]:

@@ -6,13 +6,14 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from focal_ros.errors import DataError, SettingError
 from focal_ros.files import list_images, read_image
 
-Table = dict[str, dict[str, float]]
+Table = dict[str, dict[str, Any]]
 """`{method: {metric: number}}`. Accuracies and rates are fractions."""
 
 

@@ -123,7 +123,7 @@ def _per_batch() -> Callable[[np.ndarray], np.ndarray]:
     network = _models()["resnet50"][0]
     dtype = torch.bfloat16 if network.backend.endswith("bf16") else torch.float32
     model = FromPixels(network.load().module, network.card.spec).train()
-    model.model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.model.to(memory_format=torch.channels_last)
 
     def logits(pixels: np.ndarray) -> np.ndarray:
         with torch.no_grad(), torch.autocast("cpu", dtype, enabled=dtype is torch.bfloat16):
@@ -157,7 +157,7 @@ def _cell(cell: Cell, photos: np.ndarray, labels: np.ndarray) -> Hits:
     ]
     for model, (network, codebook, to_logits) in _models().items():
         if model == "clip" and severity == 3:
-            continue  # With its generic set at mild severities, this keeps a run under half an hour.
+            continue  # Skipping this, and its generic set at mild severities, saves ten minutes.
         seen = [codebook.diagnose(frame) for frame in pixels]
         methods = {
             "unadapted": [CLEAN] * count,

@@ -158,9 +158,10 @@ def _copies(path: Path, copies: int, poses: int) -> dict[str, float]:
     ):
         file, means = (
             Path(folder, "copies.ply"),
-            np.float32(np.concatenate([one.means + shift for shift in shifts])),
+            np.concatenate([one.means + shift for shift in shifts], dtype=np.float32),
         )
-        gsply.plywrite(file, means, *(np.concatenate([values] * copies) for values in stored))
+        scales, quats, opacities, sh0 = (np.concatenate([values] * copies) for values in stored)
+        gsply.plywrite(file, means, scales, quats, opacities, sh0)
         return pool.apply(_load_and_view, (file, poses))
 
 

@@ -58,7 +58,8 @@ def _torch() -> str:
         import torchvision
     except Exception as error:
         raise FocalError(
-            f"torchvision does not match torch {torch.__version__} ({error}). Install the two as a pair."
+            f"torchvision does not match torch {torch.__version__} ({error}). "
+            "Install the two as a pair."
         ) from None
     return f"{torch.__version__}, torchvision {torchvision.__version__}"
 
@@ -69,7 +70,8 @@ def _opencv() -> str:
     )
     if len(wheels) > 1:
         raise FocalError(
-            f"{' and '.join(wheels)} overwrite each other. Uninstall all, then install opencv-python."
+            f"{' and '.join(wheels)} overwrite each other. Uninstall all, "
+            "then install opencv-python."
         )
     try:
         import cv2
@@ -114,7 +116,8 @@ def _ros() -> str:
         require_ros()
     except FocalError as error:
         raise _Advice(f"The library and the CLI work, but not the nodes. {error}") from None
-    return f"{os.environ.get('ROS_DISTRO', 'Jazzy wheels')}, domain {os.environ.get('ROS_DOMAIN_ID', 0)}"
+    distro = os.environ.get("ROS_DISTRO", "Jazzy wheels")
+    return f"{distro}, domain {os.environ.get('ROS_DOMAIN_ID', 0)}"
 
 
 def _dds() -> str:
@@ -125,9 +128,10 @@ def _dds() -> str:
         and (free_mb := shutil.disk_usage("/dev/shm").free >> 20) < _SHARED_MEMORY_MB
     ):
         raise _Advice(
-            f"/dev/shm has {free_mb} MB free, so frames may be lost. In Docker, add --shm-size=512m."
+            f"/dev/shm has {free_mb} MB free, so frames may be lost. In Docker, "
+            "add --shm-size=512m."
         )
-    return f"profile {environment.get('FASTDDS_DEFAULT_PROFILES_FILE') or environment['FASTRTPS_DEFAULT_PROFILES_FILE']}"
+    return " ".join(value for key, value in environment.items() if key.endswith("_PROFILES_FILE"))
 
 
 def _cache() -> str:

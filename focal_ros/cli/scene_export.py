@@ -19,5 +19,6 @@ def run(args: argparse.Namespace) -> None:
     content = export_dataset(args.bag, args.out, settings_from(args, ExportConfig))
     seeds = "with" if "ply_file_path" in content else "without"
     print(
-        f"Wrote {len(content['frames'])} keyframes in the frame '{content['world_frame']}' to {args.out}, {seeds} seed points."
+        f"Wrote {len(content['frames'])} keyframes in the frame '{content['world_frame']}' to "
+        f"{args.out}, {seeds} seed points."
     )

@@ -35,5 +35,6 @@ def run(args: argparse.Namespace) -> None:
         )
     else:
         print(
-            f"Wrote {train(args.dataset, args.out, args.env, args.iterations)}, in the bag's world frame."
+            f"Wrote {train(args.dataset, args.out, args.env, args.iterations)}, "
+            "in the bag's world frame."
         )

@@ -148,7 +148,8 @@ class Codebook(_Header):
             )
         except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
             raise ModelError(
-                f"{path} is not a readable FROST codebook ({error}). Make one with `focal frost fit`."
+                f"{path} is not a readable FROST codebook ({error}). "
+                "Make one with `focal frost fit`."
             ) from None
 
     @property

@@ -41,7 +41,7 @@ class Objective:
         student, teacher = self.logits(outputs).log_softmax(1), self.logits(clean).log_softmax(1)
         divergence = (teacher.exp() * (teacher - student)).sum(1)
         centred = [part - part.mean(1, keepdim=True) for part in (outputs, clean)]
-        turn = 1 - nn.functional.cosine_similarity(*centred, dim=1)
+        turn = 1 - nn.functional.cosine_similarity(centred[0], centred[1], dim=1)
         return (divergence + _DIRECTION_WEIGHT * turn).reshape(len(outputs), -1).mean(1)
 
     def judge(self, outputs: np.ndarray, clean: np.ndarray) -> tuple[np.ndarray, float]:
@@ -71,7 +71,7 @@ class Distiller:
         self._layers = norm_layers(self._model)
         for layer in self._model.modules():
             if isinstance(layer, nn.Conv2d):
-                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                layer.to(memory_format=torch.channels_last)
             if self._bf16 and isinstance(layer, (nn.Conv2d, nn.Linear)):
                 layer.bfloat16()
         self._own = self._state()
@@ -123,7 +123,7 @@ class Distiller:
 
     @torch.no_grad()
     def _move_statistics(self, batches: Sequence[Batch]) -> None:
-        """Move running statistics towards those of `batches`, and keep that if it lowers the loss."""
+        """Move running statistics towards those of `batches`, if that lowers the loss."""
         layers = [layer for layer in self._layers if has_statistics(layer)]
         if not layers:
             return

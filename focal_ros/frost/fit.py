@@ -108,7 +108,7 @@ def _stage(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
 
 
 def _content(frames: Frames) -> str:
-    return digest([hashlib.sha256(np.ascontiguousarray(frame)).hexdigest() for frame in frames])
+    return digest([hashlib.sha256(frame.tobytes()).hexdigest() for frame in frames])
 
 
 class _Fitting:
@@ -172,7 +172,7 @@ class _Fitting:
         return selector, merge_groups(names, label[held & severe], predicted)
 
     def fit_set(self, name: str, members: Sequence[str], passes: int = 1) -> Group:
-        """Train a set, and keep it only if it beats what would serve otherwise on held-out views."""
+        """Train a set, and keep it only if it beats the alternative on held-out views."""
         training, judged = self._rows(members, held=False), self._rows(members, held=True)
         steps = max(passes * int((~self._held).sum()) // (2 * _BATCH), 1)
         batches = np.resize(training, (steps, _BATCH, 2))
@@ -211,7 +211,8 @@ class _Fitting:
             self.sets[name] = trained
         before, after = scores[CLEAN][1], scores[best][1]
         say(
-            f"{name}: held-out answers like the clean ones {before:.0%} -> {after:.0%}, with set '{best}'"
+            f"{name}: held-out answers like the clean ones {before:.0%} -> {after:.0%}, "
+            f"with set '{best}'"
         )
         return Group(tuple(members), best, after, before)
 
@@ -230,7 +231,7 @@ class _Fitting:
             for member, name in enumerate(members)
             for sample in np.nonzero(self._held[self._samples[name].view] == held)[0]
         ]
-        return np.random.default_rng(zlib.crc32(members[0].encode())).permutation(rows)
+        return np.random.default_rng(zlib.crc32(members[0].encode())).permutation(np.array(rows))
 
     def _batch(self, members: Sequence[str], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         picked = [(self._samples[members[member]], sample) for member, sample in rows]

@@ -110,8 +110,9 @@ def _damaged(
 
 
 def _ordinary(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Vary a frame as a healthy camera does: in detail, sharpening, a plain wall, light, noise, JPEG."""
-    picture, size = crop.astype(np.float32), crop.shape[1::-1]
+    """Vary a frame as a healthy camera does: detail, sharpening, a wall, light, noise, JPEG."""
+    picture: np.ndarray = crop.astype(np.float32)
+    size = crop.shape[1::-1]
     if random.random() < 0.35:  # Crops are enlarged, so real frames often hold finer detail.
         extra = [
             (0, int(side * share)) for share in [random.uniform(0.3, 1.5)] for side in size[::-1]

@@ -13,9 +13,9 @@ from focal_ros.runtime.pixels import InputSpec
 
 def timm_source(name: str) -> Source:
     """Load pretrained weights with their preprocessing and class names."""
-    if ":" not in name and name not in (known := timm.list_pretrained()):
-        if not any(tagged.startswith(f"{name}.") for tagged in known):
-            raise ModelError(f"Unknown timm model '{name}'. {suggest(name, known)}")
+    known = timm.list_pretrained()
+    if ":" not in name and not any(f"{tagged}.".startswith(f"{name}.") for tagged in known):
+        raise ModelError(f"Unknown timm model '{name}'. {suggest(name, known)}")
     logging.disable(logging.ERROR)
     try:
         model: Any = offline_first(lambda: timm.create_model(name, pretrained=True))

@@ -56,7 +56,7 @@ def quat_xyzw(T: np.ndarray) -> np.ndarray:
 
 def transform(T_a_b: np.ndarray, points_b: ArrayLike) -> np.ndarray:
     """Move points, (..., 3), from frame b to frame a."""
-    return np.einsum("ij,...j->...i", T_a_b[:3, :3], points_b) + T_a_b[:3, 3]
+    return np.einsum("ij,...j->...i", T_a_b[:3, :3], np.asarray(points_b)) + T_a_b[:3, 3]
 
 
 def wrap(angle: Any) -> Any:

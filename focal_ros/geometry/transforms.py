@@ -56,7 +56,7 @@ class TransformTree:
         self._lock = threading.Lock()
 
     def add(self, parent: str, child: str, stamp_s: float, pose: Any, static: bool = False) -> None:
-        """Record `T_parent_child`, given as x, y, z and a quaternion xyzw. Invalid ones are dropped."""
+        """Record `T_parent_child`, given as xyz and a quaternion xyzw, unless it is invalid."""
         value = np.array(pose, float)
         length = np.linalg.norm(value[3:])
         if not (np.isfinite(value).all() and length > 0.5):

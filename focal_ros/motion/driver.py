@@ -117,7 +117,8 @@ class Driver:
         elif now_s - self._progress_s > _PATIENCE_S:
             if self._replans == _REPLANS or not len(self.path):
                 raise Blocked(
-                    "The robot has stopped making progress: something is in the way, or it ignores commands."
+                    "The robot has stopped making progress: something is in the way, "
+                    "or it ignores commands."
                 )
             self._replans, self._progress_s = self._replans + 1, now_s
             self._plan(stance, now_s)

@@ -12,7 +12,7 @@ _ROOMY_M = 0.15
 
 
 class Paths:
-    """Paths keep `MARGIN_M`, except to lead out of a tight spot that the robot already stands in."""
+    """Paths keep `MARGIN_M`, except to lead out of a tight spot at the start."""
 
     def __init__(self, grid: OccupancyGrid, start_xy: np.ndarray, radius_m: float) -> None:
         self.grid, self._start, self._needed = grid, np.array(start_xy), radius_m + MARGIN_M

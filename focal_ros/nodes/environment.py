@@ -41,7 +41,9 @@ def ros_problem() -> str:
 
     remedies = {
         "rclpy": "Source your ROS install, or run `pip install '.[ros]'` in the checkout",
-        "focal_ros.action": "Build with colcon, or install a C++ compiler and `pip install '.[ros]'` again",
+        "focal_ros.action": (
+            "Build with colcon, or install a C++ compiler and `pip install '.[ros]'` again"
+        ),
     }
     for module, remedy in remedies.items():
         try:

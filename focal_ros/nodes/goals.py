@@ -211,7 +211,7 @@ class GoalServer:
                     "scale": messages.xyz((0.02, 0.05, 0.05)),
                 }
             )
-            above = {"position": messages.xyz(eye + (0, 0, 0.08))}
+            above = {"position": messages.xyz(eye + np.array([0, 0, 0.08]))}
             markers.append(
                 {
                     **both,

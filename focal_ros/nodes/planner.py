@@ -38,7 +38,7 @@ class _Active:
 
 
 class PlannerNode(BaseNode):
-    """Steers on each new pose; a watchdog on the wall clock stops it when any input falls silent."""
+    """Steers on each new pose; a wall-clock watchdog stops it when any input falls silent."""
 
     def start(self) -> None:
         """Wait for moves. Nothing is commanded before the first."""
@@ -112,7 +112,8 @@ class PlannerNode(BaseNode):
         self._end(MoveStatus.STOPPED, "Another move replaced this one.")
         if move.header.frame_id != self._frames.world_frame:
             raise FocalError(
-                f"The move is in '{move.header.frame_id}', but the planner's world_frame is '{self._frames.world_frame}'."
+                f"The move is in '{move.header.frame_id}', "
+                f"but the planner's world_frame is '{self._frames.world_frame}'."
             )
         if abs(age_s := self.now_s - messages.seconds(move.header.stamp)) > max(
             5 * self._stale_s, 2
@@ -184,7 +185,8 @@ class PlannerNode(BaseNode):
             if used and time.monotonic() - wall_s > self._stale_s
         ]
         return (
-            f"Nothing usable has arrived on {self.resolve_topic_name(silent[0])} for {self._stale_s:g} s."
+            f"Nothing usable has arrived on {self.resolve_topic_name(silent[0])} for "
+            f"{self._stale_s:g} s."
             if silent
             else ""
         )

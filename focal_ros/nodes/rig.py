@@ -89,7 +89,10 @@ class RosRig:
         def settled() -> Frame:
             before, frame = self._frame, self._next_frame()
             if (early_s := earliest_s - frame.stamp_s) > 0:
-                self._problem = f"Frames are stamped {early_s:.1f} s too early. Check the clocks and use_sim_time."
+                self._problem = (
+                    f"Frames are stamped {early_s:.1f} s too early. "
+                    "Check the clocks and use_sim_time."
+                )
                 raise DataError(self._problem)
             change = (
                 abs(frame.stance.T_world_optical - before.stance.T_world_optical).max()
@@ -204,7 +207,8 @@ class RosRig:
         camera = self._info and messages.read_camera(self._info, message.width, message.height)
         if not camera:
             raise DataError(
-                f"A search needs calibrated camera info on {self._node.resolve_topic_name(INFO_TOPIC)}."
+                "A search needs calibrated camera info on "
+                f"{self._node.resolve_topic_name(INFO_TOPIC)}."
             )
         stamp_s, optical = messages.seconds(message.header.stamp), message.header.frame_id
         until_s = time.monotonic() + _LAG_S

@@ -27,7 +27,7 @@ def parameter_names(nodes: Any = NODES) -> list[str]:
 def load_setup(
     name: str, config: str = "", overrides: Mapping[str, Any] | None = None, view: bool = False
 ) -> Parameters:
-    """Return the parameters of each node to start: the shipped file, then `config`, then overrides."""
+    """Return each node's parameters: the shipped file's, then `config`'s, then overrides."""
     files = [shared_file(f"config/{name}.yaml"), *([Path(config).expanduser()] if config else [])]
     sections = [section for file in files for section in _sections(file)]
     nodes: Parameters = {node: {} for node, _ in sections if node}

@@ -21,7 +21,7 @@ from focal_ros.recordings.images import decode_depth
 
 
 class Surroundings:
-    """Keeps `obstacles` and `scan` current, and publishes the costmap that the search plans with."""
+    """Keeps `obstacles` and `scan` current, and publishes the costmap for the search."""
 
     def __init__(self, node: BaseNode, tree: TransformTree) -> None:
         self._node, self._tree, self._frames = node, tree, node.config(FramesConfig)

@@ -48,7 +48,7 @@ class CameraConfig(Settings):
     """A YAML file as `camera_calibration` writes it."""
 
     fov_deg: Annotated[float, msgspec.Meta(ge=0, le=170)] = 0.0
-    """The horizontal field of view, for want of a calibration; 0 publishes the camera as uncalibrated."""
+    """The horizontal field of view, for want of a calibration; 0 means uncalibrated."""
 
 
 class Source:

@@ -33,7 +33,7 @@ _T_OPTICAL_OPENGL = np.diag([1.0, -1, -1, 1])
 
 @dataclasses.dataclass(frozen=True)
 class ExportConfig(Settings):
-    """Which topics to use, and how densely. Topics that are left out are found if there is no doubt."""
+    """Which topics to use, and how densely. Topics left out are found if there is no doubt."""
 
     topic: str = ""
     """The camera's images."""
@@ -99,7 +99,8 @@ def export_dataset(bag_path: Path, folder: Path, config: ExportConfig) -> dict[s
             kept.append(_Keyframe(frame.stamp_s, frame.T_world_optical, camera, draft / name))
         if len(entries) < 2:
             raise DataError(
-                f"The camera moves less than one spacing in {bag_path}. Lower --spacing-m, or record more."
+                f"The camera moves less than one spacing in {bag_path}. Lower --spacing-m, "
+                "or record more."
             )
         content = {**lens.parameters, "world_frame": poses.world_frame, "frames": entries}
         if len(seeds := _seeds(bag, config.depth_topic, optical, poses, kept)):
@@ -136,7 +137,8 @@ class _Lens:
             "radtan",
         ):
             raise DataError(
-                f"The distortion model '{info.distortion_model}' is unknown. Record rectified images."
+                f"The distortion model '{info.distortion_model}' is unknown. "
+                "Record rectified images."
             )
         else:
             d, self._remove = (d[:0], d) if d[5:].any() else (d, None)
@@ -210,7 +212,8 @@ def _seeds(
         wanted, depths if wanted else registered[:1] or joined, "depth image", "--depth-topic"
     )
     info = None if topic in registered else _info_for(bag, topic)
-    stamps, rows = np.array([frame.stamp_s for frame in kept]), {}
+    stamps = np.array([frame.stamp_s for frame in kept])
+    rows: dict[int, Any] = {}
     for _, message in bag.messages([topic]):
         gaps = abs(stamps - messages.seconds(message.header.stamp))
         if (gap := gaps[index := int(gaps.argmin())]) < rows.get(index, (_DEPTH_SYNC_S,))[0]:

@@ -89,7 +89,8 @@ def _pixels(message: Any, encoding: str) -> np.ndarray:
     if not 0 < row_bytes <= message.step or not 0 < rows * message.step <= len(message.data):
         raise DataError(
             f"A {message.width}x{message.height} {encoding} image needs {rows} rows of {row_bytes} "
-            f"bytes, but has step {message.step} and {len(message.data)} bytes. Check the camera driver."
+            f"bytes, but has step {message.step} and {len(message.data)} bytes. "
+            "Check the camera driver."
         )
     padded = np.frombuffer(message.data, np.uint8, rows * message.step).reshape(rows, -1)
     values = np.ascontiguousarray(padded[:, :row_bytes]).view(dtype).astype(kind, copy=False)

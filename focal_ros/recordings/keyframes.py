@@ -23,7 +23,7 @@ def sharpness(rgb: np.ndarray) -> float:
 
 
 def keyframes(frames: Iterable[Posed], spacing_m: float, spacing_deg: float) -> Iterator[Posed]:
-    """Yield the sharpest frame of each stretch of new ground; a place that is revisited adds none."""
+    """Yield the sharpest frame of each stretch of new ground; a revisited place adds none."""
     taken, best, best_sharpness, opening = np.empty((0, 4, 4)), None, 0.0, np.empty((0, 4, 4))
 
     def spacings(poses: np.ndarray, T: np.ndarray) -> float:

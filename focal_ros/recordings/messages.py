@@ -129,7 +129,8 @@ def read_grid(message: Any) -> OccupancyGrid:
         or not info.resolution > 0
     ):
         raise DataError(
-            f"A {info.width}x{info.height} map has {len(message.data)} cells of {info.resolution} m."
+            f"A {info.width}x{info.height} map has {len(message.data)} cells of "
+            f"{info.resolution} m."
         )
     if any(values[3:6]) and from_quat(values[:3], values[3:])[0, 0] < 0.999999:
         raise DataError("The map's origin is rotated. Publish it with an origin yaw of 0.")
@@ -138,7 +139,7 @@ def read_grid(message: Any) -> OccupancyGrid:
 
 
 def read_scan(message: Any, T_base_laser: np.ndarray) -> Scan:
-    """Read a `LaserScan` by REP 117: +inf is clear, -inf is too close, the rest out of range invalid."""
+    """Read a `LaserScan` by REP 117: +inf is clear, -inf too close, and NaN or 0 invalid."""
     ranges = np.array(message.ranges, float)
     angles = message.angle_min + message.angle_increment * np.arange(len(ranges))
     too_close, clear = ranges == -np.inf, ranges > message.range_max

@@ -70,7 +70,8 @@ class CameraTrack:
                 self.tree.lookup(self._pose_of or _TRACKED, self._camera)
         except TransformError:
             raise DataError(
-                f"The bag does not say how the camera sits on what {topic} tracks. Give --pose-of optical "
+                f"The bag does not say how the camera sits on what {topic} tracks. "
+                "Give --pose-of optical "
                 "(the camera, z forward), --pose-of body (the camera, x forward), or a TF frame."
             ) from None
         for _, message in bag.messages([topic]):

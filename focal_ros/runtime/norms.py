@@ -79,6 +79,7 @@ class FromPixels(nn.Module):
         self.register_buffer("std", 255 * torch.tensor(spec.std).view(3, 1, 1))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        """Normalise the pixels and run the model."""
         outputs = self.model(
             (pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.std
         )
@@ -100,6 +101,7 @@ class Swappable(nn.Module):
                 layer.running_var.fill_(1 - layer.eps)
 
     def forward(self, pixels: Tensor, norms: Tensor) -> tuple[Tensor, ...]:
+        """Point each layer at its part of `norms`, and run. Callers must take turns."""
         parts = iter(norms.split([shape.numel() for _, shape in self._layers for _ in "ab"] or [0]))
         for layer, shape in self._layers:
             layer.weight, layer.bias = next(parts).view(shape), next(parts).view(shape)

@@ -88,7 +88,7 @@ class Explore:
         eyes[::4] = self._latest.stance.eye
         facing = directions(
             self._random.uniform(-np.pi, np.pi, _CANDIDATES),
-            self._random.uniform(*_PITCHES, _CANDIDATES),
+            self._random.uniform(_PITCHES[0], _PITCHES[1], _CANDIDATES),
         )
         options = reachable(space, eyes, eyes + 2 * facing)
         known, new = self._known(), _places(options.eyes, (options.gazes - options.eyes) / 2)

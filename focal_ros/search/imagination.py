@@ -7,9 +7,9 @@ import numpy as np
 
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at, transform
-from focal_ros.geometry.robot import Frame, Stance
+from focal_ros.geometry.robot import Frame
 from focal_ros.search.sighting import Sighting, crop, sight
-from focal_ros.sim.simulator import BACKGROUND
+from focal_ros.sim.simulator import free_frames
 from focal_ros.splats.gaussians import Gaussians, Placed, discs
 from focal_ros.splats.render import Renderer, make_renderer
 
@@ -62,23 +62,19 @@ class Imagination:
             self._frames = [*self._frames[1 - _MOST_FRAMES :], frame]
             self._renderer, self.version = None, self.version + 1
         elif self._renderer and seen.centre is not None:
-            (imagined,) = self._render([frame.stance.T_world_optical], frame.camera)
+            (imagined,) = free_frames(self._renderer, [frame.stance.T_world_optical], frame.camera)
             expected = sight(imagined, target, seen.radius_m)
-            slack = _MISMATCH_M + 0.3 * seen.radius_m
-            if (
-                expected.centre is None
-                or max(
-                    np.linalg.norm(expected.centre - seen.centre),
-                    abs(expected.radius_m - seen.radius_m),
-                )
-                > slack
-            ):
+            moved_m = (
+                np.inf if expected.centre is None else np.linalg.norm(expected.centre - seen.centre)
+            )
+            slack_m = _MISMATCH_M + 0.3 * seen.radius_m
+            if moved_m > slack_m or abs(expected.radius_m - seen.radius_m) > slack_m:
                 self._renderer, self.version = None, self.version + 1
 
     def crops(
         self, eyes: np.ndarray, target: np.ndarray, radius_m: float
     ) -> dict[int, tuple[np.ndarray, Sighting]]:
-        """Return what the camera would score from each eye, leaving out what the map does not show."""
+        """Return the crop from each eye, leaving out those that the map does not show."""
         known = np.ones(len(eyes), bool)
         if self._own and self._frames:
             self._renderer = self._renderer or make_renderer(
@@ -90,25 +86,18 @@ class Imagination:
             ]
             wanted, seen = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in sides)
             known = (wanted @ seen.T).max(1) > np.cos(_KNOWN_ANGLE)
+        if not self._renderer:
+            return {}
         found = {}
-        for index in np.nonzero(known)[0].tolist() if self._renderer else ():
+        for index in np.nonzero(known)[0].tolist():
             distance = float(np.linalg.norm(eyes[index] - target))
             camera = Pinhole.centred(
                 _SIDE_PX, _SIDE_PX, _SIDE_PX * distance / max(5 * radius_m, 0.5)
             )
-            (frame,) = self._render([look_at(eyes[index], target)], camera)
+            (frame,) = free_frames(self._renderer, [look_at(eyes[index], target)], camera)
             sighting = sight(frame, target, radius_m)
             assert frame.depth_m is not None
             unseen = crop(np.isnan(frame.depth_m).astype(np.uint8), sighting.box, 0.3).mean()
             if sighting.centre is not None or unseen < _MOST_UNSEEN:
                 found[index] = crop(frame.rgb, sighting.box), sighting
         return found
-
-    def _render(self, poses: Sequence[np.ndarray], camera: Pinhole) -> list[Frame]:
-        assert self._renderer
-        views = self._renderer.render(np.array(poses), camera, BACKGROUND, geometry=True)
-        assert views.depth_m is not None
-        return [
-            Frame(0, *seen, camera, Stance.floating(T))
-            for *seen, T in zip(views.rgb, views.depth_m, poses, strict=True)
-        ]

@@ -116,7 +116,7 @@ class ClipRecogniser:
 
 @dataclasses.dataclass(frozen=True)
 class OwnRecogniser:
-    """A user's object with `labels` that, called on RGB crops, returns (crops, labels) in [0, 1]."""
+    """A user's object with `labels`, which maps RGB crops to (crops, labels) in [0, 1]."""
 
     model: Any
     columns: tuple[int, ...]
@@ -149,8 +149,10 @@ class OwnRecogniser:
             or not ((scores >= 0) & (scores <= 1)).all()
         ):
             raise ModelError(
-                f"The recogniser must return {len(crops)} x {len(self.columns)} scores from 0 to 1, "
-                f"but returned {scores.shape}, from {scores.min(initial=0):g} to {scores.max(initial=0):g}."
+                f"The recogniser must return {len(crops)} x {len(self.columns)} scores from 0 to "
+                "1, "
+                f"but returned {scores.shape}, "
+                f"from {scores.min(initial=0):g} to {scores.max(initial=0):g}."
             )
         scores = scores[:, self.columns]
         return Scores(scores, -(scores[:, 0] if self.sought else scores.max(1)))
@@ -175,7 +177,7 @@ def clip_recogniser(scorer: ViewScorer, config: SearchConfig) -> ClipRecogniser:
             if config.clip_codebook
             else shipped_codebook(network)
         )
-    return ClipRecogniser(scorer, scorer.vocabulary, codebook and Repair(codebook))
+    return ClipRecogniser(scorer, scorer.vocabulary, Repair(codebook) if codebook else None)
 
 
 def load_recogniser(scorer: ScorerConfig, config: SearchConfig) -> Recogniser:

@@ -14,7 +14,7 @@ from focal_ros.motion.obstacles import Obstacles
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.space import FreeSpace, GroundSpace
 from focal_ros.search.types import Interrupted, Outcome
-from focal_ros.sim.simulator import BACKGROUND, Simulator
+from focal_ros.sim.simulator import Simulator, free_frames
 from focal_ros.sim.world import World
 
 _FRAME_M, _FRAME_ANGLE = 0.2, math.radians(20)
@@ -118,16 +118,8 @@ class FreeRig:
 
     def look(self) -> Frame:
         """See `Rig`."""
-        camera, T = self.simulator.camera, self.T_world_optical
-        views = self.simulator.renderer.render(T[None], camera, BACKGROUND, geometry=True)
-        assert views.depth_m is not None
-        return Frame(
-            self.travel_m / FreeSpace.speed,
-            views.rgb[0],
-            views.depth_m[0],
-            camera,
-            Stance.floating(T),
-        )
+        simulator, stamp_s = self.simulator, self.travel_m / FreeSpace.speed
+        return free_frames(simulator.renderer, [self.T_world_optical], simulator.camera, stamp_s)[0]
 
     def space(self) -> FreeSpace:
         """See `Rig`."""

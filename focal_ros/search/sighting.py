@@ -76,7 +76,7 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
         radius = float(np.linalg.norm(high - low) / 2)
         if distance[piece].min() < 0.08 + 0.5 * radius:
             rows, columns = np.nonzero(piece)
-            side = (max(np.ptp(rows), np.ptp(columns)) + 2) * step
+            side = float(max(np.ptp(rows), np.ptp(columns)) + 2) * step
             box = (
                 (columns.min() + columns.max()) * step / 2,
                 (rows.min() + rows.max()) * step / 2,
@@ -116,7 +116,7 @@ def small_things(frame: Frame, most: int = 5) -> list[tuple[float, float, float]
 
 
 def crop(rgb: np.ndarray, box: tuple[float, float, float], zoom: float = 1.2) -> np.ndarray:
-    """Cut a square `zoom` times the size of `box`, moved and then padded as far as the image requires."""
+    """Cut a square `zoom` times the size of `box`, moved and padded to fit the image."""
     height, width = rgb.shape[:2]
     side = int(np.clip(box[2] * zoom, 24, max(min(height, width), min(box[2], max(height, width)))))
     top, left = (
@@ -165,9 +165,9 @@ def _without_jumps(mask: np.ndarray, depth: np.ndarray, cell_angle: float) -> np
 def _nearest_piece(
     standing: np.ndarray, depth: np.ndarray, distance: np.ndarray, cell_angle: float
 ) -> np.ndarray | None:
-    """Split at jumps in depth, and return the piece nearest the target with those close against it."""
-    count, labels = cv2.connectedComponents(_without_jumps(standing, depth, cell_angle))
-    inside = labels > 0
+    """Split at jumps in depth, and return the piece nearest the target, with its parts."""
+    count, found = cv2.connectedComponents(_without_jumps(standing, depth, cell_angle))
+    labels, inside = found.astype(int), found > 0
     sizes = np.bincount(labels[inside], minlength=count)
     nearest, farthest = np.full(count, np.inf), np.zeros(count)
     np.minimum.at(nearest, labels[inside], distance[inside])
@@ -176,7 +176,7 @@ def _nearest_piece(
     best = int(nearest.argmin())
     if not np.isfinite(nearest[best]):
         return None
-    # A handle, a leaf or the far side of a rim is cut off by a jump, yet lies within the same reach.
+    # A handle, a leaf or the far side of a rim is cut off by a jump, yet lies as near.
     chosen, reach = np.arange(count) == best, farthest[best]
     for _ in range(3):
         chosen |= (nearest < reach + 0.02) & (farthest < 1.6 * reach + 0.05)
@@ -185,7 +185,7 @@ def _nearest_piece(
 
 
 def _outline_share(piece: np.ndarray, standing: np.ndarray, depth: np.ndarray) -> float:
-    """Return the share of a piece's outline that is its own, not the image's edge or a nearer thing."""
+    """Return the share of a piece's outline that is not the image's edge or a nearer thing."""
     padded = np.pad(piece, 2).astype(np.uint8)
     outline = (cv2.dilate(padded, np.ones((5, 5), np.uint8)) > 0) & (padded == 0)
     in_front = standing & (depth < np.quantile(depth[piece], 0.02) - 0.03)

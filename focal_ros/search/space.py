@@ -47,7 +47,7 @@ class Space(Protocol):
         """Return the time to each viewpoint; infinity if it is out of reach."""
 
     def around(self, target: np.ndarray, distance_m: float) -> Options:
-        """Return reachable views of `target` from all sides, each as near `distance_m` as can be."""
+        """Return reachable views of `target` from all sides, as near `distance_m` as can be."""
 
     def nearby(self, count: int, reach_m: float, random: np.random.Generator) -> np.ndarray:
         """Return random positions for the camera, (count, 3); some may be out of reach."""

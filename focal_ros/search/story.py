@@ -40,7 +40,10 @@ class Step:
         return cls(*seen, progress.label, progress.confidence, progress.travel_m)
 
     def __str__(self) -> str:
-        return f"{self.travel_m:5.2f} m  energy {self.energy:.4f}  {self.label} ({self.confidence:.0%})"
+        return (
+            f"{self.travel_m:5.2f} m  energy {self.energy:.4f}  {self.label} "
+            f"({self.confidence:.0%})"
+        )
 
     def summary(self) -> dict[str, Any]:
         """Return the step without its picture."""
@@ -88,7 +91,10 @@ class Story:
         return min(self.steps, key=lambda step: abs(step.stamp_s - self.best_stamp_s))
 
     def __str__(self) -> str:
-        return f"{self.outcome}: {self.label} ({self.confidence:.0%}) after {self.moves} moves and {self.travel_m:.1f} m. {self.message}"
+        return (
+            f"{self.outcome}: {self.label} ({self.confidence:.0%}) after {self.moves} moves and "
+            f"{self.travel_m:.1f} m. {self.message}"
+        )
 
     def summary(self) -> dict[str, Any]:
         """Return the content of `result.json`."""

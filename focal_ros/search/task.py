@@ -21,7 +21,7 @@ class Ranking:
     gain_per_s: np.ndarray
 
     def arrows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return tails, tips and RGB colours to draw: green for the lowest energy, red for the highest."""
+        """Return tails, tips and RGB colours, from green at the lowest energy to red."""
         towards = self.options.gazes - self.options.eyes
         tips = self.options.eyes + 0.2 * towards / np.linalg.norm(towards, axis=1, keepdims=True)
         above = self.energy - self.energy.min(initial=np.inf)

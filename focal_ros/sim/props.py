@@ -96,7 +96,7 @@ def football() -> list[Shape]:
         for i, j, k in np.ndindex(12, 12, 12)
         if i < j < k and near[i, j] and near[j, k] and near[i, k]
     ]
-    patches = np.vstack([0.974 * corners, faces / np.linalg.norm(faces[0])])
+    patches = np.vstack([0.974 * corners, np.array(faces) / np.linalg.norm(faces[0])])
 
     def leather(points: np.ndarray) -> np.ndarray:
         closeness = np.einsum("nk,pk->np", points / 0.11, patches)

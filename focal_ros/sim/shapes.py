@@ -116,7 +116,7 @@ def _steps(length: float | np.floating, spacing: float) -> np.ndarray:
 def _curve(
     knots: ArrayLike, spacing: float, smooth: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return evenly spaced points of a plane curve, their tangents, and their share of its length."""
+    """Return evenly spaced points of a plane curve, their tangents, and how far along each is."""
     points = np.asarray(knots, float)
     along = np.cumsum([0, *np.linalg.norm(np.diff(points, axis=0), axis=1)])
     spline = make_interp_spline(along, points, k=min(3, len(points) - 1) if smooth else 1)

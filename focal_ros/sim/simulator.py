@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -130,6 +131,16 @@ class Simulator:
                 opened, times[-1], min(int(streak_px / 2), _MOST_BLUR_RENDERS), endpoint=False
             )
         )
+
+
+def free_frames(
+    renderer: Renderer, poses: Sequence[np.ndarray], camera: Pinhole, stamp_s: float = 0.0
+) -> list[Frame]:
+    """Return what a perfect RGB-D camera with no robot under it sees from each pose."""
+    views = renderer.render(np.array(poses), camera, BACKGROUND, geometry=True)
+    assert views.depth_m is not None
+    seen = zip(views.rgb, views.depth_m, poses, strict=True)
+    return [Frame(stamp_s, rgb, depth, camera, Stance.floating(T)) for rgb, depth, T in seen]
 
 
 @kernel

@@ -34,7 +34,7 @@ Messages = Iterator[tuple[str, m.Fields]]
 
 @dataclasses.dataclass(frozen=True)
 class Topics:
-    """Describes a simulator's state. Frame names get a prefix, so they never meet a real robot's."""
+    """Describes a simulator's state. A prefix keeps its frames apart from a real robot's."""
 
     simulator: Simulator
     frame_prefix: str = "sim/"

@@ -53,9 +53,11 @@ class Viewer:
             "/robot", (60, 120, 220), (1.6 * robot.radius_m, 1.4 * robot.radius_m, 0.25)
         )
         self._camera = server.scene.add_camera_frustum(
-            "/camera", 0.9, 4 / 3, 0.2, color=(255, 170, 0)
+            "/camera", 0.9, 4 / 3, scale=0.2, color=(255, 170, 0)
         )
-        self._picture = server.gui.add_image(np.zeros((3, 4, 3), np.uint8), "Camera", format="jpeg")
+        self._picture = server.gui.add_image(
+            np.zeros((3, 4, 3), np.uint8), label="Camera", format="jpeg"
+        )
         self._status = server.gui.add_html("")
         self.say("Click something in the scene, or type what to find.")
         text = server.gui.add_text("Find", "")

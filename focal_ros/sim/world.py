@@ -127,7 +127,8 @@ def build_world(
     if grid.clearance(start[:2]) < robot_radius_m:
         x, y, _ = _beside(corners) if is_object else _roomiest(grid, found, target)
         raise SceneError(
-            f"At ({start[0]:.2f}, {start[1]:.2f}) the robot would touch something or stand outside the "
+            f"At ({start[0]:.2f}, {start[1]:.2f}) the robot would touch something or stand "
+            "outside the "
             f"scene. The most room is at start {x:.2f} {y:.2f} 0; see `focal scene info`."
         )
     return World(parts, labels, grid, laser_grid, start, target)

@@ -35,7 +35,8 @@ def load_gsplat() -> Any:
         ):
             if not shutil.which(compiler) and not (toolkit / compiler).exists():
                 raise ModelError(
-                    f"gsplat must compile its kernels, but {compiler} is missing. Install {remedy}, or set device to 'cpu'."
+                    f"gsplat must compile its kernels, but {compiler} is missing. "
+                    f"Install {remedy}, or set device to 'cpu'."
                 )
     return gsplat
 

@@ -55,8 +55,9 @@ def estimate_layout(
 ) -> Layout:
     """Estimate whatever is not given.
 
-    An object's flat base is never taken for a floor. A floor is a wide, flat layer with almost nothing under it and most other things close above.
+    A floor is a wide, flat layer with almost nothing under it and most other things close above.
     Without one, up is `usual_up`, the floor is the lowest point, and the size is kept if plausible.
+    With `is_object` no floor is sought, since a flat base would pass for one.
     """
     cloud = _Cloud(gaussians)
     if is_object:

@@ -70,7 +70,8 @@ def train(dataset: Path, folder: Path, environment: Path | None, iterations: int
     search_path = str(environment / "bin") if environment else os.environ["PATH"]
     if not shutil.which("ns-train", path=search_path):
         raise SceneError(
-            f"ns-train is not in {search_path if environment else 'PATH'}. Install nerfstudio in an "
+            f"ns-train is not in {search_path if environment else 'PATH'}. "
+            "Install nerfstudio in an "
             "environment of its own, and give that with --env."
         )
     # Ours must not leak into it: nerfstudio pins other versions of the same libraries.

@@ -94,8 +94,8 @@ def patches(part: Placed, low_m: float, high_m: float) -> Patches:
         found = transform(part.T_world_file, np.concatenate([block.means, extra.means + offsets]))
         share = np.minimum(area / counts, _SOLID_AREA / 2)
         inside = (found[:, 2] > low_m) & (found[:, 2] < high_m)
-        points.append(np.float32(found[inside]))
-        areas.append(np.float32(np.concatenate([share, share[spread]])[inside]))
+        points.append(found[inside].astype(np.float32))
+        areas.append(np.concatenate([share, share[spread]], dtype=np.float32)[inside])
     return Patches(np.concatenate(points), np.concatenate(areas))
 
 
@@ -104,7 +104,8 @@ def empty_grid(corners: np.ndarray, margin_m: float) -> OccupancyGrid:
     low, high = corners[0, :2] - margin_m, corners[1, :2] + margin_m
     if np.prod(high - low) > MAX_EXTENT_M**2:
         raise SceneError(
-            f"The world is {high[0] - low[0]:.0f} x {high[1] - low[1]:.0f} m; the limit is the area "
+            f"The world is {high[0] - low[0]:.0f} x {high[1] - low[1]:.0f} m; "
+            "the limit is the area "
             f"of {MAX_EXTENT_M:.0f} x {MAX_EXTENT_M:.0f} m. Check its scale."
         )
     shape = np.ceil((high - low)[::-1] / RESOLUTION_M).astype(int)

@@ -1,4 +1,4 @@
-"""Each benchmark runs on a sliver of the data and reports what it promises. Nothing here is timed."""
+"""Each benchmark runs on a sliver of the data and reports what it promises."""
 
 import json
 

@@ -19,7 +19,10 @@ def test_overrides_reach_every_node_that_has_the_parameter():
 
 
 def test_a_users_file_goes_over_the_shipped_one(tmp_path):
-    text = "/**:\r\n  ros__parameters:\r\n    real_time_factor: 3\r\n\r\nfocal:\r\n  ros__parameters:\r\n    prompts: [café]\r\n"
+    text = (
+        "/**:\r\n  ros__parameters:\r\n    real_time_factor: "
+        "3\r\n\r\nfocal:\r\n  ros__parameters:\r\n    prompts: [café]\r\n"
+    )
     (tmp_path / "mine.yaml").write_bytes(text.encode("utf-8-sig"))
     nodes = load_setup("sim", str(tmp_path / "mine.yaml"))
     assert nodes["sim"]["real_time_factor"] == 3.0 and nodes["focal"]["prompts"] == ("café",)

@@ -16,7 +16,8 @@ gi.require_version('GstRtspServer', '1.0')
 from gi.repository import GLib, Gst, GstRtspServer as Rtsp
 Gst.init(None)
 server, factory = Rtsp.RTSPServer(address='127.0.0.1', service='0'), Rtsp.RTSPMediaFactory()
-factory.set_launch('videotestsrc pattern=red is-live=true ! video/x-raw,format=I420 ! jpegenc ! rtpjpegpay name=pay0')
+factory.set_launch('videotestsrc pattern=red is-live=true ! video/x-raw,format=I420 '
+                   '! jpegenc ! rtpjpegpay name=pay0')
 server.get_mount_points().add_factory('/red', factory)
 server.attach(None)
 print(server.get_bound_port(), flush=True)
@@ -90,7 +91,10 @@ def test_missing_sources_and_passwords():
 
 
 def test_a_calibration_file(tmp_path):
-    text = "image_width: 64\nimage_height: 48\ncamera_matrix: {data: [50., 0, 31, 0, 51, 24, 0, 0, 1]}\n"
+    text = (
+        "image_width: 64\nimage_height: 48\ncamera_matrix: {data: [50., 0, 31, 0, 51, 24, 0, 0, "
+        "1]}\n"
+    )
     (path := tmp_path / "camera.yaml").write_text(text)
     with pytest.raises(SettingError, match="distortion_coefficients"):
         Calibration.read(path)

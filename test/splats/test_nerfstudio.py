@@ -123,15 +123,16 @@ def test_a_pose_topic_of_unknown_meaning_is_not_guessed(focal, data, tmp_path):
 
 
 def test_an_export_comes_back_in_the_map_frame(dataset, recording, room, tmp_path):
-    """Training is stood in for by the true scene, moved as nerfstudio's dataparser moves the poses."""
+    """The true scene, moved as the dataparser moves the poses, stands in for training."""
     code = """
 import json, sys
 from pathlib import Path
 from nerfstudio.data.dataparsers.nerfstudio_dataparser import NerfstudioDataParserConfig as Config
-outputs = Config(data=Path(sys.argv[1]), load_3D_points=True, eval_mode='all').setup().get_dataparser_outputs()
+config = Config(data=Path(sys.argv[1]), load_3D_points=True, eval_mode='all')
+outputs = config.setup().get_dataparser_outputs()
 outputs.save_dataparser_transform(Path(sys.argv[2], 'dataparser_transforms.json'))
-cameras = outputs.cameras
-print(json.dumps([cameras.camera_to_worlds.tolist(), cameras.cx[0].item(), len(outputs.metadata['points3D_xyz'])]))
+cameras, seeds = outputs.cameras, len(outputs.metadata['points3D_xyz'])
+print(json.dumps([cameras.camera_to_worlds.tolist(), cameras.cx[0].item(), seeds]))
 """
     poses, cx, seeds = json.loads(nerfstudio(code, dataset, tmp_path).splitlines()[-1])
     saved, true = (
@@ -170,10 +171,13 @@ import json, sys
 from nerfstudio.scripts import exporter, train
 training, export = json.loads(sys.argv[1])
 def trained(config):
-    print(config.get_base_dir(), config.max_num_iterations, config.pipeline.datamanager.dataparser.load_3D_points)
+    seeded = config.pipeline.datamanager.dataparser.load_3D_points
+    print(config.get_base_dir(), config.max_num_iterations, seeded)
 train.main, sys.argv = trained, training
 train.entrypoint()
-exporter.ExportGaussianSplat.main = lambda self: print(self.load_config, self.output_dir / self.output_filename)
+def exported(self):
+    print(self.load_config, self.output_dir / self.output_filename)
+exporter.ExportGaussianSplat.main = exported
 sys.argv = export
 exporter.entrypoint()
 """
@@ -189,7 +193,8 @@ def test_training_collects_its_results_or_names_what_is_missing(focal, dataset, 
     assert status and "ns-train is not in" in err
     # Training needs a GPU, so two scripts leave the files that nerfstudio would.
     scripts = {
-        "ns-train": 'd="$5/scene/splatfacto/run"; mkdir -p "$d"; echo T >"$d/dataparser_transforms.json"',
+        "ns-train": 'd="$5/scene/splatfacto/run"; mkdir -p "$d"\n'
+        'echo T >"$d/dataparser_transforms.json"',
         "ns-export": 'mkdir "$5"; echo P >"$5/splat.ply"',
     }
     (tmp_path / "bin").mkdir()

@@ -1,4 +1,4 @@
-"""The `cluttered` setting: an object on a table among boxes, and a ground robot that can collide."""
+"""The `cluttered` setting: an object on a table among boxes, and a ground robot."""
 
 import collections
 import dataclasses
@@ -36,7 +36,7 @@ _shell = functools.cache(room.shell)
 
 
 def furnish(thing: Gaussians, random: np.random.Generator) -> tuple[World, np.ndarray, float]:
-    """Return a room, the middle of the object in it, and its radius. Half the tables touch a wall."""
+    """Return a room, and the object's middle and radius. Half the tables touch a wall."""
     middle = (
         np.array(_WALLS[random.integers(4)])
         if random.random() < 0.5
@@ -46,7 +46,7 @@ def furnish(thing: Gaussians, random: np.random.Generator) -> tuple[World, np.nd
     low, high = thing.means.min(0), thing.means.max(0)
     radius = float(np.linalg.norm(high - low) / 2)
     spot = middle + random.uniform(-1, 1, 2) * max(0.25 - radius, 0.03)
-    T = planar_pose(*spot, random.uniform(0, 2 * np.pi)) @ pose(
+    T = planar_pose(spot[0], spot[1], random.uniform(0, 2 * np.pi)) @ pose(
         position=(*-(low + high)[:2] / 2, size[2] - low[2])
     )
     parts = [
@@ -80,7 +80,9 @@ def started(world: World, centre: np.ndarray, random: np.random.Generator) -> Wo
         np.argmax((world.grid.clearance(places) > 0.45) & (abs(places) < (2.9, 2.4)).all(1))
     )
     return dataclasses.replace(
-        world, start=(*places[first].tolist(), float(angles[first])), target=tuple(centre.tolist())
+        world,
+        start=(places[first, 0], places[first, 1], angles[first]),
+        target=tuple(centre.tolist()),
     )
 
 
@@ -138,6 +140,8 @@ def _oracle(
         for frame in frames
     )
     return teleported(
-        any(recogniser.labels[each.probabilities.argmax()] == subject.label for each in scores),
+        any(
+            recogniser.labels[int(each.probabilities.argmax())] == subject.label for each in scores
+        ),
         ring.eyes,
     )

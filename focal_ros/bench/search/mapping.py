@@ -12,7 +12,7 @@ from focal_ros.search.identify import Identify
 from focal_ros.search.imagination import Imagination, lift
 from focal_ros.search.recognisers import Recogniser
 from focal_ros.search.settings import SearchConfig
-from focal_ros.sim.simulator import BACKGROUND
+from focal_ros.sim.simulator import free_frames
 from focal_ros.splats.gaussians import Placed
 from focal_ros.splats.render import Renderer, make_renderer
 
@@ -22,13 +22,7 @@ _POSITION_NOISE_M, _ANGLE_NOISE, _COLOUR_NOISE = 0.002, np.radians(0.1), 3.0
 
 def shoot(renderer: Renderer, eyes: np.ndarray, target: np.ndarray, camera: Pinhole) -> list[Frame]:
     """Teleport a perfect RGB-D camera to each eye."""
-    poses = np.array([look_at(eye, target) for eye in eyes])
-    views = renderer.render(poses, camera, BACKGROUND, geometry=True)
-    assert views.depth_m is not None
-    return [
-        Frame(0, *seen, camera, Stance.floating(T))
-        for *seen, T in zip(views.rgb, views.depth_m, poses, strict=True)
-    ]
+    return free_frames(renderer, [look_at(eye, target) for eye in eyes], camera)
 
 
 def noisy_map(

@@ -88,7 +88,7 @@ class Sweep(Identify):
 
     def answer(self) -> tuple[str, float]:
         """It is never unsure."""
-        return self._recogniser.labels[self._total.argmax()], 1.0
+        return self._recogniser.labels[int(self._total.argmax())], 1.0
 
     def done(self) -> bool:
         """It never stops early."""
@@ -159,7 +159,7 @@ def rivals(
     }
 
 
-def teleported(right: bool, eyes: np.ndarray) -> Trial:
+def teleported(right: bool | np.bool_, eyes: np.ndarray) -> Trial:
     """Describe a method that visits every one of `eyes`, in straight lines."""
     return Trial(
         bool(right), len(eyes) - 1, float(np.linalg.norm(np.diff(eyes, axis=0), axis=1).sum())

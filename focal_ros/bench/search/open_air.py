@@ -109,7 +109,10 @@ def trials(subject: Subject) -> Trials:
             for picture, frame in zip(pictures, frames, strict=True)
         ]
         right = np.array(
-            [recogniser.labels[each.probabilities.argmax()] == subject.label for each in scores]
+            [
+                recogniser.labels[int(each.probabilities.argmax())] == subject.label
+                for each in scores
+            ]
         )
         found[name].append(teleported(right[np.argmin([each.energy for each in scores])], eyes))
     found["oracle"].append(teleported(right.any(), eyes))

@@ -1,4 +1,4 @@
-"""FoCal's published active vision: the origin, 450 random views, then 150 by Bayesian optimisation."""
+"""FoCal's published search: the origin, 450 random views, then 150 by Bayesian optimisation."""
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve

@@ -99,7 +99,7 @@ def _interval(values: np.ndarray) -> float:
     )
 
 
-def _right_by(trial: Trial, along: int, budget: float) -> bool:
+def _right_by(trial: Trial, along: int, budget: float | np.floating) -> bool:
     """Was the answer right when the budget ran out? A finished search gives its final one."""
     within = [step for step in trial.trace if step[along] <= budget]
     return trial.right if len(within) == len(trial.trace) else within[-1][2]

@@ -11,7 +11,7 @@ from focal_ros.splats.cpu.project import project, shade, visible_chunks
 from focal_ros.splats.render import NEAR
 
 _ROUND = 8192
-"""Splats to project before compositing. Fewer finds hidden ones sooner; more costs less overhead."""
+"""Splats to project before compositing. Fewer finds hidden ones sooner, at more overhead."""
 
 _RADIX_BITS = 11
 _BUCKETS = 1 << _RADIX_BITS

@@ -37,11 +37,11 @@ def _cover(mesh: trimesh.Trimesh, spacing: float) -> Gaussians:
     weights = random.dirichlet(np.ones(3), count).astype(np.float32)
 
     def blend(per_vertex: np.ndarray) -> np.ndarray:
-        return np.einsum("nc,ncv->nv", weights, np.float32(per_vertex)[mesh.faces[face]])
+        return np.einsum("nc,ncv->nv", weights, per_vertex.astype(np.float32)[mesh.faces[face]])
 
-    points, normals = blend(mesh.vertices), np.float32(mesh.face_normals)[face]
+    points, normals = blend(mesh.vertices), mesh.face_normals.astype(np.float32)[face]
     voxel = ((points - points.min(0)) / spacing).astype(np.int64)
-    side = normals @ np.float32([0.36, 0.48, 0.8]) > 0
+    side = normals @ np.array([0.36, 0.48, 0.8], np.float32) > 0
     key = np.ravel_multi_index(tuple(voxel.T), voxel.max(0) + 1) * 2 + side
     _, cell, members = np.unique(key, return_inverse=True, return_counts=True)
     columns = np.hstack([points, normals, _colours(mesh, face, blend)]).T
@@ -54,8 +54,8 @@ def _colours(mesh: trimesh.Trimesh, face: np.ndarray, blend: Any) -> np.ndarray:
     if visual.kind == "vertex":
         return blend(visual.vertex_colors[:, :3])
     if visual.kind != "texture":
-        return np.float32(visual.face_colors[face, :3])
+        return visual.face_colors[face, :3]
     material = visual.material
     colour = material.to_color(blend(visual.uv)) if visual.uv is not None else None
     colour = material.main_color if colour is None else colour
-    return np.broadcast_to(np.float32(colour)[..., :3], (len(face), 3))
+    return np.broadcast_to(np.asarray(colour)[..., :3], (len(face), 3))

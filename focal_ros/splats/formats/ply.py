@@ -3,7 +3,7 @@
 import dataclasses
 import types
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
@@ -89,9 +89,9 @@ def _table(file: BinaryIO, encoding: str, element: _Element, path: Path) -> np.n
         if len(table) < element.count:
             raise ValueError(f"{element.count:,} rows are announced, but {len(table):,} follow")
         return table
-    order = {"binary_little_endian": "<", "binary_big_endian": ">"}[encoding]
+    order: Any = {"binary_little_endian": "<", "binary_big_endian": ">"}[encoding]
     start = file.tell()
-    table = np.memmap(path, dtype.newbyteorder(order), "r", start, element.count)
+    table = np.memmap(path, dtype.newbyteorder(order), "r", start, (element.count,))
     file.seek(start + table.nbytes)
     return table
 
@@ -141,7 +141,7 @@ def _decompress(tables: dict[str, np.ndarray]) -> Gaussians:
     if len(chunks) * 256 < count or len(tables.get("sh", tables["vertex"])) != count:
         raise ValueError("its chunks or harmonics do not cover its Gaussians")
     present = [name for name in _BOUNDS if name in (chunks.dtype.names or ())]
-    bounds = np.tile(np.repeat(np.float32([0, 1]), 3), (len(chunks), 3))
+    bounds = np.tile(np.repeat(np.array([0, 1], np.float32), 3), (len(chunks), 3))
     bounds[:, : max(len(present), 12)] = _columns(chunks, _BOUNDS[: max(len(present), 12)])
     sections = [
         ("chunk", "float", _BOUNDS, bounds),
