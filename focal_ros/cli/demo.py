@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import dataclasses
 import os
-import signal
 import threading
 from pathlib import Path
 
@@ -12,7 +11,12 @@ import psutil
 
 from focal_ros.cli.prepare import prepare_apart
 from focal_ros.errors import FocalError
-from focal_ros.nodes.environment import configure_dds, private_domain, require_ros
+from focal_ros.nodes.environment import (
+    configure_dds,
+    interrupt_on_signals,
+    private_domain,
+    require_ros,
+)
 from focal_ros.nodes.processes import Processes
 from focal_ros.nodes.setups import load_setup
 from focal_ros.progress import say
@@ -35,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     nodes = load_setup("sim", overrides={"corruption": args.corruption, "severity": args.severity})
     require_ros()
     args.out.mkdir(parents=True, exist_ok=True)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupt_on_signals()
     memory = _PeakMemory()
     say("1/3 Preparing the models")
     prepare_apart()

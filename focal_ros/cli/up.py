@@ -2,12 +2,11 @@
 
 import argparse
 import contextlib
-import signal
 import time
 
 from focal_ros.cli.flags import add_settings
 from focal_ros.errors import SettingError
-from focal_ros.nodes.environment import SIM_NAMESPACE
+from focal_ros.nodes.environment import SIM_NAMESPACE, interrupt_on_signals
 from focal_ros.nodes.processes import Processes
 from focal_ros.nodes.setups import SETUPS, load_setup
 from focal_ros.progress import say
@@ -42,8 +41,7 @@ def run(args: argparse.Namespace) -> None:
         if not assigned:
             raise SettingError(f"'{word}' is not a parameter. Write NAME:=VALUE.")
     nodes = load_setup(args.setup, args.config, overrides, args.view)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
+    interrupt_on_signals()
     with contextlib.suppress(KeyboardInterrupt), Processes(nodes, args.namespace) as processes:
         say(f"Starting {', '.join(nodes)} in /{args.namespace.strip('/')}. Ctrl-C stops them.")
         while True:

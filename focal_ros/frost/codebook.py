@@ -24,6 +24,9 @@ FORMAT_VERSION = 1
 GENERIC = "generic"
 SHIPPED = Path(__file__).parent / "codebooks"
 
+_CLEAN_ODDS = 20.0
+"""How much commoner clean frames are on a robot than among the samples that were fitted on."""
+
 _SURE = 0.6
 _MAYBE_CLEAN = 0.3
 
@@ -82,7 +85,7 @@ class Codebook(_Header):
     def diagnose(self, pixels: np.ndarray) -> Diagnosis:
         """Judge one frame of the network's input size."""
         distances = self.selector.distances(features(pixels))
-        chances = softmax(-distances)
+        chances = softmax(np.log(_CLEAN_ODDS) * (self._group_index == 0) - distances)
         by_group = np.bincount(self._group_index, chances)
         best = int(by_group.argmax())
         group, nearest = self.groups[best], np.argmax(chances * (self._group_index == best))

@@ -126,6 +126,8 @@ def _ordinary(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
         picture += random.uniform(0.2, 1.2) * (picture - soft)
     elif random.random() < 0.15:
         picture = cv2.GaussianBlur(picture, (0, 0), random.uniform(0.4, 0.8))
+    if random.random() < 0.15:  # Painted things have crisp outlines and hardly any texture.
+        picture = cv2.medianBlur(picture.clip(0, 255).astype(np.uint8), 9).astype(np.float32)
     if random.random() < 0.2:
         wall = random.uniform(0, 245) + random.normal(0, 8, 3) + random.normal(0, 5, (2, 2, 1))
         small, shrink = picture, random.uniform(0.2, 0.7)
@@ -134,8 +136,11 @@ def _ordinary(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
             small = cv2.resize(small, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
             top, left = random.integers(np.subtract(crop.shape[:2], small.shape[:2]))
             picture[top : top + small.shape[0], left : left + small.shape[1]] = small
-    if random.random() < 0.2:
+    if (light := random.random()) < 0.2:
         picture *= random.uniform(0.15, 0.7)
+    elif light < 0.4:  # A pale, evenly lit room has no black, and yet nothing is overexposed.
+        darkest, brightest = random.uniform(20, 120), random.uniform(190, 245)
+        picture = darkest + picture.clip(0, 255) * (brightest - darkest) / 255
     if random.random() < 0.3:
         picture += random.normal(0, random.uniform(0.5, 3), picture.shape)
     result = picture.round().clip(0, 255).astype(np.uint8)

@@ -4,8 +4,6 @@ import dataclasses
 
 import numpy as np
 
-from focal_ros.scoring.energy import softmax
-
 
 @dataclasses.dataclass(frozen=True)
 class Selector:
@@ -23,7 +21,3 @@ class Selector:
         hidden = np.einsum("...f,hf->...h", features, self.hidden_weight) + self.hidden_bias
         embedded = np.einsum("...h,eh->...e", np.maximum(hidden, 0), self.projection)
         return np.square(embedded[..., None, :] - self.prototypes).sum(-1)
-
-    def probabilities(self, features: np.ndarray) -> np.ndarray:
-        """Return how likely each corruption is, (..., prototypes)."""
-        return softmax(-self.distances(features))

@@ -2,17 +2,15 @@
 
 import importlib
 import os
-import signal
 import sys
 
 from focal_ros.errors import FocalError, suggest
-from focal_ros.nodes.environment import configure_dds, require_ros
+from focal_ros.nodes.environment import configure_dds, interrupt_on_signals, require_ros
 
 
 def main() -> int:
     """Return the exit status."""
-    for number in (signal.SIGINT, signal.SIGTERM):  # Until the node spins, both just end the start.
-        signal.signal(number, signal.default_int_handler)
+    interrupt_on_signals()
     # The nodes' own NumPy work is small; BLAS threads would only spin against the other nodes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     name = sys.argv[1] if len(sys.argv) > 1 else ""

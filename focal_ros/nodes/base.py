@@ -236,15 +236,14 @@ def run(node_class: type[BaseNode], name: str, argv: list[str]) -> None:
         node = node_class(name)
         stack.callback(node.destroy_node)
         stack.callback(node.halt)
-        if (
-            node.config(NodeConfig).autostart
-            and node.trigger_configure() == TransitionCallbackReturn.SUCCESS
-        ):
-            node.trigger_activate()
+        if node.config(NodeConfig).autostart:
+            node.trigger_configure()  # Loading may be long, so a signal still interrupts it.
 
         signalled: list[int] = []
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda number, _: signalled.append(number))
+        if node.prepared:
+            node.trigger_activate()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         while not signalled and not node.failure:

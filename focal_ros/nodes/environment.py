@@ -1,6 +1,9 @@
 """The DDS environment of a node process, which must be in place before rclpy starts."""
 
+import importlib
 import os
+import signal
+import sys
 from collections.abc import MutableMapping
 from pathlib import Path
 
@@ -36,9 +39,6 @@ def configure_dds(environment: MutableMapping[str, str], simulated: bool) -> Non
 
 def ros_problem() -> str:
     """Say why the nodes cannot run in this interpreter; empty if they can."""
-    import importlib
-    import sys
-
     remedies = {
         "rclpy": "Source your ROS install, or run `pip install '.[ros]'` in the checkout",
         "focal_ros.action": (
@@ -57,6 +57,19 @@ def require_ros() -> None:
     """Raise unless the nodes can run."""
     if problem := ros_problem():
         raise FocalError(problem)
+
+
+def interrupt_on_signals() -> None:
+    """Raise `KeyboardInterrupt` on the first SIGINT or SIGTERM, and ignore later ones."""
+    numbers = (signal.SIGINT, signal.SIGTERM)
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        signal.signal(number, interrupt)
 
 
 def private_domain() -> str:

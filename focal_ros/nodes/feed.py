@@ -42,6 +42,11 @@ class Feed:
         """Wall time since the last frame."""
         return time.monotonic() - (self._arrivals_s[-1] if self._arrivals_s else self._started_s)
 
+    @property
+    def published(self) -> bool:
+        """Whether anything publishes the topic."""
+        return bool(self._node.count_publishers(self._topic))
+
     def after(self, known: Any, timeout_s: float) -> Any:
         """Wait for a message other than `known`; None if none comes in time."""
         with self._arrival:

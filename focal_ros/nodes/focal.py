@@ -32,7 +32,7 @@ class FocalNode(BaseNode):
 
     live = (
         *("prompts", "top_labels", "click_starts_goal", "max_moves", "deadline_s", "settle_s"),
-        *("sure_confidence", "unsure_confidence", "min_gain_per_s", "target_range_m"),
+        *("sure_confidence", "unsure_confidence", "min_gain_per_m", "target_range_m"),
     )
 
     def __init__(self, name: str) -> None:

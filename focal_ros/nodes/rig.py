@@ -84,7 +84,7 @@ class RosRig:
     def look(self) -> Frame:
         """See `Rig`. After a move it takes the first frame that is late enough and still."""
         moved, settle_s = self._frame is not None, self._node.config(SearchConfig).settle_s
-        earliest_s = self._node.now_s + moved * settle_s
+        earliest_s, depth_due_s = self._node.now_s + moved * settle_s, time.monotonic() + 2
 
         def settled() -> Frame:
             before, frame = self._frame, self._next_frame()
@@ -101,6 +101,8 @@ class RosRig:
             )
             if moved and change > 0.01 and frame.stamp_s < earliest_s + 1:
                 raise DataError("The robot is still moving.")
+            if frame.depth_m is None and time.monotonic() < depth_due_s and self._depths.published:
+                raise DataError("Depth has not arrived yet.")
             return frame
 
         return self._await(settled, Outcome.NO_INPUT, settle_s)

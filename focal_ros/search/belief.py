@@ -21,7 +21,8 @@ def predict(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the mean and variance of merit at new places, from correlations with known ones."""
     weights = np.linalg.solve(among_known + np.eye(len(known)) * noise, to_known.T)
-    mean = known.mean() + np.einsum("kn,k->n", weights, known - known.mean())
+    level = np.average(known, weights=np.broadcast_to(1 / (1 + noise), len(known)))
+    mean = level + np.einsum("kn,k->n", weights, known - level)
     return mean, _SPREAD**2 * (1 - np.einsum("kn,nk->n", weights, to_known)).clip(0)
 
 

@@ -28,7 +28,6 @@ _HALF_TURN_SHARE = 0.4
 """Things look alike from opposite sides, so a view says this much about its opposite."""
 
 _NEW_PLACE = 0.35
-_IMAGINED_NOISE = 0.3
 _CLEARLY_BETTER = 1.0
 
 
@@ -61,6 +60,7 @@ class Identify:
             if np.linalg.norm(now - before) < _NEW_PLACE:
                 return None
         self._last, seen = frame, sight(frame, self.target, self._radius_m)
+        self.sighting = seen
         self._occluders.add(seen.others)
         if at_rest and seen.visibility:
             self._stops.append(eye)
@@ -114,19 +114,21 @@ class Identify:
             return Ranking(aim, np.array([self.best().energy]), np.ones(1))
 
         options = self.options(space)
-        imagined = self._imagine(options)
-        eyes = np.vstack([self.evidence.eyes, imagined.eyes])
+        views = [*self.evidence.views, *self._imagine(options).views]
+        eyes = np.array([view.stance.eye for view in views])
         known, new = places(eyes, self.target), places(options.eyes, self.target)
-        values = np.concatenate([merits, self._imagined_merits(imagined)]) - self._prior(eyes)
-        noise = np.repeat([0.1, _IMAGINED_NOISE], [len(merits), len(imagined.views)])
+        # Only the energy is modelled; a poor sight of the target says little about its side.
+        values = np.array([-view.energy / self._recogniser.energy_unit for view in views])
+        noise = 0.1 + (values - [view.merit for view in views]) / 2
+        values[len(merits) :] = self._imagined_values(values[: len(merits)], values[len(merits) :])
         mean, variance = predict(
             _correlation(known, known), _correlation(new, known), values, noise
         )
-        mean += self._prior(options.eyes)
+        energy, mean = -mean * self._recogniser.energy_unit, mean + self._prior(options.eyes)
         visited = np.vstack([known[: len(merits)], places(np.array(self._stops), self.target)])
         novelty = 1 - likeness(new, visited).max(1) ** 2
         gain = expected_share(mean, variance, merits) * novelty * (1 - self.answer()[1])
-        return Ranking(options, -mean * self._recogniser.energy_unit, gain / options.seconds)
+        return Ranking(options, energy, gain / options.seconds)
 
     def _track(self, seen: Sighting) -> None:
         """Follow the thing's measured middle, which also absorbs odometry's drift."""
@@ -165,10 +167,12 @@ class Identify:
         size_px = (
             1.6 * self._radius_m * self._last.camera.fx / np.linalg.norm(eyes - self.target, axis=1)
         )
-        visibility = self._occluders.visibility(eyes, self.target, self._radius_m)
+        visibility = self._occluders.visibility(
+            eyes, self.target, self._radius_m if self._measured else 0.04
+        )
         elevation = bearing(self.target - eyes)[1]
         return np.asarray(
-            _sight_merit(0.2 + 0.8 * visibility, size_px) - (elevation - np.radians(30)) ** 2
+            _sight_merit(0.1 + 0.9 * visibility, size_px) - (elevation - np.radians(30)) ** 2
         )
 
     def _imagine(self, options: Options) -> Evidence:
@@ -197,14 +201,13 @@ class Identify:
                 )
         return self._imagined
 
-    def _imagined_merits(self, imagined: Evidence) -> np.ndarray:
+    def _imagined_values(self, real: np.ndarray, imagined: np.ndarray) -> np.ndarray:
         """Favour views that show what the map suggests, on the level of the real ones."""
-        if not imagined.views:
-            return np.empty(0)
-        support = np.array([imagined.support(view) for view in imagined.views])
-        merits = (support + imagined.merits) / 2
-        level = np.mean(self.evidence.merits - self._prior(self.evidence.eyes))
-        return np.asarray(merits + level - np.mean(merits - self._prior(imagined.eyes)))
+        if not len(imagined):
+            return imagined
+        agreeing = [self._imagined.support(view) - view.merit for view in self._imagined.views]
+        values = imagined + np.array(agreeing) / 2
+        return np.asarray(values - values.mean() + real.mean())
 
 
 def _sight_merit(visibility: Any, size_px: Any) -> Any:

@@ -97,11 +97,11 @@ class Run:
             # The last move is kept for the way back, unless the budget allows nothing else.
             if left <= (self._config.max_moves > 2):
                 return "The moves are used up."
-            ranking = self._task.rank(self._rig.space()).without(blocked)
+            ranking = self._task.rank(space := self._rig.space()).without(blocked)
             self._watcher.on_ranking(ranking)
             if not len(ranking.options):
                 return "No other viewpoint is within reach."
-            if ranking.gain_per_s.max() < self._config.min_gain_per_s:
+            if ranking.gain_per_s.max() < self._config.min_gain_per_m * space.speed:
                 return "No other viewpoint is worth the travel."
             viewpoint = ranking.options.viewpoint(int(ranking.gain_per_s.argmax()))
             if reason := self._go(viewpoint, stop_when_done=True):

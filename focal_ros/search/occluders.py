@@ -2,8 +2,8 @@
 
 import numpy as np
 
-_VOXEL_M = 0.04
-_SIDE = 64
+_VOXEL_M = 0.03
+_SIDE = 80
 
 
 class Occluders:
@@ -26,7 +26,7 @@ class Occluders:
         aside /= np.linalg.norm(aside, axis=1, keepdims=True) + 1e-9
         spots = np.array([(0, 0), (1, 0), (-1, 0), (0, 0.7), (0, -0.3)]) * radius_m / 2
         starts = target + spots[:, :1, None] * aside + spots[:, 1:, None] * (0, 0, 1)
-        steps = np.arange(radius_m + _VOXEL_M, _VOXEL_M * _SIDE * 0.7, _VOXEL_M / 2)
+        steps = np.arange(min(radius_m, 0.1) + _VOXEL_M, _VOXEL_M * _SIDE * 0.7, _VOXEL_M / 2)
         shares = np.minimum(steps[:, None, None, None] / distance, 1)
         hit = self._solid[
             tuple(np.moveaxis(self._voxels(starts + shares * (eyes - starts)), -1, 0))

@@ -21,8 +21,8 @@ class SearchConfig(Settings):
     unsure_confidence: Fraction = 0.2
     """An answer below this confidence has the outcome `unsure`."""
 
-    min_gain_per_s: NonNegative = 0.01
-    """The search stops when no move promises this share of new evidence per second."""
+    min_gain_per_m: NonNegative = 0.025
+    """Stop when no move promises this share of new evidence in the time that a metre takes."""
 
     deadline_s: Positive = 120.0
     """The time allowed for a goal that sets none."""

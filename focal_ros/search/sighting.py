@@ -4,6 +4,8 @@ import dataclasses
 
 import cv2
 import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from focal_ros.geometry.poses import transform
 from focal_ros.geometry.robot import Frame
@@ -11,6 +13,14 @@ from focal_ros.geometry.robot import Frame
 _GRID_COLUMNS = 160
 _LARGEST_RADIUS_M = 1.3
 _SUPPORT_REACH_M = 0.45
+_GAP_M = 0.018
+"""Surfaces further apart than about this belong to different things."""
+
+_SLACK_M = 0.04
+"""How far a target point may lie outside the thing that it means."""
+
+_STRIDES = np.array([1 << 20, 1 << 10, 1])
+_NEIGHBOURS = (np.array(list(np.ndindex(3, 3, 3)))[14:] - 1) @ _STRIDES
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -56,7 +66,7 @@ def point_at(
 
 
 def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
-    """Locate the connected piece of surface nearest `target`; without depth, assume `radius_m`."""
+    """Locate the connected piece of surface at `target`; without depth, assume `radius_m`."""
     camera = frame.camera
     optical = transform(np.linalg.inv(frame.stance.T_world_optical), target)
     column, row = camera.project(optical)
@@ -70,30 +80,33 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
     offsets = points - target
     distance = np.sqrt(np.einsum("rck,rck->rc", offsets, offsets))
     standing = (distance < _LARGEST_RADIUS_M) & _above_support(offsets, depth)
-    piece = _nearest_piece(standing, depth, distance, step / camera.fx)
-    if piece is not None:
+    solid = _without_jumps(standing, depth, step / camera.fx).astype(bool)
+    piece = np.zeros_like(solid)
+    piece[solid] = _piece_at_origin(
+        offsets[solid], max(_GAP_M, 1.5 * optical[2] * step / camera.fx)
+    )
+    if piece.any():
         low, high = np.quantile(points[piece], [0.01, 0.99], axis=0)
+        rows, columns = np.nonzero(piece)
+        side = float(max(np.ptp(rows), np.ptp(columns)) + 2) * step
+        box = (
+            (columns.min() + columns.max()) * step / 2,
+            (rows.min() + rows.max()) * step / 2,
+            side,
+        )
         radius = float(np.linalg.norm(high - low) / 2)
-        if distance[piece].min() < 0.08 + 0.5 * radius:
-            rows, columns = np.nonzero(piece)
-            side = float(max(np.ptp(rows), np.ptp(columns)) + 2) * step
-            box = (
-                (columns.min() + columns.max()) * step / 2,
-                (rows.min() + rows.max()) * step / 2,
-                side,
-            )
-            return Sighting(
-                box,
-                _outline_share(piece, standing, depth),
-                (low + high) / 2,
-                radius,
-                points[standing & ~piece],
-            )
+        return Sighting(
+            box,
+            _outline_share(piece, standing, depth),
+            (low + high) / 2,
+            radius,
+            points[solid & ~piece],
+        )
     # It is hidden, too flat to stand out from its support, or invisible to the depth sensor.
-    middle, reach = (round(row / step), round(column / step)), max(round(assumed[2] / 6 / step), 1)
-    around = depth[tuple(slice(max(at - reach, 0), at + reach + 1) for at in middle)]
-    hidden = float(np.mean(around < optical[2] - radius_m - 0.05))
-    return Sighting(assumed, 1 - hidden, others=points[standing & (distance > radius_m + 0.05)])
+    middle, reach = (round(row / step), round(column / step)), max(round(assumed[2] / 8 / step), 1)
+    window = tuple(slice(max(at - reach, 0), at + reach + 1) for at in middle)
+    hidden = float(np.mean(depth[window] < optical[2] - 2 * _SLACK_M))
+    return Sighting(assumed, 1 - hidden, others=points[solid & (distance > 2 * _SLACK_M)])
 
 
 def small_things(frame: Frame, most: int = 5) -> list[tuple[float, float, float]]:
@@ -162,26 +175,29 @@ def _without_jumps(mask: np.ndarray, depth: np.ndarray, cell_angle: float) -> np
     return np.asarray(mask & ~behind_edge, np.uint8)
 
 
-def _nearest_piece(
-    standing: np.ndarray, depth: np.ndarray, distance: np.ndarray, cell_angle: float
-) -> np.ndarray | None:
-    """Split at jumps in depth, and return the piece nearest the target, with its parts."""
-    count, found = cv2.connectedComponents(_without_jumps(standing, depth, cell_angle))
-    labels, inside = found.astype(int), found > 0
-    sizes = np.bincount(labels[inside], minlength=count)
-    nearest, farthest = np.full(count, np.inf), np.zeros(count)
-    np.minimum.at(nearest, labels[inside], distance[inside])
-    np.maximum.at(farthest, labels[inside], distance[inside])
-    nearest[sizes < 6] = np.inf
-    best = int(nearest.argmin())
-    if not np.isfinite(nearest[best]):
-        return None
-    # A handle, a leaf or the far side of a rim is cut off by a jump, yet lies as near.
-    chosen, reach = np.arange(count) == best, farthest[best]
-    for _ in range(3):
-        chosen |= (nearest < reach + 0.02) & (farthest < 1.6 * reach + 0.05)
-        reach = farthest[chosen].max()
-    return np.asarray(chosen[labels])
+def _piece_at_origin(points: np.ndarray, voxel_m: float) -> np.ndarray:
+    """Mark the connected piece whose footprint holds the origin, as no occluder's does."""
+    keys = (np.floor(points / voxel_m).astype(np.int64) + 512) @ _STRIDES
+    voxels, voxel_of = np.unique(keys, return_inverse=True)
+    neighbours = voxels[:, None] + _NEIGHBOURS
+    found = np.searchsorted(voxels, neighbours).clip(max=len(voxels) - 1)
+    first, which = np.nonzero(voxels[found] == neighbours)
+    links = sparse.coo_array(
+        (np.ones(len(first), bool), (first, found[first, which])), (len(voxels),) * 2
+    )
+    labels = csgraph.connected_components(links, directed=False)[1][voxel_of]
+    by_distance = labels[np.argsort(np.einsum("nk,nk->n", points, points))]
+    for label in list(dict.fromkeys(by_distance[:2000].tolist()))[:4]:
+        members = points[labels == label]
+        outside_m = -cv2.pointPolygonTest(
+            cv2.convexHull(members[:, :2].astype(np.float32)), (0, 0), True
+        )
+        if (
+            len(members) >= 6
+            and max(outside_m, members[:, 2].min(), -members[:, 2].max()) < _SLACK_M
+        ):
+            return np.asarray(labels == label)
+    return np.zeros(len(points), bool)
 
 
 def _outline_share(piece: np.ndarray, standing: np.ndarray, depth: np.ndarray) -> float:

@@ -43,6 +43,10 @@ class Options:
 class Space(Protocol):
     """Where a camera can go from its present stance."""
 
+    @property
+    def speed(self) -> float:
+        """Its top speed, in m/s."""
+
     def seconds(self, eyes: np.ndarray, gazes: np.ndarray) -> np.ndarray:
         """Return the time to each viewpoint; infinity if it is out of reach."""
 
@@ -74,6 +78,11 @@ class GroundSpace:
     stance: Stance
     camera: Pinhole
     grid: OccupancyGrid | None
+
+    @property
+    def speed(self) -> float:
+        """See `Space`."""
+        return self.robot.max_speed
 
     @functools.cached_property
     def _paths(self) -> Paths | None:

@@ -82,7 +82,9 @@ class Sweep(Identify):
     def observe(self, frame: Frame, at_rest: bool) -> View | None:
         """Log probabilities are scaled similarities, less a constant for each view."""
         if view := super().observe(frame, at_rest):
-            self._total += np.log(view.probabilities + 1e-38)
+            # Frames in which depth shows the target hidden count only until there is a better one.
+            weight = 1 if self.sighting.visibility >= 0.5 else 1e-6
+            self._total += weight * np.log(view.probabilities + 1e-38)
         self._been += [frame.stance.eye] if at_rest else []
         return view
 
