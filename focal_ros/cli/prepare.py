@@ -8,6 +8,7 @@ from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.frost.classifier import FrostConfig, timm_network
 from focal_ros.progress import say
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
+from focal_ros.search.recognisers import ClipRecogniser
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
     """Fill the caches, after which nothing needs a network."""
     config = settings_from(args, ScorerConfig)
     scorer = ViewScorer(config)
-    scorer.embed_prompts(())
+    ClipRecogniser(scorer, scorer.vocabulary).background()
     timm_network(args.classifier, config)
     say(f"{config.model} and {args.classifier} are ready on {scorer.encoder.network.backend}.")
 

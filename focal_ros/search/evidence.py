@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from focal_ros.scoring.energy import softmax
 from focal_ros.search.types import View
 
-CALIBRATION = (0.4, 1.0, 0.0)
+CALIBRATION = (0.05, 1.04, 0.27)
 """Offset, and weights of the fused log-odds and of the log number of views, in a logistic model."""
 
 _SAME_PLACE = 0.4

@@ -24,6 +24,7 @@ _ENOUGH_PX = 130
 
 _WHOLE = 0.85
 _FILL = 0.6
+_FARTHEST_M = 2.0
 _HALF_TURN_SHARE = 0.4
 """Things look alike from opposite sides, so a view says this much about its opposite."""
 
@@ -50,16 +51,17 @@ class Identify:
         self._imagined, self._imagined_version = Evidence(sought), -1
         self._stops: list[np.ndarray] = []
         self._visibility, self._may_aim = 0.0, True
-        self._last: Frame | None = None
+        self.frame: Frame | None = None
+        """The last frame that was scored, which is where the next move starts."""
 
     def observe(self, frame: Frame, at_rest: bool) -> View | None:
         """See `Task`."""
         eye = frame.stance.eye
-        if not at_rest and self._last:
-            before, now = places(np.array([self._last.stance.eye, eye]), self.target)
+        if not at_rest and self.frame:
+            before, now = places(np.array([self.frame.stance.eye, eye]), self.target)
             if np.linalg.norm(now - before) < _NEW_PLACE:
                 return None
-        self._last, seen = frame, sight(frame, self.target, self._radius_m)
+        self.frame, seen = frame, sight(frame, self.target, self._radius_m)
         self.sighting = seen
         self._occluders.add(seen.others)
         if at_rest and seen.visibility:
@@ -67,13 +69,18 @@ class Identify:
             if self._imagination:
                 self._imagination.learn(frame, seen, self.target)
         self._track(seen)
-        scores = self._recogniser.score([crop(frame.rgb, seen.box)], frame.rgb)
+        # A named thing may be only part of what depth joins together, so its middle is tried too.
+        zooms = (1.2, 0.6) if self._sought else (1.2,)
+        scores = self._recogniser.score(
+            [crop(frame.rgb, seen.box, zoom) for zoom in zooms], frame.rgb
+        )
+        best = scores.energy.argmin()
         view = self._view(
             frame.stamp_s,
             frame.stance,
             seen,
-            scores.energy[0],
-            scores.probabilities[0],
+            scores.energy[best],
+            scores.probabilities[best],
             scores.quality,
         )
         self._visibility = max(self._visibility, seen.visibility)
@@ -99,14 +106,15 @@ class Identify:
 
     def options(self, space: Space) -> Options:
         """Return the reachable views from all sides."""
-        assert self._last
-        camera = self._last.camera
-        return space.around(self.target, 2 * self._radius_m * camera.fy / (_FILL * camera.height))
+        assert self.frame
+        camera = self.frame.camera
+        distance_m = 2 * self._radius_m * camera.fy / (_FILL * camera.height)
+        return space.around(self.target, min(distance_m, _FARTHEST_M))
 
     def rank(self, space: Space) -> Ranking:
         """See `Task`. If the target is off centre, turning to it comes before any driving."""
-        assert self._last
-        stance, merits = self._last.stance, self.evidence.merits
+        assert self.frame
+        stance, merits = self.frame.stance, self.evidence.merits
         to_target, aim = self.target - stance.eye, reachable(space, stance.eye[None], self.target)
         off_centre = stance.forward @ to_target < 0.98 * np.linalg.norm(to_target)
         may_aim, self._may_aim = self._may_aim, False
@@ -125,7 +133,9 @@ class Identify:
             _correlation(known, known), _correlation(new, known), values, noise
         )
         energy, mean = -mean * self._recogniser.energy_unit, mean + self._prior(options.eyes)
-        visited = np.vstack([known[: len(merits)], places(np.array(self._stops), self.target)])
+        visited = np.vstack(
+            [known[: len(merits)], places(np.array([stance.eye, *self._stops]), self.target)]
+        )
         novelty = 1 - likeness(new, visited).max(1) ** 2
         gain = expected_share(mean, variance, merits) * novelty * (1 - self.answer()[1])
         return Ranking(options, energy, gain / options.seconds)
@@ -163,9 +173,9 @@ class Identify:
 
     def _prior(self, eyes: np.ndarray) -> np.ndarray:
         """Expect most from a clear, close view from somewhat above."""
-        assert self._last
+        assert self.frame
         size_px = (
-            1.6 * self._radius_m * self._last.camera.fx / np.linalg.norm(eyes - self.target, axis=1)
+            1.6 * self._radius_m * self.frame.camera.fx / np.linalg.norm(eyes - self.target, axis=1)
         )
         visibility = self._occluders.visibility(
             eyes, self.target, self._radius_m if self._measured else 0.04
@@ -177,7 +187,7 @@ class Identify:
 
     def _imagine(self, options: Options) -> Evidence:
         if self._imagination and self._imagination.version != self._imagined_version:
-            assert self._last
+            assert self.frame
             self._imagined, self._imagined_version = (
                 Evidence(self._sought),
                 self._imagination.version,
@@ -192,7 +202,7 @@ class Identify:
                 assert scores
                 eye = options.eyes[index]
                 size_px = (
-                    1.6 * self._radius_m * self._last.camera.fx / np.linalg.norm(eye - self.target)
+                    1.6 * self._radius_m * self.frame.camera.fx / np.linalg.norm(eye - self.target)
                 )
                 seen = dataclasses.replace(seen, box=(0, 0, float(size_px)))
                 stance = Stance.floating(look_at(eye, self.target))

@@ -16,8 +16,22 @@ from focal_ros.scoring.scorer import ScorerConfig, ViewScorer, Vocabulary
 from focal_ros.search.settings import SearchConfig
 from focal_ros.sim.corruptions import CLEAN
 
-_SYNONYM = 0.9
+_SYNONYM = 0.93
 """Background names this close to a goal's text mean the same thing."""
+
+_INDOORS = (
+    *("wall", "floor", "ceiling", "window", "door", "corridor", "curtain", "rug", "painting"),
+    *("armchair", "chair", "stool", "table", "coffee table", "shelf", "cabinet", "fireplace"),
+    *("bed", "lamp", "houseplant", "box", "person"),
+)
+"""Everyday things that ImageNet lacks, without which a text would match whatever is nearest."""
+
+_PLACES = {
+    *("patio", "restaurant", "home theater", "movie theater", "library", "stage", "prison"),
+    *("palace", "monastery", "church", "greenhouse", "mobile home", "barbershop", "bakery"),
+    *("bookstore", "butcher shop", "candy store", "grocery store", "shoe store", "toy store"),
+}
+"""ImageNet's names for places. A thing is no less itself for standing in one."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,10 +118,15 @@ class ClipRecogniser:
             energy = view_energy(similarity, weight)
         return Scores(softmax(LOGIT_SCALE * similarity), energy)
 
+    def background(self) -> Vocabulary:
+        """Return the names that a goal's text competes with."""
+        things = (name for name in self.scorer.encoder.network.card.labels if name not in _PLACES)
+        return self.scorer.embed_prompts([*things, *_INDOORS])
+
     def seeking(self, text: str) -> "ClipRecogniser":
-        """See `Recogniser`. The text competes with the ImageNet classes."""
+        """See `Recogniser`."""
         name = re.sub(r"^(the|an?)\s+(?=\S)", "", text, flags=re.IGNORECASE)
-        sought, background = self.scorer.embed_prompts([name]), self.scorer.embed_prompts(())
+        sought, background = self.scorer.embed_prompts([name]), self.background()
         (rivals,) = np.nonzero(background.similarity(sought.vectors)[0] < _SYNONYM)
         labels = (text, *(background.labels[index] for index in rivals))
         vocabulary = Vocabulary(labels, np.vstack([sought.vectors, background.vectors[rivals]]))

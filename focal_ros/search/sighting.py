@@ -109,8 +109,8 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
     return Sighting(assumed, 1 - hidden, others=points[solid & (distance > 2 * _SLACK_M)])
 
 
-def small_things(frame: Frame, most: int = 5) -> list[tuple[float, float, float]]:
-    """Return boxes around the largest separate things that are too small to show in a wide crop."""
+def separate_things(frame: Frame, most: int = 6) -> list[tuple[float, float, float]]:
+    """Return boxes around the largest things that depth sets apart from their background."""
     if frame.depth_m is None:
         return []
     points, depth, step = surface_points(frame)
@@ -120,10 +120,10 @@ def small_things(frame: Frame, most: int = 5) -> list[tuple[float, float, float]
         _without_jumps(upright, depth, step / frame.camera.fx)
     )
     sides = pieces[:, 2:4].max(1)
-    compact = (pieces[:, 4] >= 6) & (pieces[:, 4] > 0.15 * sides**2) & (sides < 0.3 * len(depth))
+    compact = (pieces[:, 4] >= 6) & (pieces[:, 4] > 0.1 * sides**2) & (sides < 0.6 * len(depth))
     chosen = sorted(pieces[compact].tolist(), key=lambda piece: -piece[4])[:most]
     return [
-        ((x + w / 2) * step, (y + h / 2) * step, 1.5 * (max(w, h) + 2) * step)
+        ((x + w / 2) * step, (y + h / 2) * step, 1.3 * (max(w, h) + 3) * step)
         for x, y, w, h, _ in chosen
     ]
 

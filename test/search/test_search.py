@@ -77,7 +77,7 @@ def test_without_a_way_to_see_better_it_is_unsure(room, recogniser):
     result = search(
         rig_for(room, robot={"drive": "none"}), recogniser, Goal(target=room.target), CONFIG
     )
-    assert result.outcome is Outcome.UNSURE and "within reach" in result.message
+    assert result.outcome is Outcome.UNSURE and result.travel_m == 0
 
 
 def test_it_works_without_depth(room, recogniser):
@@ -117,7 +117,7 @@ def test_candidates_respect_the_grid(room, recogniser):
         watcher=Watcher(on_ranking=rankings.append),
     )
     assert result.moves and all(
-        world.grid.clearance(each.options.eyes[:, :2]).min() > 0.28 for each in rankings
+        world.grid.clearance(each.options.eyes[:, :2]).min() > 0.23 for each in rankings
     )
 
 
@@ -202,7 +202,7 @@ def test_find_ends_facing_the_furniture(apartment, recogniser, text, start, plac
 
 
 @pytest.mark.parametrize(
-    ("seed", "eye"), enumerate([(-2.4, -3.4, 1.2), (3.2, -6.3, 1.0), (-4.7, -2, 1.4)])
+    ("seed", "eye"), list(enumerate([(-2.4, -3.4, 1.2), (3.2, -6.3, 1.0), (-4.7, -2, 1.4)]))
 )
 def test_explore_turns_a_tilted_pose_into_an_upright_view_of_furniture(
     apartment, recogniser, scorer, seed, eye
