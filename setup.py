@@ -94,7 +94,7 @@ setup(
         "matplotlib>=3.7",
         "mcap>=1.2",
         "msgspec>=0.18",
-        "numba>=0.61",
+        "numba>=0.62",
         "numpy>=1.24",
         "open_clip_torch>=3.0",
         "opencv-python>=4.8",  # The one cv2 wheel: imagecorruptions-imaug asks for this one.
@@ -112,7 +112,7 @@ setup(
         "timm>=1.0",
         "torch>=2.4",
         "trimesh>=4.6",
-        "viser>=1.0",
+        "viser>=1.1",
         "zstandard",
     ],
     extras_require={

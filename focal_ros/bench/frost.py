@@ -141,7 +141,8 @@ def _cached_cell(
     path = folder / "{}_{}.npz".format(*cell)
     if not (resume and path.exists()):
         with atomic(path) as draft:
-            np.savez(draft, allow_pickle=False, **_cell(cell, photos, labels))
+            hits: dict[str, Any] = _cell(cell, photos, labels)
+            np.savez(draft, **hits)
     return dict(np.load(path))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from focal_ros.errors import DataError
 from focal_ros.geometry.poses import from_quat
 
+_JUMP_S = 1.0
 _MAX_GAP_S = 2.0
 """Poses are not interpolated across a longer silence."""
 
@@ -47,11 +48,12 @@ class TransformTree:
     """Interpolates, and never extrapolates. Threads may share it.
 
     Args:
-        keep_s: How much history to hold; a stamp older than that means time has jumped back.
+        keep_s: How much history to hold. With a limit the feed is live, and a stamp from the
+            past means that time has jumped back, so the history starts again.
     """
 
     def __init__(self, keep_s: float = np.inf) -> None:
-        self._keep_s = keep_s
+        self._keep_s, self._jump_s = keep_s, _JUMP_S if np.isfinite(keep_s) else np.inf
         self._edges: dict[str, _Edge] = {}
         self._lock = threading.Lock()
 
@@ -70,7 +72,7 @@ class TransformTree:
                 or static
                 or edge.static
                 or edge.parent != parent
-                or stamp_s < edge.stamps[-1] - self._keep_s
+                or stamp_s < edge.stamps[-1] - self._jump_s
             ):
                 edge = self._edges[child] = _Edge(parent, static)
             place = bisect.bisect_right(edge.stamps, stamp_s)

@@ -11,24 +11,30 @@ from focal_ros.search.belief import expected_share, likeness, predict
 from focal_ros.search.evidence import Evidence, places
 from focal_ros.search.imagination import Imagination
 from focal_ros.search.occluders import Occluders
-from focal_ros.search.recognisers import Recogniser
+from focal_ros.search.recognisers import Recogniser, Scores
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import Sighting, crop, sight
 from focal_ros.search.space import Options, Space, reachable
 from focal_ros.search.task import Ranking
 from focal_ros.search.types import View
 
-_DEFAULT_RADIUS_M = 0.15
+_DEFAULT_RADIUS_M, _SMALLEST_RADIUS_M = 0.15, 0.04
 _ENOUGH_PX = 130
 """Below this size in the image, a thing loses detail that CLIP needs."""
 
 _WHOLE = 0.85
+"""The visibility at which a thing counts as seen whole."""
+
 _FILL = 0.6
+"""The share of the image's height that a thing should fill."""
+
 _FARTHEST_M = 2.0
 _HALF_TURN_SHARE = 0.4
 """Things look alike from opposite sides, so a view says this much about its opposite."""
 
 _NEW_PLACE = 0.35
+"""A frame on the way is scored once it is this far, in `places`, from the last."""
+
 _CLEARLY_BETTER = 1.0
 
 
@@ -54,6 +60,9 @@ class Identify:
         self.frame: Frame | None = None
         """The last frame that was scored, which is where the next move starts."""
 
+        self.sighting: Sighting
+        """Where the target was in that frame."""
+
     def observe(self, frame: Frame, at_rest: bool) -> View | None:
         """See `Task`."""
         eye = frame.stance.eye
@@ -71,18 +80,9 @@ class Identify:
         self._track(seen)
         # A named thing may be only part of what depth joins together, so its middle is tried too.
         zooms = (1.2, 0.6) if self._sought else (1.2,)
-        scores = self._recogniser.score(
-            [crop(frame.rgb, seen.box, zoom) for zoom in zooms], frame.rgb
-        )
-        best = scores.energy.argmin()
-        view = self._view(
-            frame.stamp_s,
-            frame.stance,
-            seen,
-            scores.energy[best],
-            scores.probabilities[best],
-            scores.quality,
-        )
+        crops = [crop(frame.rgb, seen.box, zoom) for zoom in zooms]
+        scores = self._recogniser.score(crops, frame.rgb)
+        view = self._view(frame.stamp_s, frame.stance, seen, scores, int(scores.energy.argmin()))
         self._visibility = max(self._visibility, seen.visibility)
         self.evidence.add(view)
         return view
@@ -153,62 +153,41 @@ class Identify:
         return self._measured and not 0.4 < seen.radius_m / self._radius_m < 2.5
 
     def _view(
-        self,
-        stamp_s: float,
-        stance: Stance,
-        seen: Sighting,
-        energy: float,
-        probabilities: np.ndarray,
-        quality: float,
+        self, stamp_s: float, stance: Stance, seen: Sighting, scores: Scores, row: int
     ) -> View:
-        merit = (
-            -energy / self._recogniser.energy_unit
-            + np.log(quality)
-            + _sight_merit(seen.visibility, seen.box[2])
-        )
-        merit -= 2 * self._is_other(seen)
+        energy = float(scores.energy[row])
+        merit = -energy / self._recogniser.energy_unit + np.log(scores.quality)
+        merit += _sight_merit(seen.visibility, seen.box[2]) - 2 * self._is_other(seen)
         return View(
-            stamp_s, stance, seen.box, float(energy), probabilities, float(merit), self.target
+            stamp_s, stance, seen.box, energy, scores.probabilities[row], float(merit), self.target
         )
+
+    def _size_px(self, eyes: np.ndarray) -> np.ndarray:
+        """Predict the side of the thing's box in the real camera."""
+        assert self.frame
+        distance_m = np.linalg.norm(eyes - self.target, axis=1)
+        return np.asarray(1.6 * self._radius_m * self.frame.camera.fx / distance_m)
 
     def _prior(self, eyes: np.ndarray) -> np.ndarray:
         """Expect most from a clear, close view from somewhat above."""
-        assert self.frame
-        size_px = (
-            1.6 * self._radius_m * self.frame.camera.fx / np.linalg.norm(eyes - self.target, axis=1)
-        )
-        visibility = self._occluders.visibility(
-            eyes, self.target, self._radius_m if self._measured else 0.04
-        )
-        elevation = bearing(self.target - eyes)[1]
-        return np.asarray(
-            _sight_merit(0.1 + 0.9 * visibility, size_px) - (elevation - np.radians(30)) ** 2
-        )
+        radius_m = self._radius_m if self._measured else _SMALLEST_RADIUS_M
+        visibility = 0.1 + 0.9 * self._occluders.visibility(eyes, self.target, radius_m)
+        too_steep = bearing(self.target - eyes)[1] - np.radians(30)
+        return np.asarray(_sight_merit(visibility, self._size_px(eyes)) - too_steep**2)
 
     def _imagine(self, options: Options) -> Evidence:
-        if self._imagination and self._imagination.version != self._imagined_version:
-            assert self.frame
-            self._imagined, self._imagined_version = (
-                Evidence(self._sought),
-                self._imagination.version,
-            )
-            found = self._imagination.crops(options.eyes, self.target, self._radius_m)
-            scores = (
-                self._recogniser.score([picture for picture, _ in found.values()])
-                if found
-                else None
-            )
+        """Score the options on the map, unless that is done and still holds."""
+        imagination = self._imagination
+        if not imagination or imagination.version == self._imagined_version:
+            return self._imagined
+        self._imagined, self._imagined_version = Evidence(self._sought), imagination.version
+        if found := imagination.crops(options.eyes, self.target, self._radius_m):
+            scores = self._recogniser.score([picture for picture, _ in found.values()])
+            sizes_px = self._size_px(options.eyes)
             for row, (index, (_, seen)) in enumerate(found.items()):
-                assert scores
-                eye = options.eyes[index]
-                size_px = (
-                    1.6 * self._radius_m * self.frame.camera.fx / np.linalg.norm(eye - self.target)
-                )
-                seen = dataclasses.replace(seen, box=(0, 0, float(size_px)))
-                stance = Stance.floating(look_at(eye, self.target))
-                self._imagined.add(
-                    self._view(0, stance, seen, scores.energy[row], scores.probabilities[row], 1)
-                )
+                seen = dataclasses.replace(seen, box=(0, 0, sizes_px[index]))
+                stance = Stance.floating(look_at(options.eyes[index], self.target))
+                self._imagined.add(self._view(0, stance, seen, scores, row))
         return self._imagined
 
     def _imagined_values(self, real: np.ndarray, imagined: np.ndarray) -> np.ndarray:

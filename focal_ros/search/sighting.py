@@ -177,6 +177,8 @@ def _without_jumps(mask: np.ndarray, depth: np.ndarray, cell_angle: float) -> np
 
 def _piece_at_origin(points: np.ndarray, voxel_m: float) -> np.ndarray:
     """Mark the connected piece whose footprint holds the origin, as no occluder's does."""
+    if not len(points):
+        return np.zeros(0, bool)
     keys = (np.floor(points / voxel_m).astype(np.int64) + 512) @ _STRIDES
     voxels, voxel_of = np.unique(keys, return_inverse=True)
     neighbours = voxels[:, None] + _NEIGHBOURS

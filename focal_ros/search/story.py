@@ -91,10 +91,8 @@ class Story:
         return min(self.steps, key=lambda step: abs(step.stamp_s - self.best_stamp_s))
 
     def __str__(self) -> str:
-        return (
-            f"{self.outcome}: {self.label} ({self.confidence:.0%}) after {self.moves} moves and "
-            f"{self.travel_m:.1f} m. {self.message}"
-        )
+        effort = f"moves: {self.moves}, travel: {self.travel_m:.1f} m"
+        return f"{self.outcome}: {self.label} ({self.confidence:.0%}); {effort}. {self.message}"
 
     def summary(self) -> dict[str, Any]:
         """Return the content of `result.json`."""

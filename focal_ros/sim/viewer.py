@@ -42,8 +42,8 @@ class Viewer:
         server.gui.configure_theme(show_share_button=False)  # Sharing would open a tunnel.
         server.scene.set_up_direction("+z")
         x, y, yaw = world.start
-        server.initial_camera.position = (x - 2 * math.cos(yaw), y - 2 * math.sin(yaw) - 1, 3.2)
-        server.initial_camera.look_at = (x + 1.5 * math.cos(yaw), y + 1.5 * math.sin(yaw), 0.5)
+        server.initial_camera.position = (x - math.cos(yaw), y - math.sin(yaw) - 0.6, 2.8)
+        server.initial_camera.look_at = (x + math.cos(yaw), y + math.sin(yaw), 0.3)
         shown = _visible_parts(world)
         self._picker = make_renderer(shown, "cpu")
         server.scene.add_gaussian_splats(
@@ -55,13 +55,12 @@ class Viewer:
         self._camera = server.scene.add_camera_frustum(
             "/camera", 0.9, 4 / 3, scale=0.2, color=(255, 170, 0)
         )
-        self._picture = server.gui.add_image(
-            np.zeros((3, 4, 3), np.uint8), label="Camera", format="jpeg"
-        )
         self._status = server.gui.add_html("")
         self.say("Click something in the scene, or type what to find.")
         text = server.gui.add_text("Find", "")
         server.gui.add_button("Go").on_click(lambda _: on_goal(None, text.value))
+        blank = np.zeros((240, 320, 3), np.uint8)
+        self._picture = server.gui.add_image(blank, label="Camera", format="jpeg")
 
         @server.scene.on_click()
         def _(event: Any) -> None:

@@ -77,5 +77,5 @@ def test_transforms_never_extrapolate_and_name_missing_frames(tree):
 def test_transforms_drop_nan_and_restart_after_a_jump_back(tree):
     tree.add("map", "base", 102, (np.nan, 0, 0, 0, 0, 0, 1))
     assert tree.newest("map", "base") == 101
-    tree.add("map", "base", 3, (7, 0, 0, 0, 0, 0, 1))
+    tree.add("map", "base", 98, (7, 0, 0, 0, 0, 0, 1))
     assert tree.lookup("map", "base")[0, 3] == 7

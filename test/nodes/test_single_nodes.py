@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support.browser import page_at
 from support.ros import Client, client_node, new_domain, running, simulation
+from support.splats import write_small_scene
 
 # isort: split
 from diagnostic_msgs.msg import DiagnosticArray
@@ -150,8 +151,9 @@ def test_a_mistake_is_one_line_and_a_failing_status(node, parameter, words):
     assert done.returncode == 1 and words in line
 
 
-def test_the_viewer_node_sends_a_typed_goal(scorer):
-    with simulation("frost", view=True, port=18490, max_moves=0, camera_hz=2) as ros:
+def test_the_viewer_node_sends_a_typed_goal(scorer, tmp_path):
+    world = {"scene": tmp_path / "scene.ply", **write_small_scene(tmp_path / "scene.ply")}
+    with simulation("frost", view=True, port=18490, max_moves=0, camera_hz=2, **world) as ros:
         reports = ros.collect(DiagnosticArray, "/diagnostics")
         url = ros.until(
             lambda: next(
@@ -160,7 +162,7 @@ def test_the_viewer_node_sends_a_typed_goal(scorer):
             )
         )
         with page_at(url) as (page, _):
-            page.locator("input[type=text]").first.fill("a giraffe")
+            page.get_by_role("textbox").first.fill("a giraffe")
             page.get_by_role("button", name="Go", exact=True).click()
             assert (
                 "a giraffe" in page.locator("#focal-status").filter(has_text="unsure").inner_text()

@@ -80,10 +80,11 @@ def test_without_a_way_to_see_better_it_is_unsure(room, recogniser):
     assert result.outcome is Outcome.UNSURE and result.travel_m == 0
 
 
-def test_it_works_without_depth(room, recogniser):
+@pytest.mark.parametrize("depth_m", [None, np.full((480, 640), np.nan, np.float32)])
+def test_it_works_without_depth(room, recogniser, depth_m):
     rig = rig_for(room)
     capture = rig.simulator.capture
-    rig.simulator.capture = lambda: dataclasses.replace(capture(), depth_m=None)
+    rig.simulator.capture = lambda: dataclasses.replace(capture(), depth_m=depth_m)
     assert search(rig, recogniser, Goal(target=room.target), CONFIG).label == "teapot"
 
 

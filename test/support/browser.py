@@ -14,7 +14,7 @@ def page_at(url):
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=flags)
         page, requests = browser.new_page(viewport={"width": 800, "height": 560}), []
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(45_000)
         page.on("request", lambda request: requests.append(request.url))
         page.goto(url)
         yield page, requests
