@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     interrupt_on_signals()
     memory = _PeakMemory()
-    say("1/3 Preparing the models")
+    say("1/3 Preparing the models and the renderer; the first time takes a minute or more")
     prepare_apart()
 
     from focal_ros.nodes.demo_client import run_goal

@@ -6,9 +6,11 @@ import sys
 
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.frost.classifier import FrostConfig, timm_network
+from focal_ros.geometry.robot import RobotConfig
 from focal_ros.progress import say
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 from focal_ros.search.recognisers import ClipRecogniser
+from focal_ros.sim.settings import SensorConfig, WorldConfig
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +25,14 @@ def run(args: argparse.Namespace) -> None:
     scorer = ViewScorer(config)
     ClipRecogniser(scorer, scorer.vocabulary).background()
     timm_network(args.classifier, config)
+    from focal_ros.sim.simulator import Simulator
+    from focal_ros.sim.world import load_world
+
+    simulator = Simulator(
+        load_world(WorldConfig()), RobotConfig(), SensorConfig(device=config.device)
+    )
+    simulator.capture()  # The first render and scan compile their kernels.
+    simulator.scan()
     say(f"{config.model} and {args.classifier} are ready on {scorer.encoder.network.backend}.")
 
 

@@ -14,6 +14,7 @@ from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import SettingError
 from focal_ros.geometry.poses import pose, turn
 from focal_ros.geometry.robot import RobotConfig
+from focal_ros.nodes.environment import interrupt_on_signals
 from focal_ros.progress import say
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.loop import Watcher, load_map, search
@@ -105,6 +106,7 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps(story.summary()) if args.json else story, flush=True)
         return story
 
+    interrupt_on_signals()  # Either signal still closes the recording.
     with contextlib.ExitStack() as stack:
         if args.record:
             stack.callback(_record(ground, args.record))

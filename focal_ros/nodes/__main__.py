@@ -5,12 +5,18 @@ import os
 import sys
 
 from focal_ros.errors import FocalError, suggest
-from focal_ros.nodes.environment import configure_dds, interrupt_on_signals, require_ros
+from focal_ros.nodes.environment import (
+    configure_dds,
+    end_with_parent,
+    interrupt_on_signals,
+    require_ros,
+)
 
 
 def main() -> int:
     """Return the exit status."""
     interrupt_on_signals()
+    end_with_parent()
     # The nodes' own NumPy work is small; BLAS threads would only spin against the other nodes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     name = sys.argv[1] if len(sys.argv) > 1 else ""

@@ -1,5 +1,6 @@
 """The DDS environment of a node process, which must be in place before rclpy starts."""
 
+import ctypes
 import importlib
 import os
 import signal
@@ -12,6 +13,17 @@ from focal_ros.errors import FocalError
 SIM_NAMESPACE = "sim"
 OPEN_NETWORK = "FOCAL_SIM_ON_NETWORK"
 """Set this variable to 1 to let other hosts see a simulation."""
+
+SUPERVISED = "FOCAL_SUPERVISED"
+"""Set for a node that must not outlive the command that started it."""
+
+_PR_SET_PDEATHSIG = 1
+
+
+def end_with_parent() -> None:
+    """Have Linux send SIGTERM when a supervising parent dies, even by SIGKILL."""
+    if os.environ.get(SUPERVISED):
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 def shared_file(name: str) -> Path:

@@ -1,19 +1,16 @@
 """Runs a set-up's nodes as child processes, without `ros2 launch`."""
 
 import contextlib
-import ctypes
 import os
-import signal
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from focal_ros.errors import FocalError
-from focal_ros.nodes.environment import configure_dds, require_ros
+from focal_ros.nodes.environment import SUPERVISED, configure_dds, require_ros
 from focal_ros.nodes.setups import Parameters, write_parameters
 
-_PR_SET_PDEATHSIG = 1
 _GRACE_S = 8.0
 
 
@@ -31,7 +28,7 @@ class Processes(contextlib.ExitStack):
 
     def __enter__(self) -> "Processes":
         require_ros()
-        environment, libc = dict(os.environ), ctypes.CDLL(None)
+        environment = {**os.environ, SUPERVISED: "1"}
         configure_dds(environment, simulated=True)
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="focal_ros_")))
         self.callback(self._stop)
@@ -47,8 +44,6 @@ class Processes(contextlib.ExitStack):
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=sys.__stderr__,
-                # No node outlives us, even if we are killed outright.
-                preexec_fn=lambda: libc.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
             )
         return self
 

@@ -44,7 +44,7 @@ assert not {'torch', 'rclpy'} & sys.modules.keys()
         ("render README.md --eye 1 0 0 -o a.png", "not a known scene format"),
         ("classify missing.png", "does not exist"),
         ("classify README.md", "not a readable picture"),
-        ("classify docs --model resnet51", "Unknown timm model"),
+        ("classify README.md --model resnet51", "Unknown timm model"),
         ("up sim sceen:=a.ply", "Did you mean 'scene'"),
         ("bench scoring --data nowhere", "does not exist"),
         pytest.param(

@@ -50,6 +50,17 @@ def test_the_set_up_finds_the_teapot_and_leaves_no_process(command, scorer):
         assert parent.wait(30) == 0 and not psutil.wait_procs(children, 10)[1]
 
 
+def test_no_node_outlives_a_killed_command(scorer):
+    with start(STARTERS[0].values[0]) as parent, client_node("test", "sim") as parts:
+        try:
+            assert Client(*parts).state("planner") == "active"
+            children = psutil.Process(parent.pid).children()
+        finally:
+            parent.kill()
+    alive = psutil.wait_procs(children, 20)[1]
+    assert len(children) == 4 and all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+
+
 @pytest.mark.parametrize("command", STARTERS)
 @pytest.mark.parametrize(
     ("argument", "words"),

@@ -162,6 +162,7 @@ def test_the_viewer_node_sends_a_typed_goal(scorer, tmp_path):
             )
         )
         with page_at(url) as (page, _):
+            page.locator("#focal-status").wait_for()
             page.get_by_role("textbox").first.fill("a giraffe")
             page.get_by_role("button", name="Go", exact=True).click()
             assert (
