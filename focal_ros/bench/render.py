@@ -26,6 +26,8 @@ _VGA, _FULL_HD, _SMALL = (
     Pinhole.centred(*size) for size in ((640, 480, 500), (1920, 1080, 1500), (224, 224, 233))
 )
 _SPACING_M = 30.0
+_VARIANT = "optcol"
+"""The gausscam sort that works on lavapipe: `opt` hangs and `base` draws wrongly."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,12 +64,18 @@ SCENES = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     add_common(parser)
-    parser.add_argument("--poses", type=positive, default=6, help="Random poses for each scene.")
+    parser.add_argument("--poses", type=positive, default=4, help="Random poses for each scene.")
 
 
 def run(args: argparse.Namespace) -> None:
-    """Time colour and depth at 640x480; compare with the readable renderer; then scale up."""
+    """Scale up; then time colour and depth, and compare with the readable renderer."""
     table: Table = {}
+    # These come first, while this process has loaded no Vulkan driver.
+    for copies in (1, 10):
+        say(f"Loading {copies} copies of the apartment from one file")
+        table[f"apartment_x{copies}/ours"] = _copies(
+            data_path(args, SCENES["apartment"].file), copies, args.poses
+        )
     for name, scene in SCENES.items():
         say(f"Rendering {name}")
         gaussians, poses = load_gaussians(data_path(args, scene.file)), scene.poses(args.poses)
@@ -75,7 +83,7 @@ def run(args: argparse.Namespace) -> None:
         times = []
         for T in poses:
             ours = {"ours": functools.partial(renderer.render, T[None], _VGA, geometry=True)}
-            times.append(race({**ours, **_gausscam(gaussians, T)}, rounds=2))
+            times.append(race({**ours, **_gausscam(gaussians, T)}, rounds=2, repeats=2))
         for method in times[0]:
             table[f"{name}/{method}"] = {
                 "ms": times[0][method],
@@ -97,12 +105,12 @@ def run(args: argparse.Namespace) -> None:
             psnr(renderer.render(T[None], _VGA).rgb[0], render_flat(gaussians, T, _VGA))
             for T in poses[:3]
         )
-    for copies in (1, 10):
-        say(f"Loading {copies} copies of the apartment from one file")
-        table[f"apartment_x{copies}/ours"] = _copies(
-            data_path(args, SCENES["apartment"].file), copies, args.poses
-        )
     report(table, args)
+
+
+@functools.cache
+def _leave_out(reason: str) -> None:
+    say(f"Leaving out gausscam. {reason}")
 
 
 def _gausscam(gaussians: Gaussians, T: np.ndarray) -> dict[str, Callable[[], object]]:
@@ -110,7 +118,7 @@ def _gausscam(gaussians: Gaussians, T: np.ndarray) -> dict[str, Callable[[], obj
     try:
         from gausscam.backends.webgpu import Pipeline
     except ImportError:
-        say("Leaving out gausscam; `pip install '.[bench]'` adds it.")
+        _leave_out("`pip install '.[bench]'` adds it.")
         return {}
     scene = {
         **{
@@ -130,14 +138,14 @@ def _gausscam(gaussians: Gaussians, T: np.ndarray) -> dict[str, Callable[[], obj
         "cam_xmat": np.float32(T[None, :3, :3] * (1, -1, -1)),
     }
     try:
-        Pipeline(scene, "llvmpipe", cap=1024).render_frame()
+        Pipeline(scene, "llvmpipe", _VARIANT, cap=1024).render_frame()
         pairs = 0
-    except AssertionError:
-        say("Leaving out gausscam, which needs Mesa's lavapipe (mesa-vulkan-drivers).")
-        return {}
-    except RuntimeError as error:  # "isect overflow: 1,234 (gaussian, tile) pairs exceed ..."
-        pairs = int(str(error).split()[2].replace(",", ""))
-    pipeline = Pipeline(scene, "llvmpipe", cap=pairs + 1024)
+    except Exception as error:
+        if "isect overflow" not in str(error):
+            _leave_out("It needs a recent Mesa lavapipe; see docs/benchmarks.md.")
+            return {}
+        pairs = int(str(error).split()[2].replace(",", ""))  # "isect overflow: 1,234 ... pairs"
+    pipeline = Pipeline(scene, "llvmpipe", _VARIANT, cap=pairs + 1024)
     return {"gausscam": lambda: pipeline.unpack(*pipeline.render_frame())}
 
 

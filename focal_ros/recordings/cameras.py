@@ -172,7 +172,7 @@ class Calibration:
             ):
                 raise ValueError("sizes and focal lengths must be positive")
             distortion = tuple(map(float, content["distortion_coefficients"]["data"]))
-            return cls(camera, str(content.get("distortion_model", cls.model)), distortion)
+            return cls(camera, str(content.get("distortion_model") or cls.model), distortion)
         except (KeyError, TypeError, ValueError) as error:
             raise SettingError(
                 f"{path} is not a camera calibration ({error!r}). Make one with camera_calibration."

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +103,12 @@ def read_world_file(path: Path) -> tuple[list[Placed], list[str], Composition]:
         if not parts:
             raise SettingError("It lists nothing under 'scenes' or 'objects'.")
         if isinstance(rest.target, str):
-            refuse_unknown([rest.target], labels, "target")
+            # Two spellings that look alike, as with a pasted no-break space, are one label.
+            spellings = {unicodedata.normalize("NFKC", label): label for label in labels}
+            refuse_unknown(
+                [target := unicodedata.normalize("NFKC", rest.target)], spellings, "target"
+            )
+            rest = dataclasses.replace(rest, target=spellings[target])
     except FocalError as error:
         raise SceneError(f"{path}: {error}") from None
     return parts, labels, rest

@@ -39,7 +39,9 @@ def load(folder, text, encoding="utf-8"):
 
 
 def test_a_world_file_places_scales_and_labels(folder):
-    world = load(folder, WORLD.replace("\n", "\r\n"), "utf-8-sig")
+    world = load(
+        folder, WORLD.replace("\n", "\r\n").replace("t: caisse ", "t: caisse\xa0"), "utf-8-sig"
+    )
     assert world.labels == ["caisse à outils", "my box"] and [
         part.instance for part in world.parts
     ] == [1, 2]
