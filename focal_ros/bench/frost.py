@@ -158,7 +158,7 @@ def _cell(cell: Cell, photos: np.ndarray, labels: np.ndarray) -> Hits:
     ]
     for model, (network, codebook, to_logits) in _models().items():
         if model == "clip" and severity == 3:
-            continue  # Skipping this, and its generic set at mild severities, saves ten minutes.
+            continue  # Skipping this, and its generic set at mild severities, shortens the run.
         seen = [codebook.diagnose(frame) for frame in pixels]
         methods = {
             "unadapted": [CLEAN] * count,

@@ -29,6 +29,8 @@ _CLEAN_ODDS = 20.0
 
 _SURE = 0.6
 _MAYBE_CLEAN = 0.3
+_LEAST_QUALITY = 0.01
+"""The search takes the logarithm of quality, so a hopeless group must not make it zero."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,7 +96,7 @@ class Codebook(_Header):
             norm_set = CLEAN
         elif by_group[best] < _SURE or distances[nearest] > self.selector.reach[nearest]:
             norm_set = self._fallback
-        quality = by_group @ [group.agreement for group in self.groups]
+        quality = by_group @ [max(group.agreement, _LEAST_QUALITY) for group in self.groups]
         return Diagnosis(
             self.corruptions[nearest], group.name, float(by_group[best]), norm_set, float(quality)
         )

@@ -203,9 +203,9 @@ class _Fitting:
         best = CLEAN
         for key in list(rivals)[1:]:
             gain = scores[best][0] - scores[key][0]
-            if gain.mean() > gain.std() / np.sqrt(len(gain)) and self._really_helps(
-                name, rivals[key], rivals[best]
-            ):
+            clear = gain.mean() > gain.std() / np.sqrt(len(gain))
+            no_fewer_right = scores[key][1] >= scores[best][1]
+            if clear and no_fewer_right and self._really_helps(name, rivals[key], rivals[best]):
                 best = key
         if best == name:
             self.sets[name] = trained

@@ -96,6 +96,12 @@ def test_a_blank_frame_is_harmless(frost, level):
     assert np.isfinite(features(blank)).all() and np.isfinite(frost.outputs([blank])[0]).all()
 
 
+def test_a_hopeless_corruption_keeps_a_positive_quality(frost, things):
+    groups = tuple(dataclasses.replace(group, agreement=0.0) for group in frost.codebook.groups)
+    (pixels,) = frost.network.pixels([corrupt(things["teapot"], "shot_noise", 5, 0)])
+    assert dataclasses.replace(frost.codebook, groups=groups).diagnose(pixels).quality > 0
+
+
 def test_a_mixed_batch_gives_each_frame_its_own_set(frost, things):
     frames = [
         things["teapot"],
