@@ -45,6 +45,12 @@ class Pinhole:
         depth = np.where(points[..., 2:] > 1e-6, points[..., 2:], np.nan)
         return points[..., :2] / depth * (self.fx, self.fy) + (self.cx, self.cy)
 
+    def pixels(self, points_optical: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the nearest row and column for points (..., 3), and which are in the image."""
+        exact = np.nan_to_num(self.project(points_optical), nan=-1).round()
+        nearest = exact.clip(0, (self.width - 1, self.height - 1)).astype(int)
+        return nearest[..., 1], nearest[..., 0], (exact == nearest).all(-1)
+
     def lift(self, depth_m: np.ndarray, step: int = 1) -> np.ndarray:
         """Return the optical-frame point behind every `step`-th pixel, (rows, columns, 3)."""
         rows, columns = np.ogrid[: self.height : step, : self.width : step]

@@ -13,7 +13,7 @@ from focal_ros.search.imagination import Imagination
 from focal_ros.search.occluders import Occluders
 from focal_ros.search.recognisers import Recogniser, Scores
 from focal_ros.search.settings import SearchConfig
-from focal_ros.search.sighting import Sighting, crop, sight
+from focal_ros.search.sighting import ZOOM, Sighting, crop, sight
 from focal_ros.search.space import Options, Space, reachable
 from focal_ros.search.task import Ranking
 from focal_ros.search.types import View
@@ -36,6 +36,7 @@ _NEW_PLACE = 0.35
 """A frame on the way is scored once it is this far, in `places`, from the last."""
 
 _CLEARLY_BETTER = 1.0
+_SAME_VIEW = 0.8
 
 
 class Identify:
@@ -79,7 +80,7 @@ class Identify:
                 self._imagination.learn(frame, seen, self.target)
         self._track(seen)
         # A named thing may be only part of what depth joins together, so its middle is tried too.
-        zooms = (1.2, 0.6) if self._sought else (1.2,)
+        zooms = (ZOOM, ZOOM / 2) if self._sought else (ZOOM,)
         crops = [crop(frame.rgb, seen.box, zoom) for zoom in zooms]
         scores = self._recogniser.score(crops, frame.rgb)
         view = self._view(frame.stamp_s, frame.stance, seen, scores, int(scores.energy.argmin()))
@@ -121,24 +122,29 @@ class Identify:
         if may_aim and off_centre and self._visibility < _WHOLE and len(aim):
             return Ranking(aim, np.array([self.best().energy]), np.ones(1))
 
-        options = self.options(space)
-        views = [*self.evidence.views, *self._imagine(options).views]
-        eyes = np.array([view.stance.eye for view in views])
-        known, new = places(eyes, self.target), places(options.eyes, self.target)
+        options, unit = self.options(space), self._recogniser.energy_unit
+        known, new = places(self.evidence.eyes, self.target), places(options.eyes, self.target)
         # Only the energy is modelled; a poor sight of the target says little about its side.
-        values = np.array([-view.energy / self._recogniser.energy_unit for view in views])
-        noise = 0.1 + (values - [view.merit for view in views]) / 2
-        values[len(merits) :] = self._imagined_values(values[: len(merits)], values[len(merits) :])
+        values = np.array([-view.energy / unit for view in self.evidence.views])
         mean, variance = predict(
-            _correlation(known, known), _correlation(new, known), values, noise
+            _correlation(known, known),
+            _correlation(new, known),
+            values,
+            0.1 + (values - merits) / 2,
         )
-        energy, mean = -mean * self._recogniser.energy_unit, mean + self._prior(options.eyes)
-        visited = np.vstack(
-            [known[: len(merits)], places(np.array([stance.eye, *self._stops]), self.target)]
-        )
+        energy, mean = -mean * unit, mean + self._prior(options.eyes)
+        visited = np.vstack([known, places(np.array([stance.eye, *self._stops]), self.target)])
         novelty = 1 - likeness(new, visited).max(1) ** 2
-        gain = expected_share(mean, variance, merits) * novelty * (1 - self.answer()[1])
-        return Ranking(options, energy, gain / options.seconds)
+        share = expected_share(mean, variance, merits)
+        if len(options) and (imagined := self._imagine(options)).views:
+            alike = likeness(new, places(imagined.eyes, self.target))
+            shown, nearest = alike.max(1) > _SAME_VIEW, alike.argmax(1)
+            mean[shown] = imagined.merits[nearest[shown]]
+            energy[shown] = [imagined.views[index].energy for index in nearest[shown]]
+            # A share levels off, which suits guesses. Views that were seen are worth their odds.
+            odds = np.exp(mean - mean.max())
+            share = share.max() * odds / ((odds * novelty).max() + 1e-12)
+        return Ranking(options, energy, share * novelty * (1 - self.answer()[1]) / options.seconds)
 
     def _track(self, seen: Sighting) -> None:
         """Follow the thing's measured middle, which also absorbs odometry's drift."""
@@ -189,14 +195,6 @@ class Identify:
                 stance = Stance.floating(look_at(options.eyes[index], self.target))
                 self._imagined.add(self._view(0, stance, seen, scores, row))
         return self._imagined
-
-    def _imagined_values(self, real: np.ndarray, imagined: np.ndarray) -> np.ndarray:
-        """Favour views that show what the map suggests, on the level of the real ones."""
-        if not len(imagined):
-            return imagined
-        agreeing = [self._imagined.support(view) - view.merit for view in self._imagined.views]
-        values = imagined + np.array(agreeing) / 2
-        return np.asarray(values - values.mean() + real.mean())
 
 
 def _sight_merit(visibility: Any, size_px: Any) -> Any:

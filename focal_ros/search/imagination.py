@@ -1,47 +1,21 @@
 """Renders candidate views from a splat map, or from the RGB-D frames so far, without moving."""
 
-import dataclasses
-from collections.abc import Sequence
-
 import numpy as np
 
 from focal_ros.geometry.camera import Pinhole
-from focal_ros.geometry.poses import look_at, transform
+from focal_ros.geometry.poses import look_at
 from focal_ros.geometry.robot import Frame
-from focal_ros.search.sighting import Sighting, crop, sight
-from focal_ros.sim.simulator import free_frames
-from focal_ros.splats.gaussians import Gaussians, Placed, discs
+from focal_ros.search.lifting import lift
+from focal_ros.search.sighting import ZOOM, Sighting, crop, sight
+from focal_ros.sim.simulator import BACKGROUND, free_frames
+from focal_ros.splats.gaussians import Placed
 from focal_ros.splats.render import Renderer, make_renderer
 
-_SIDE_PX = 320
+_SIDE_PX, _CROP_PX = 160, 224
 _MOST_FRAMES = 8
 _KNOWN_ANGLE = np.radians(40)
 _MOST_UNSEEN = 0.35
 _MISMATCH_M = 0.06
-
-
-def lift(frames: Sequence[Frame], centre: np.ndarray, fine_m: float) -> Gaussians:
-    """Turn RGB-D frames into Gaussians: one a pixel within `fine_m` of `centre`, coarser beyond."""
-    rows = []
-    for frame in frames:
-        assert frame.depth_m is not None
-        for step in (1, 4):
-            optical = frame.camera.lift(frame.depth_m, step).reshape(-1, 3)
-            offsets = optical - transform(np.linalg.inv(frame.stance.T_world_optical), centre)
-            distance = np.sqrt(np.einsum("nk,nk->n", offsets, offsets))
-            kept = distance < fine_m if step == 1 else distance >= fine_m
-            points = transform(frame.stance.T_world_optical, optical[kept])
-            spacing = optical[kept, 2:] * step / frame.camera.fx
-            rows.append(
-                np.hstack([points, spacing, frame.rgb[::step, ::step].reshape(-1, 3)[kept] / 255])
-            )
-    table = np.concatenate(rows)
-    flat = discs(
-        table[:, :3], np.broadcast_to((0, 0, 1), (len(table), 3)), table[:, 3], table[:, 4:]
-    )
-    return dataclasses.replace(
-        flat, scales=flat.scales[:, [0, 0, 0]]
-    )  # Round, to hold from any side.
 
 
 class Imagination:
@@ -99,5 +73,15 @@ class Imagination:
             assert frame.depth_m is not None
             unseen = crop(np.isnan(frame.depth_m).astype(np.uint8), sighting.box, 0.3).mean()
             if sighting.centre is not None or unseen < _MOST_UNSEEN:
-                found[index] = crop(frame.rgb, sighting.box), sighting
+                found[index] = self._zoomed(frame, sighting), sighting
         return found
+
+    def _zoomed(self, frame: Frame, seen: Sighting) -> np.ndarray:
+        """Render the crop anew, at the recogniser's resolution."""
+        assert self._renderer
+        (column, row, side), camera = seen.box, frame.camera
+        # The box has a margin of two pixels, which are coarser here than in a real frame.
+        zoom, middle = _CROP_PX / (ZOOM * (side - 1.5)), (_CROP_PX - 1) / 2
+        cx, cy = middle + zoom * (camera.cx - column), middle + zoom * (camera.cy - row)
+        close = Pinhole(_CROP_PX, _CROP_PX, zoom * camera.fx, zoom * camera.fy, cx, cy)
+        return self._renderer.render(frame.stance.T_world_optical[None], close, BACKGROUND).rgb[0]

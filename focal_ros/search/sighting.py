@@ -10,6 +10,9 @@ from scipy.sparse import csgraph
 from focal_ros.geometry.poses import transform
 from focal_ros.geometry.robot import Frame
 
+ZOOM = 1.2
+"""The side of a crop, in sides of the box around the thing."""
+
 _GRID_COLUMNS = 160
 _LARGEST_RADIUS_M = 1.3
 _SUPPORT_REACH_M = 0.45
@@ -128,7 +131,7 @@ def separate_things(frame: Frame, most: int = 6) -> list[tuple[float, float, flo
     ]
 
 
-def crop(rgb: np.ndarray, box: tuple[float, float, float], zoom: float = 1.2) -> np.ndarray:
+def crop(rgb: np.ndarray, box: tuple[float, float, float], zoom: float = ZOOM) -> np.ndarray:
     """Cut a square `zoom` times the size of `box`, moved and padded to fit the image."""
     height, width = rgb.shape[:2]
     side = int(np.clip(box[2] * zoom, 24, max(min(height, width), min(box[2], max(height, width)))))

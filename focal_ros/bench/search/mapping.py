@@ -9,7 +9,8 @@ from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at, pose
 from focal_ros.geometry.robot import Frame, Stance
 from focal_ros.search.identify import Identify
-from focal_ros.search.imagination import Imagination, lift
+from focal_ros.search.imagination import Imagination
+from focal_ros.search.lifting import lift
 from focal_ros.search.recognisers import Recogniser
 from focal_ros.search.settings import SearchConfig
 from focal_ros.sim.simulator import free_frames
