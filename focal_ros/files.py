@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from focal_ros.errors import DataError
+from focal_ros.errors import DataError, FocalError
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
@@ -31,6 +31,15 @@ def atomic(path: Path) -> Iterator[Path]:
         if draft.is_dir():
             shutil.rmtree(draft)
         draft.unlink(missing_ok=True)
+
+
+def shared_file(name: str) -> Path:
+    """Find a file such as `config/sim.yaml`, in a checkout or under the install prefix."""
+    parents = Path(__file__).absolute().parents
+    for folder in (parents[1], *(parent / "share/focal_ros" for parent in parents)):
+        if (folder / name).is_file():
+            return folder / name
+    raise FocalError(f"{name} is missing from this install. Install focal_ros again.")
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -57,6 +66,18 @@ def read_image(path: Path) -> np.ndarray:
             return np.asarray(picture.convert("RGB"))
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise DataError(f"{path} is not a readable picture: {error}") from None
+
+
+def read_depth(path: Path) -> np.ndarray:
+    """Read a 16-bit picture of millimetres as metres, with NaN where it is zero."""
+    try:
+        with Image.open(path) as stored:
+            if not stored.mode.startswith("I"):
+                raise ValueError(f"its pixels are {stored.mode}")
+            millimetres = np.asarray(stored, np.float32)
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise DataError(f"{path} is not a 16-bit depth picture: {error}") from None
+    return np.where(millimetres > 0, millimetres / 1000, np.float32(np.nan))
 
 
 def list_images(paths: Iterable[Path]) -> list[Path]:

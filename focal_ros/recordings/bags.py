@@ -4,26 +4,24 @@ import contextlib
 import dataclasses
 import functools
 import logging
-import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import zstandard
-from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from focal_ros.errors import DataError, suggest
-from focal_ros.files import natural_order
-from focal_ros.recordings.images import encoding_of, is_depth
+from focal_ros.files import natural_order, shared_file
+from focal_ros.recordings.images import IMAGE_TYPES, encoding_of, is_depth
+from focal_ros.recordings.salvage import MAX_RECORD_BYTES
+from focal_ros.recordings.storage import REMEDIES, Storage, kind_of
 from focal_ros.settings import read_yaml
 
-IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 TF_TYPE = "tf2_msgs/msg/TFMessage"
 
-_SUFFIXES = (".bag", ".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_MAX_MESSAGE_BYTES = 1 << 30
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,11 +32,32 @@ class Topic:
     count: int
 
 
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """One message of a bag."""
+
+    topic: str
+    time_s: float
+    """When it was recorded."""
+
+    message: Any
+    _raw: bytes
+    _ros1: bool
+
+    def cdr(self) -> bytes:
+        """Return it as ROS 2 sends it."""
+        if self._ros1:
+            return bytes(typestore().ros1_to_cdr(self._raw, self.message.__msgtype__))
+        return bytes(self._raw)
+
+
 def bag_files(path: Path) -> list[Path]:
     """List the storage files of a bag, in order; none if `path` is not a bag."""
     files = path.iterdir() if path.is_dir() else [path]
     found = {
-        file for file in files if file.name.endswith(_SUFFIXES) and not file.name.startswith(".")
+        file
+        for file in files
+        if kind_of(file) in REMEDIES and file.is_file() and file.name[0] != "."
     }
     return sorted(
         (f for f in found if f.suffix != ".zstd" or f.with_suffix("") not in found),
@@ -49,28 +68,35 @@ def bag_files(path: Path) -> list[Path]:
 class Bag(contextlib.ExitStack):
     """A bag file, or a folder of splits. Use it in a `with` block.
 
-    Each storage file is opened by itself, so missing metadata or splits do not matter.
+    One storage file is open at a time, so missing metadata or splits do not matter.
     """
 
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.path = path
         self.topics: dict[str, Topic] = {}
-        self._readers: list[Any] = []
+        self.losses: list[str] = []
+        """What has turned out to be missing or unreadable so far."""
+
+        self._files: dict[Path, set[str]] = {}
+        self._open: Storage | None = None
 
     def __enter__(self) -> "Bag":
         if not self.path.exists() or not (files := bag_files(self.path)):
             raise DataError(
-                f"{self.path} is not a bag. Pass a {', '.join(_SUFFIXES[:3])} file or a bag folder."
+                f"{self.path} is not a bag. Pass a {', '.join(REMEDIES)} file or a bag folder."
             )
         with contextlib.ExitStack() as stack:
-            self._readers = [self._open(file, stack) for file in files]
+            stack.callback(self._close_storage)
+            for file in files:
+                counts = self._storage(file).counts
+                self._files[file] = {topic for (topic, _), count in counts.items() if count}
+                for (topic, msgtype), count in counts.items():
+                    before = self.topics.get(topic, Topic("", 0)).count
+                    self.topics[topic] = Topic(_modern(msgtype), before + count)
+            if self.losses and not self.topics:
+                raise DataError(f"Nothing in {self.path} can be read. {self.losses[0]}")
             self.push(stack.pop_all())
-        for connection in (each for reader in self._readers for each in reader.connections):
-            before = self.topics.get(connection.topic, Topic("", 0)).count
-            self.topics[connection.topic] = Topic(
-                _modern(connection.msgtype), before + connection.msgcount
-            )
         self._report_missing(len(files))
         return self
 
@@ -80,25 +106,32 @@ class Bag(contextlib.ExitStack):
             name for name, topic in self.topics.items() if topic.type in types and topic.count
         )
 
+    def entries(self, topics: Collection[str], every: float = 1) -> Iterator[Entry]:
+        """Yield messages in recorded order; `every` above 1 skips some evenly."""
+        seen = -1
+        for file, present in self._files.items():
+            if not present.intersection(topics):
+                continue
+            ros1 = kind_of(file) == ".bag"
+            for topic, msgtype, time_ns, raw in self._storage(file).records(topics):
+                if (seen := seen + 1) % every >= 1:
+                    continue
+                try:
+                    raw, message = _deserialise(raw, _modern(msgtype), ros1)
+                except Exception:  # Damage can surface as any error of the parser.
+                    self._lose(f"Some messages on {topic} are damaged, and were left out.")
+                    continue
+                yield Entry(topic, time_ns * 1e-9, message, raw, ros1)
+
     def messages(self, topics: Collection[str], every: float = 1) -> Iterator[tuple[str, Any]]:
-        """Yield the topic and message, in recorded order; `every` above 1 skips some evenly."""
-        seen = 0
-        for reader in self._readers:
-            connections = [each for each in reader.connections if each.topic in topics]
-            try:
-                for connection, _, raw in reader.messages(connections) if connections else ():
-                    if seen % every < 1:
-                        yield connection.topic, _deserialise(raw, connection.msgtype, reader)
-                    seen += 1
-            except Exception as error:  # Each storage library has errors of its own.
-                raise DataError(
-                    f"{self.path} is damaged after {seen} messages: {error!s:.200}"
-                ) from error
+        """Yield only the topic and message of each of `entries`."""
+        return ((entry.topic, entry.message) for entry in self.entries(topics, every))
 
     def first(self, topic: str) -> Any:
-        """Return a topic's first message."""
-        with contextlib.closing(self.messages([topic])) as messages:  # type: ignore[type-var]
-            return next(messages)[1]
+        """Return a topic's first readable message."""
+        for _, message in self.messages([topic]):
+            return message
+        raise DataError(f"No message on {topic} in {self.path} can be read.")
 
     def choose(self, wanted: str, choices: list[str], what: str, flag: str) -> str:
         """Return `wanted` if it is among the choices, or the only choice if it is empty."""
@@ -107,9 +140,8 @@ class Bag(contextlib.ExitStack):
                 return found[0]
             raise DataError(f"{self.path} has no {what} on {wanted}. {suggest(wanted, choices)}")
         if not choices:
-            raise DataError(
-                f"{self.path} has no {what}. Its topics: {', '.join(sorted(self.topics))}."
-            )
+            topics = ", ".join(sorted(self.topics)) or "none"
+            raise DataError(f"{self.path} has no {what}. Its topics: {topics}.")
         if len(choices) > 1:
             raise DataError(
                 f"{self.path} has a {what} on each of {', '.join(choices)}. Choose with {flag}."
@@ -118,8 +150,10 @@ class Bag(contextlib.ExitStack):
 
     def camera_topic(self, wanted: str = "") -> str:
         """Choose the camera: the one asked for, or else the only colour one, or the only one."""
-        firsts = {name: self.first(name) for name in self.of_type(*IMAGE_TYPES)}
+        firsts = self._first_images()
         cameras = [name for name, message in firsts.items() if not is_depth(message)]
+        if any(name.strip("/") == wanted.strip("/") for name in firsts.keys() - set(cameras)):
+            raise DataError(f"{wanted} holds depth; a camera image is needed.")
         if not wanted:
             cameras = [
                 name
@@ -131,22 +165,34 @@ class Bag(contextlib.ExitStack):
             ] or cameras
         return self.choose(wanted, cameras, "camera image", "--topic")
 
-    def _open(self, file: Path, stack: contextlib.ExitStack) -> Any:
-        try:
-            source = file
-            if file.suffix == ".zstd":
-                source = Path(stack.enter_context(tempfile.TemporaryDirectory()), file.stem)
-                with file.open("rb") as packed, source.open("wb") as plain:
-                    zstandard.ZstdDecompressor().copy_stream(packed, plain)
-            reader: Any = (rosbag1.Reader if source.suffix == ".bag" else rosbag2.Reader)(source)
-            return stack.enter_context(reader)
-        except Exception as error:
-            remedy = {".bag": "rosbag reindex", ".db3": "ros2 bag reindex"}.get(
-                file.suffix, "mcap recover"
-            )
-            raise DataError(
-                f"{file} is damaged or cut short ({error!s:.200}). Try `{remedy}`."
-            ) from error
+    def depth_topic(self, camera_topic: str) -> str:
+        """Return a depth topic that is registered to a camera; empty if there is none."""
+        firsts = self._first_images()
+        frame = firsts[camera_topic].header.frame_id
+        found = (
+            n for n, each in firsts.items() if is_depth(each) and each.header.frame_id == frame
+        )
+        return next(found, "")
+
+    def _first_images(self) -> dict[str, Any]:
+        found = ((name, next(self.messages([name]), None)) for name in self.of_type(*IMAGE_TYPES))
+        return {name: first[1] for name, first in found if first}
+
+    def _storage(self, file: Path) -> Storage:
+        if not (self._open and self._open.file == file):
+            self._close_storage()
+            self._open = Storage(file, self._lose)
+        return self._open
+
+    def _close_storage(self) -> None:
+        storage, self._open = self._open, None
+        if storage:
+            storage.close()
+
+    def _lose(self, what: str) -> None:
+        if what not in self.losses:
+            self.losses.append(what)
+            logging.getLogger(__name__).warning("%s: %s", self.path, what)
 
     def _report_missing(self, present: int) -> None:
         with contextlib.suppress(Exception):  # The metadata is only advice.
@@ -154,16 +200,11 @@ class Bag(contextlib.ExitStack):
                 "relative_file_paths"
             ]
             if len(listed) > present:
-                logging.getLogger(__name__).warning(
-                    "%s: %d of %d splits are missing; using the rest",
-                    self.path,
-                    len(listed) - present,
-                    len(listed),
-                )
+                self._lose(f"{len(listed) - present} of {len(listed)} splits are missing.")
 
 
 def _modern(msgtype: str) -> str:
-    package, *_, name = msgtype.split("/")
+    package, name = msgtype.partition("/")[0], msgtype.rpartition("/")[2]
     return TF_TYPE if name == "tfMessage" else f"{package}/msg/{name}"
 
 
@@ -176,9 +217,15 @@ def typestore(ros1: bool = False) -> Any:
     return store
 
 
-def _deserialise(raw: bytes, msgtype: str, reader: Any) -> Any:
-    if isinstance(reader, rosbag1.Reader):
-        return typestore(ros1=True).deserialize_ros1(raw, _modern(msgtype))
+def register_own(msgtype: str) -> None:
+    """Add one of this package's message types to `typestore`."""
+    text = shared_file(f"msg/{msgtype.rpartition('/')[2]}.msg").read_text("utf-8")
+    typestore().register(get_types_from_msg(text, msgtype))
+
+
+def _deserialise(raw: bytes, msgtype: str, ros1: bool) -> tuple[bytes, Any]:
+    if ros1:
+        return raw, typestore(ros1=True).deserialize_ros1(raw, msgtype)
     if raw[:4] == _ZSTD_MAGIC:  # CDR starts with a zero byte, so this cannot be mistaken.
-        raw = zstandard.decompress(raw, _MAX_MESSAGE_BYTES)
-    return typestore().deserialize_cdr(raw, _modern(msgtype))
+        raw = zstandard.decompress(raw, MAX_RECORD_BYTES)
+    return raw, typestore().deserialize_cdr(raw, msgtype)

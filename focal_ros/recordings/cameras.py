@@ -1,6 +1,7 @@
 """Frames from a V4L2 device, a GStreamer pipeline, a network stream, a video or pictures."""
 
 import dataclasses
+import functools
 import re
 import shlex
 import shutil
@@ -51,6 +52,11 @@ class CameraConfig(Settings):
     """The horizontal field of view, for want of a calibration; 0 means uncalibrated."""
 
 
+@functools.lru_cache(1)
+def _read_still(path: Path, modified_ns: int) -> np.ndarray:
+    return read_image(path)
+
+
 class Source:
     """`frames()` opens the source anew each time, and raises `DataError` when it fails."""
 
@@ -81,8 +87,10 @@ class Source:
         """Yield RGB `uint8` frames."""
         if self.live and self._pipeline:
             yield from self._gstreamer()
-        elif not self.live and (self._path.is_dir() or self._path.suffix.lower() in IMAGE_SUFFIXES):
+        elif not self.live and self._path.is_dir():
             yield from map(read_image, list_images([self._path]))
+        elif not self.live and self._path.suffix.lower() in IMAGE_SUFFIXES:
+            yield _read_still(self._path, self._path.stat().st_mtime_ns)
         else:
             yield from self._opencv()
 

@@ -17,8 +17,8 @@ from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import transform
 from focal_ros.progress import track
 from focal_ros.recordings import messages
-from focal_ros.recordings.bags import IMAGE_TYPES, Bag
-from focal_ros.recordings.images import decode_depth, decode_rgb, is_depth
+from focal_ros.recordings.bags import Bag
+from focal_ros.recordings.images import IMAGE_TYPES, decode_depth, decode_rgb, is_depth
 from focal_ros.recordings.keyframes import Posed, keyframes
 from focal_ros.recordings.poses import CameraTrack
 from focal_ros.settings import Positive, Settings

@@ -1,19 +1,24 @@
 """Decodes image messages from rclpy or from a bag, by cv_bridge's conventions but without it."""
 
+import io
 import sys
 import types
 from typing import Any
 
 import cv2
 import numpy as np
+from PIL import Image
 from rosbags.image import ImageError, image_to_cvimage
-from rosbags.image.image import to_cvtype
+from rosbags.image.image import ENCODINGMAP, to_cvtype
 
-from focal_ros.errors import DataError
+from focal_ros.errors import DataError, SettingError, suggest
+
+IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
 _DEPTH_ENCODINGS = ("16UC1", "32FC1")
 _PLAIN = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8"}
 _PLANAR = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
+_MAX_PIXELS = 64 << 20
 _PNG = b"\x89PNG"
 
 
@@ -29,19 +34,23 @@ def is_depth(message: Any) -> bool:
     )
 
 
-def decode_rgb(message: Any) -> np.ndarray:
-    """Return RGB `uint8`, (H, W, 3), for an `Image` or a `CompressedImage`."""
-    if is_depth(message):
+def decode_rgb(message: Any, encoding: str = "") -> np.ndarray:
+    """Return RGB `uint8`, (H, W, 3), for an `Image` or a `CompressedImage`.
+
+    `encoding` replaces that of an `Image` whose driver names the wrong one.
+    """
+    if is_depth(message) and not (encoding and hasattr(message, "encoding")):
         raise DataError(
             f"This is a depth image ({encoding_of(message)}); a camera image is needed."
         )
     if not hasattr(message, "encoding"):
-        return _decompress(message.data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)[
-            ..., ::-1
-        ].copy()
-    encoding = _PLAIN.get(message.encoding, message.encoding)
+        return _decode_compressed(message)
+    encoding = encoding or message.encoding
+    encoding = _PLAIN.get(encoding, encoding)
     try:
         pixels = _pixels(message, encoding)
+        if encoding == "rgb8":
+            return pixels
         if encoding in _PLANAR:
             return cv2.cvtColor(pixels, _PLANAR[encoding])
         native = types.SimpleNamespace(
@@ -52,8 +61,14 @@ def decode_rgb(message: Any) -> np.ndarray:
             is_bigendian=sys.byteorder == "big",
         )
         return np.asarray(image_to_cvimage(native, "rgb8"))  # type: ignore[arg-type]
-    except (ImageError, cv2.error) as error:
-        raise DataError(f"Cannot decode a {message.encoding} image: {error}") from None
+    except (ImageError, cv2.error, KeyError, ValueError) as error:
+        raise DataError(f"Cannot decode a {encoding} image: {error}") from None
+
+
+def check_encoding(encoding: str) -> None:
+    """Refuse an override that `decode_rgb` does not know."""
+    if encoding and encoding not in ENCODINGMAP:
+        raise SettingError(f"Unknown encoding '{encoding}'. {suggest(encoding, ENCODINGMAP)}")
 
 
 def decode_depth(message: Any) -> np.ndarray:
@@ -75,6 +90,8 @@ def decode_depth(message: Any) -> np.ndarray:
         ):  # Inverse depth, with its two constants in a header.
             scale, offset = np.frombuffer(data, "<f4", 2, 4)
             values = scale / (np.where(values, values, np.nan).astype(np.float32) - offset)
+    if values.ndim != 2 or values.dtype == np.uint8:
+        raise DataError(f"Depth compressed as '{message.format}' has lost its range. Use PNG.")
     metres = values.astype(np.float32) * np.float32(1 if values.dtype.kind == "f" else 0.001)
     metres[~((metres > 0) & (metres < np.inf))] = np.nan
     return metres
@@ -97,8 +114,28 @@ def _pixels(message: Any, encoding: str) -> np.ndarray:
     return values.reshape(rows, -1, channels) if channels > 1 else values
 
 
+def _decode_compressed(message: Any) -> np.ndarray:
+    encoding = encoding_of(message)
+    if encoding.startswith("bayer_") and encoding.endswith("8"):
+        # image_transport compresses a mosaic as it is, as a grey picture.
+        pixels = _decompress(message.data, cv2.IMREAD_ANYCOLOR)
+        if pixels.ndim == 2:
+            height, width = pixels.shape
+            mosaic = {"height": height, "width": width, "step": width, "data": pixels.ravel()}
+            return decode_rgb(types.SimpleNamespace(encoding=encoding, is_bigendian=0, **mosaic))
+    bgr = _decompress(message.data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+
+
 def _decompress(data: Any, flags: int) -> np.ndarray:
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if len(data) else None
+    try:
+        with Image.open(io.BytesIO(data)) as header:
+            width, height = header.size
+    except (OSError, ValueError, Image.DecompressionBombError):
+        width = height = 0
+    if width * height > _MAX_PIXELS:
+        raise DataError(f"A {width}x{height} image is over the limit of {_MAX_PIXELS >> 20} MP.")
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if width else None
     if pixels is None:
         raise DataError(
             f"A compressed image of {len(data)} bytes is damaged or in an unknown format."

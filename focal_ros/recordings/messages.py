@@ -5,6 +5,7 @@ share one description.
 """
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from focal_ros.errors import DataError
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.grid import OccupancyGrid
 from focal_ros.geometry.poses import from_quat, quat_xyzw
-from focal_ros.geometry.robot import Scan
+from focal_ros.geometry.ranging import Scan
 from focal_ros.geometry.transforms import TransformTree
 
 Fields = dict[str, Any]
@@ -30,6 +31,12 @@ def time(seconds: float) -> Fields:
 def header(stamp_s: float, frame: str) -> Fields:
     """A `Header`."""
     return {"stamp": time(stamp_s), "frame_id": frame}
+
+
+def same_header(source: Any) -> Fields:
+    """A copy of a `Header`, exact to the nanosecond."""
+    stamp = {"sec": source.stamp.sec, "nanosec": source.stamp.nanosec}
+    return {"stamp": stamp, "frame_id": source.frame_id}
 
 
 def xyz(values: Any) -> Fields:
@@ -65,6 +72,14 @@ def image(head: Any, pixels: np.ndarray) -> Fields:
     }
 
 
+def compressed_image(head: Any, rgb: np.ndarray) -> Fields:
+    """A `CompressedImage`, as image_transport writes a JPEG."""
+    import cv2
+
+    data = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].ravel()
+    return {"header": head, "format": "rgb8; jpeg compressed bgr8", "data": data}
+
+
 def camera_info(head: Any, camera: Pinhole) -> Fields:
     """A `CameraInfo` without distortion."""
     return {
@@ -85,6 +100,12 @@ def occupancy_grid(head: Any, grid: OccupancyGrid) -> Fields:
     origin = {"position": xyz((*grid.origin, 0)), "orientation": xyz((0, 0, 0, 1))}
     info = {"resolution": grid.resolution_m, "width": width, "height": height, "origin": origin}
     return {"header": head, "info": info, "data": grid.cells.ravel()}
+
+
+def info_topic_beside(image_topic: str) -> str:
+    """Name the `CameraInfo` topic that belongs to an image topic, by ROS's convention."""
+    folder, slash, _ = re.sub("/compressed(Depth)?$", "", image_topic).rpartition("/")
+    return f"{folder}{slash}camera_info"
 
 
 def seconds(stamp: Any) -> float:
@@ -120,9 +141,8 @@ def read_camera(info: Any, width: int, height: int) -> Pinhole | None:
 
 
 def read_grid(message: Any) -> OccupancyGrid:
-    """Read an `OccupancyGrid` whose cells line up with its frame."""
+    """Read an `OccupancyGrid`, leaving aside any turn of its origin; see `read_grid_turn`."""
     info = message.info
-    values = read_pose(info.origin.position, info.origin.orientation)
     if (
         len(message.data) != info.width * info.height
         or not len(message.data)
@@ -132,14 +152,21 @@ def read_grid(message: Any) -> OccupancyGrid:
             f"A {info.width}x{info.height} map has {len(message.data)} cells of "
             f"{info.resolution} m."
         )
-    if any(values[3:6]) and from_quat(values[:3], values[3:])[0, 0] < 0.999999:
-        raise DataError("The map's origin is rotated. Publish it with an origin yaw of 0.")
     cells = np.frombuffer(message.data, np.int8).reshape(info.height, info.width)
-    return OccupancyGrid(cells, info.resolution, (values[0], values[1]))
+    return OccupancyGrid(cells, info.resolution, read_xyz(info.origin.position)[:2])
+
+
+def read_grid_turn(message: Any) -> np.ndarray:
+    """Return the transform that turns `read_grid`'s result about its corner, into its frame."""
+    values = read_pose(message.info.origin.position, message.info.origin.orientation)
+    T = from_quat(values[:3], values[3:] if any(values[3:]) else (0, 0, 0, 1))
+    return np.asarray(T @ from_quat(np.negative(values[:3]), (0, 0, 0, 1)))
 
 
 def read_scan(message: Any, T_base_laser: np.ndarray) -> Scan:
     """Read a `LaserScan` by REP 117: +inf is clear, -inf too close, and NaN or 0 invalid."""
+    if not math.isfinite(message.angle_min + message.angle_increment + message.range_min):
+        raise DataError("A scan's angles or limits are not finite.")
     ranges = np.array(message.ranges, float)
     angles = message.angle_min + message.angle_increment * np.arange(len(ranges))
     too_close, clear = ranges == -np.inf, ranges > message.range_max

@@ -10,7 +10,7 @@ from focal_ros.geometry.transforms import TransformError, TransformTree
 from focal_ros.recordings import messages
 from focal_ros.recordings.bags import TF_TYPE, Bag
 
-_POSE_TYPES = (
+POSE_TYPES = (
     "geometry_msgs/msg/PoseStamped",
     "geometry_msgs/msg/PoseWithCovarianceStamped",
     "nav_msgs/msg/Odometry",
@@ -47,7 +47,7 @@ class CameraTrack:
             what = "pose (and TF does not move the camera)" if not pose_topic else "pose"
             self._follow(
                 bag,
-                bag.choose(pose_topic, bag.of_type(*_POSE_TYPES), what, "--pose-topic"),
+                bag.choose(pose_topic, bag.of_type(*POSE_TYPES), what, "--pose-topic"),
                 pose_of,
             )
 

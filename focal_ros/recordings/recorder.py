@@ -10,7 +10,7 @@ from rosbags.interfaces import Nodetype
 
 from focal_ros.errors import SettingError
 from focal_ros.files import atomic
-from focal_ros.recordings.bags import typestore
+from focal_ros.recordings.bags import register_own, typestore
 from focal_ros.recordings.messages import Fields
 
 _LATCHED = (
@@ -21,17 +21,17 @@ _LATCHED = (
 """QoS in Humble's notation, which Jazzy reads too."""
 
 
-class Recorder:
-    """The bag appears under its name when it is closed; an existing file is never replaced."""
+class Recorder(contextlib.ExitStack):
+    """The bag appears under its name when it is closed, unless a `with` block around it fails."""
 
-    def __init__(self, path: Path) -> None:
-        if path.suffix != ".mcap" or path.exists():
+    def __init__(self, path: Path, replace: bool = False) -> None:
+        super().__init__()
+        if path.suffix != ".mcap" or (path.exists() and not replace):
             raise SettingError(f"Cannot record to {path}. Give a new file name that ends in .mcap.")
-        self._stack = contextlib.ExitStack()
-        file = self._stack.enter_context(self._stack.enter_context(atomic(path)).open("wb"))
+        file = self.enter_context(self.enter_context(atomic(path)).open("wb"))
         self._writer = Writer(file, compression=CompressionType.LZ4)
         self._writer.start("ros2", "focal_ros")
-        self._stack.callback(self._writer.finish)
+        self.callback(self._writer.finish)
         self._channels: dict[str, int] = {}
 
     def write(
@@ -39,22 +39,21 @@ class Recorder:
     ) -> None:
         """Append one message."""
         if topic not in self._channels:
+            if msgtype not in typestore().types:
+                register_own(msgtype)
             definition = typestore().generate_msgdef(msgtype, ros_version=2)[0]
             schema = self._writer.register_schema(msgtype, "ros2msg", definition.encode())
             qos = {"offered_qos_profiles": _LATCHED if latched else ""}
             self._channels[topic] = self._writer.register_channel(topic, "cdr", schema, qos)
         data, stamp = (
-            typestore().serialize_cdr(_build(msgtype, fields), msgtype),
+            typestore().serialize_cdr(build(msgtype, fields), msgtype),
             round(stamp_s * 1e9),
         )
         self._writer.add_message(self._channels[topic], stamp, bytes(data), stamp)
 
-    def close(self) -> None:
-        """Finish the file."""
-        self._stack.close()
 
-
-def _build(msgtype: str, fields: Fields) -> Any:
+def build(msgtype: str, fields: Fields) -> Any:
+    """Make a message from the fields that are set."""
     store = typestore()
     values = {name: _value(kind, fields.get(name)) for name, kind in store.fielddefs[msgtype][1]}
     return store.types[msgtype](**values)
@@ -63,7 +62,7 @@ def _build(msgtype: str, fields: Fields) -> Any:
 def _value(kind: Any, given: Any) -> Any:
     node, detail = kind
     if node == Nodetype.NAME:
-        return _build(detail, given or {})
+        return build(detail, given or {})
     if node == Nodetype.BASE:
         return given if given is not None else "" if detail[0] == "string" else 0
     item, length = detail

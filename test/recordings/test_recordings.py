@@ -79,6 +79,35 @@ def test_malformed_images_are_errors(change):
         decode_rgb(types.SimpleNamespace(**{**vars(image(COLOUR, "rgb8")), **change}))
 
 
+def test_a_mislabelled_image_is_put_right_by_the_override():
+    wrong = image(PIXELS["yuv422_yuy2"], "yuv422")
+    assert abs(decode_rgb(wrong) - COLOUR.astype(int)).max() > 50
+    np.testing.assert_allclose(decode_rgb(wrong, "yuv422_yuy2"), COLOUR, atol=2)
+
+
+def compressed(name, pixels, suffix=".png"):
+    return types.SimpleNamespace(format=name, data=cv2.imencode(suffix, pixels)[1].ravel())
+
+
+def test_compressed_images_go_by_their_payload():
+    grey = compressed("yuv422; jpeg compressed mono8", np.full((6, 8), 90, np.uint8), ".jpg")
+    np.testing.assert_allclose(decode_rgb(grey), np.full((6, 8, 3), 90), atol=1)
+    mosaic = compressed("bayer_rggb8; png compressed bayer_rggb8", PIXELS["bayer_rggb8"])
+    np.testing.assert_allclose(decode_rgb(mosaic), COLOUR, atol=2)
+    clipped = compressed("16UC1; jpeg compressed mono8", np.full((6, 8), 255, np.uint8), ".jpg")
+    for decode, words in ((decode_rgb, "camera image is needed"), (decode_depth, "not PNG")):
+        with pytest.raises(DataError, match=words):
+            decode(clipped)
+    with pytest.raises(DataError, match="over the limit"):
+        decode_rgb(compressed("png", np.zeros((8200, 8200), np.uint8)))
+
+
+@given(st.binary(max_size=60), st.sampled_from([b"", b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"]))
+def test_damaged_compressed_images_are_errors(tail, start):
+    with pytest.raises(DataError):
+        decode_rgb(types.SimpleNamespace(format="jpeg", data=start + tail))
+
+
 def test_scans_follow_rep_117():
     message = types.SimpleNamespace(
         ranges=[1, np.inf, -np.inf, np.nan, 0],
@@ -121,12 +150,6 @@ def test_frames_are_sampled_evenly_and_shrunk_even_from_a_zstd_file(bag):
         32,
         3,
     )
-
-
-def test_a_cut_bag_names_the_remedy(bag):
-    bag.write_bytes(bag.read_bytes()[:-300])
-    with pytest.raises(DataError, match="mcap recover"):
-        sample_frames(bag, 10, 24)
 
 
 @pytest.mark.parametrize(
