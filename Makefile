@@ -9,16 +9,23 @@ unexport LD_LIBRARY_PATH RMW_IMPLEMENTATION
 endif
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 
-BUILD_INPUTS := setup.py pyproject.toml CMakeLists.txt $(wildcard msg/* action/* cmake/*.*)
+BUILD_INPUTS := setup.py pyproject.toml CMakeLists.txt $(wildcard msg/* srv/* action/* cmake/*.*)
 
-.PHONY: demo test lint
+.PHONY: demo test test-nodes test-library lint
 
 demo: $(VENV)/.ros
 	$(BIN)/focal demo
 
 test: lint
 	$(BIN)/focal prepare
-	$(BIN)/pytest
+	$(MAKE) --jobs=2 --keep-going --output-sync test-nodes test-library
+
+# The nodes' tests mostly wait, so the others run beside them and give way.
+test-nodes:
+	$(BIN)/pytest test/nodes
+
+test-library:
+	nice $(BIN)/pytest --ignore=test/nodes
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
@@ -35,5 +42,5 @@ $(VENV)/.ros: $(BUILD_INPUTS) | $(BIN)/pip
 	touch $@
 
 $(VENV)/.test: $(BUILD_INPUTS) | $(BIN)/pip
-	$(BIN)/pip install --editable '.[ros,test]'
+	FOCAL_TEST_INTERFACES=1 $(BIN)/pip install --editable '.[ros,test]'
 	touch $@ $(VENV)/.ros

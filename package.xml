@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>focal_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>On-robot active vision: repair the frame, then move to a better one.</description>
   <maintainer email="maintainers@focal-ros.example">The focal_ros maintainers</maintainer>
   <license>Apache-2.0</license>
@@ -23,6 +23,7 @@
   <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_srvs</exec_depend>
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 

@@ -19,7 +19,8 @@ ROS_MESSAGES = [
     *("action", "diagnostic", "geometry", "lifecycle", "nav"),
     *("rosgraph", "sensor", "std", "trajectory", "visualization"),
 ]
-ROS_PACKAGES = ["rclpy[fastrtps]", *(f"{name}-msgs" for name in ROS_MESSAGES)]
+ROS_PACKAGES = ["rclpy[fastrtps]", "std-srvs", *(f"{name}-msgs" for name in ROS_MESSAGES)]
+DIFFUSION = ["diffusers>=0.30", "transformers>=4.45"]
 
 
 def ros_prefix():
@@ -70,27 +71,29 @@ class MaybeBinary(Distribution):
 
 setup(
     name="focal_ros",
-    version="0.1.0",
+    version="0.2.0",
     description="On-robot active vision for ROS 2: repair the frame, then move to a better one",
     long_description=(ROOT / "README.md").read_text("utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["focal_ros*"]),
-    package_data={"focal_ros": ["py.typed", "frost/codebooks/*.safetensors"]},
+    package_data={"focal_ros": ["py.typed", "*/*/*.safetensors", "replay/*.html"]},
     data_files=[
         (
             f"share/focal_ros/{folder}",
             [f"{folder}/{path.name}" for path in sorted((ROOT / folder).glob("*.*"))],
         )
-        for folder in ("config", "launch")
+        for folder in ("config", "config/robots", "launch", "msg")
     ],
     entry_points={"console_scripts": ["focal = focal_ros.cli.main:main"]},
     install_requires=[
         "filelock",
         "gsply[sogs,spz]>=0.4.6",
         "imagecorruptions-imaug>=1.1.5",
+        "jinja2",
         "joblib>=1.3",
+        "lz4",
         "matplotlib>=3.7",
         "mcap>=1.2",
         "msgspec>=0.18",
@@ -118,10 +121,11 @@ setup(
     extras_require={
         "ros": [f"ros-jazzy-{name}; {HAS_ROS_WHEELS}" for name in ROS_PACKAGES],
         "cuda": ["gsplat>=1.5"],
-        "bench": ["gausscam[webgpu]==0.1.5", "onnx", "onnxruntime"],
+        "diffusion": DIFFUSION,
+        "bench": [*DIFFUSION, "gausscam[webgpu]==0.1.5", "onnx", "onnxruntime"],
         "test": [
             *("gsplat>=1.5", "hypothesis", "import-linter", "mypy", "playwright", "pytest", "ruff"),
-            "types-psutil",
+            *("types-psutil", *DIFFUSION),
         ],
     },
     distclass=MaybeBinary,

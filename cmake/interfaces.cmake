@@ -6,6 +6,9 @@ find_package(rosidl_default_generators REQUIRED)
 find_package(action_msgs REQUIRED)
 find_package(geometry_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
+foreach(package ${MORE_PACKAGES})
+  find_package(${package} REQUIRED)
+endforeach()
 
 # The wheels' targets name include folders of the machine that built them.
 get_property(imported DIRECTORY PROPERTY IMPORTED_TARGETS)

@@ -8,6 +8,7 @@
     # Wall-clock limits. The simulator stops its clock while it renders, so they are wider here.
     stale_s: 2.0
     max_rate_hz: 5.0
+    max_distance_m: 100.0
 
 /**/sim:
   ros__parameters:

@@ -5,7 +5,7 @@ import os
 import pkgutil
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The generated `msg` and `action` packages lie in the install prefix, which a checkout would hide.
 __path__ = pkgutil.extend_path(__path__, __name__)
@@ -13,6 +13,8 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _EXPORTS = {
+    "Canonicalizer": "canonical.canonicalizer",
+    "Family": "canonical.family",
     "FocalError": "errors",
     "Frost": "frost.classifier",
     "ScorerConfig": "scoring.scorer",

@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import functools
+import importlib
 import inspect
 import itertools
 import os
@@ -13,7 +14,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from focal_ros.errors import SettingError, suggest
+from focal_ros.errors import ModelError, SettingError, suggest
 
 _LARGE = 1e9  # Bounds also shut out NaN and infinity.
 Finite = Annotated[float, msgspec.Meta(ge=-_LARGE, le=_LARGE)]
@@ -79,6 +80,17 @@ def refuse_unknown(names: Iterable[Any], known: Iterable[str], what: str) -> Non
     for name in names:
         if name not in known:
             raise SettingError(f"Unknown {what} '{name}'. {suggest(str(name), known)}")
+
+
+def instantiate(path: str, what: str) -> Any:
+    """Import a user's `package.module:Class`, and call it without arguments."""
+    module, _, name = path.partition(":")
+    try:
+        return getattr(importlib.import_module(module), name)()
+    except Exception as error:
+        raise ModelError(
+            f"Cannot use the {what} '{path}': {error!r}. Give package.module:Class, on PYTHONPATH."
+        ) from error
 
 
 def read_yaml(path: Path) -> Any:

@@ -63,6 +63,11 @@ def labelled_photos(
     return list(map(read_image, files)), np.array([index[file.parent.name] for file in files])
 
 
+def object_vocabulary(named: Mapping[str, str], known: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the known labels, and then those of the objects that they lack."""
+    return (*known, *sorted(set(named.values()) - set(known)))
+
+
 def race(
     runners: Mapping[str, Callable[[], object]], rounds: int, repeats: int = 3
 ) -> dict[str, float]:

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Stream numbered frames at 30 Hz from the real `camera` node to another process."""
     require_ros()
-    from focal_ros.nodes.frame_counter import NUMBERS, count_frames
+    from focal_ros.nodes.probes import NUMBERS, count_frames
 
     os.environ["ROS_DOMAIN_ID"] = private_domain()
     configure_dds(os.environ, simulated=True)

@@ -15,7 +15,10 @@ COMMANDS = {
     "demo": ("cli.demo", "Run one search in the built-in world, through the ROS nodes"),
     "search": ("cli.search", "Run one search in a simulated scene, without ROS"),
     "up": ("cli.up", "Start the nodes without `ros2 launch`"),
+    "replay": ("cli.replay", "Score a bag and write a report, without ROS"),
     "classify": ("cli.classify", "Name pictures and their corruption"),
+    "canonicalize": ("cli.canonicalize", "Undo the rotation, tint or exposure of pictures"),
+    "calibrate": ("cli.calibrate", "Fit the energy behind that to your own frames"),
     "frost fit": ("cli.frost_fit", "Fit a FROST codebook to your own frames"),
     "render": ("cli.render", "Render one view of a scene"),
     "scene info": ("cli.scene_info", "Show a scene's up axis, floor, scale and starting pose"),
@@ -27,6 +30,9 @@ COMMANDS = {
     "bench render": ("bench.render", "Time the renderer against gausscam"),
     "bench search": ("bench.search", "Compare the search with its rivals"),
     "bench frost": ("bench.frost", "Measure FROST on the 15 corruptions"),
+    "bench canonicalize": ("bench.canonicalize", "Compare the repair of frames with its rivals"),
+    "bench pipeline": ("bench.pipeline", "Measure latency through DDS, stopping times and memory"),
+    "bench replay": ("bench.replay", "Time `focal replay` against its bare models"),
     "bench transport": ("bench.transport", "Count the raw frames that cross DDS"),
 }
 
@@ -88,4 +94,4 @@ def _explain(argv: list[str]) -> None:
         typed = " ".join(words[: 1 + bool(related)])
         raise SettingError(f"Unknown command '{typed}'. {suggest(typed, related or COMMANDS)}")
     print("usage: focal COMMAND [--help]\n")
-    print("\n".join(f"  {name:17}{COMMANDS[name][1]}" for name in related or COMMANDS))
+    print("\n".join(f"  {name:20}{COMMANDS[name][1]}" for name in related or COMMANDS))

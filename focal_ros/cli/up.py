@@ -6,7 +6,7 @@ import time
 
 from focal_ros.cli.flags import add_settings
 from focal_ros.errors import SettingError
-from focal_ros.nodes.environment import SIM_NAMESPACE, interrupt_on_signals
+from focal_ros.nodes.environment import interrupt_on_signals
 from focal_ros.nodes.processes import Processes
 from focal_ros.nodes.setups import SETUPS, load_setup
 from focal_ros.progress import say
@@ -24,15 +24,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Any parameter, or NODE.NAME for one node's.",
     )
     parser.add_argument(
-        "--config", default="", help="A YAML file whose parameters go over the shipped ones."
+        "--config",
+        default="",
+        help="A YAML file, or an example's name, to lay over the shipped parameters.",
     )
-    parser.add_argument("--namespace", default=SIM_NAMESPACE, help="Of the nodes and their topics.")
+    parser.add_argument("--namespace", help="Of the nodes; by default sim, replay or none.")
     parser.add_argument("--view", action="store_true", help="Serve the live page on localhost.")
     add_settings(parser, WorldConfig)
 
 
 def run(args: argparse.Namespace) -> None:
-    """Run the nodes until Ctrl-C, or until one of them fails."""
+    """Run the nodes until Ctrl-C, until the bag ends, or until one of them fails."""
     overrides = {
         s.name: getattr(args, s.name) for s in describe(WorldConfig) if hasattr(args, s.name)
     }
@@ -42,8 +44,10 @@ def run(args: argparse.Namespace) -> None:
             raise SettingError(f"'{word}' is not a parameter. Write NAME:=VALUE.")
     nodes = load_setup(args.setup, args.config, overrides, args.view)
     interrupt_on_signals()
-    with contextlib.suppress(KeyboardInterrupt), Processes(nodes, args.namespace) as processes:
-        say(f"Starting {', '.join(nodes)} in /{args.namespace.strip('/')}. Ctrl-C stops them.")
-        while True:
+    namespace = SETUPS[args.setup] if args.namespace is None else args.namespace
+    processes = Processes(nodes, namespace, isolated=bool(SETUPS[args.setup]))
+    with contextlib.suppress(KeyboardInterrupt), processes:
+        say(f"Starting {', '.join(nodes)} in /{namespace.strip('/')}. Ctrl-C stops them.")
+        while not processes.played_out:
             time.sleep(0.2)
             processes.check()

@@ -2,24 +2,21 @@
 
 import dataclasses
 import functools
-import json
 from pathlib import Path
 
 import msgspec
 import numpy as np
-import safetensors
-import safetensors.numpy
 
 from focal_ros.errors import ModelError
-from focal_ros.files import atomic
 from focal_ros.frost.selector import Selector
 from focal_ros.frost.spectrum import features
 from focal_ros.runtime.network import Network
+from focal_ros.runtime.stored import Format
 from focal_ros.scoring.energy import softmax
 from focal_ros.sim.corruptions import CLEAN
 
-FORMAT_VERSION = 1
-"""Covers the file's layout and the features in `spectrum`."""
+FORMAT = Format("frost", 1, "FROST codebook", "Make one with `focal frost fit`.")
+"""The version covers the file's layout and the features in `spectrum`."""
 
 GENERIC = "generic"
 SHIPPED = Path(__file__).parent / "codebooks"
@@ -116,46 +113,19 @@ class Codebook(_Header):
     def save(self, path: Path) -> None:
         """Write one safetensors file."""
         sections = {"selector": vars(self.selector), "set": self.sets, "exemplars": self.exemplars}
-        tensors = {
-            f"{section}/{name}": np.array(values, np.float32, order="C")
-            for section, named in sections.items()
-            for name, values in named.items()
-        }
         header = _Header(self.model, self.fingerprint, self.corruptions, self.groups)
-        metadata = {"format_version": FORMAT_VERSION, **dataclasses.asdict(header)}
-        with atomic(path) as draft:
-            draft.write_bytes(safetensors.numpy.save(tensors, {"frost": json.dumps(metadata)}))
+        FORMAT.save(path, dataclasses.asdict(header), sections)
 
     @classmethod
     def load(cls, path: Path) -> "Codebook":
         """Read a file that `save` wrote."""
-        try:
-            with safetensors.safe_open(path, "np") as file:
-                metadata = json.loads((file.metadata() or {})["frost"])
-                if metadata["format_version"] > FORMAT_VERSION:
-                    raise ModelError(
-                        f"{path} has format version {metadata['format_version']}, but this release "
-                        f"reads up to {FORMAT_VERSION}. Upgrade focal_ros."
-                    )
-                sections: dict[str, dict[str, np.ndarray]] = {
-                    "selector": {},
-                    "set": {},
-                    "exemplars": {},
-                }
-                for key in file.keys():  # noqa: SIM118
-                    section, name = key.split("/", 1)
-                    sections[section][name] = file.get_tensor(key)
+        with FORMAT.open(path) as (description, sections):
             return cls(
-                **vars(msgspec.convert(metadata, _Header)),
+                **vars(msgspec.convert(description, _Header)),
                 selector=Selector(**sections["selector"]),
                 sets=sections["set"],
-                exemplars=sections["exemplars"],
+                exemplars=sections.get("exemplars", {}),
             )
-        except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
-            raise ModelError(
-                f"{path} is not a readable FROST codebook ({error}). "
-                "Make one with `focal frost fit`."
-            ) from None
 
     @property
     def _fallback(self) -> str:

@@ -4,6 +4,8 @@ import dataclasses
 
 from focal_ros.frost.codebook import Diagnosis
 
+HOLD_FRAMES = 3
+
 
 class Hysteresis:
     """Changes set only after `hold_frames` frames in a row have asked for another."""

@@ -43,6 +43,12 @@ class OccupancyGrid:
         """Return the positions of cells, (..., 2)."""
         return (np.stack([column, row], -1) + 0.5) * self.resolution_m + self.origin
 
+    def fenced(self, centre_xy: np.ndarray, radius_m: float) -> "OccupancyGrid":
+        """Return the grid with everything outside a circle blocked."""
+        offsets = self.centre(*np.indices(self.cells.shape)) - centre_xy
+        inside = np.hypot(offsets[..., 0], offsets[..., 1]) <= radius_m
+        return dataclasses.replace(self, cells=np.where(inside, self.cells, np.int8(UNKNOWN)))
+
     def clearance(self, xy: ArrayLike) -> np.ndarray:
         """Return the distance from points (..., 2) to whatever blocks; 0 outside the grid."""
         points = np.asarray(xy, float)

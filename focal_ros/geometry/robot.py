@@ -35,6 +35,9 @@ class RobotConfig(Settings):
     max_turn_rate: Positive = 1.2
     """In rad/s."""
 
+    max_turn_acceleration: Positive = 3.0
+    """In rad/s^2."""
+
     max_joint_speed: Positive = 2.0
     """Of the head, in rad/s."""
 
@@ -108,21 +111,3 @@ class Frame:
 
     camera: Pinhole
     stance: Stance
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Scan:
-    """Ranges in a level plane: infinity where a beam met nothing, NaN where it is invalid."""
-
-    ranges_m: np.ndarray
-    angles: np.ndarray
-    """In the base frame."""
-
-    origin: tuple[float, float] = (0.0, 0.0)
-    """The sensor's position in the base frame."""
-
-    def hits(self) -> np.ndarray:
-        """Return the points that were hit, (N, 2), in the base frame."""
-        hit = np.isfinite(self.ranges_m)
-        rays = np.column_stack([np.cos(self.angles[hit]), np.sin(self.angles[hit])])
-        return rays * self.ranges_m[hit, None] + self.origin

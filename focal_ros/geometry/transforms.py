@@ -81,6 +81,11 @@ class TransformTree:
             old = bisect.bisect_left(edge.stamps, edge.stamps[-1] - self._keep_s)
             del edge.stamps[:old], edge.values[:old]
 
+    def forget_motion(self) -> None:
+        """Keep only the static transforms, for when time has jumped."""
+        with self._lock:
+            self._edges = {child: edge for child, edge in self._edges.items() if edge.static}
+
     def lookup(self, target: str, source: str, stamp_s: float | None = None) -> np.ndarray:
         """Return `T_target_source` at a time, or from the newest values."""
         with self._lock:

@@ -1,13 +1,16 @@
 """Steers the base and the head to one viewpoint."""
 
+import cmath
 import dataclasses
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from focal_ros.errors import FocalError
 from focal_ros.geometry.poses import bearing, wrap
-from focal_ros.geometry.robot import RobotConfig, Scan, Stance, Viewpoint
+from focal_ros.geometry.ranging import LOWEST_M, Reading
+from focal_ros.geometry.robot import RobotConfig, Stance, Viewpoint
 from focal_ros.motion.guard import safe_speed
 from focal_ros.motion.obstacles import Obstacles
 from focal_ros.motion.paths import Paths
@@ -18,6 +21,7 @@ STAY_M = 0.08
 _ARRIVED_M = 0.04
 _AIMED = math.radians(1.5)
 _LOOK_AHEAD_M = 0.2
+_WATCHED_M = 0.55
 _TURN_FIRST = math.radians(30)
 _PATIENCE_S = 2.0
 _REPLANS = 2
@@ -46,10 +50,24 @@ def base_xy(stance: Stance, eye_xy: np.ndarray, gaze: np.ndarray) -> np.ndarray:
     return np.asarray(eye_xy - np.stack([facing.real, facing.imag], -1))
 
 
+def aim(robot: RobotConfig, stance: Stance, gaze: np.ndarray) -> tuple[tuple[float, float], float]:
+    """Return the pan and tilt that face `gaze` best, and the turn that is left for the base."""
+    yaw, tilt = bearing(gaze - stance.eye)
+    pan = float(wrap(yaw - stance.yaw))
+    head = robot.within_head_limits(pan, float(tilt)) if robot.pan_tilt else stance.head
+    return head, float(wrap(pan - head[0]))
+
+
+def is_aimed(stance: Stance, head: tuple[float, float]) -> bool:
+    """Tell whether the camera has reached a pan and tilt."""
+    return bool(abs(np.subtract(head, stance.head)).max() < _AIMED)
+
+
 class Driver:
     """Call `step` with each new pose until it arrives or raises `Blocked`.
 
     The head follows the gaze point all the way, so frames taken while driving show the target.
+    With `watch_the_way`, for a robot whose only range sensor is on it, it looks ahead instead.
     """
 
     def __init__(
@@ -59,8 +77,9 @@ class Driver:
         viewpoint: Viewpoint,
         stance: Stance,
         now_s: float,
+        watch_the_way: bool = False,
     ) -> None:
-        self._robot, self._obstacles = robot, obstacles
+        self._robot, self._obstacles, self._watch_the_way = robot, obstacles, watch_the_way
         eye, self._gaze = np.array(viewpoint.eye), np.array(viewpoint.gaze)
         if not np.isfinite([eye, self._gaze]).all():
             raise Blocked("The viewpoint is not finite.")
@@ -71,32 +90,27 @@ class Driver:
                 raise Blocked("The viewpoint needs driving, but the base is fixed.")
             self._plan(stance, now_s)
         self._replans = 0
-        self._speed, self._last_s = 0.0, now_s
+        self._velocity, self._turning, self._last_s = 0j, 0.0, now_s
         self._progress_s, self._progress_stance = now_s, stance
 
-    def step(self, stance: Stance, scan: Scan | None, now_s: float) -> Command:
-        """Return the next command. Without a scan the base turns but never drives."""
+    def step(self, stance: Stance, readings: Sequence[Reading], now_s: float) -> Command:
+        """Return the next command. Without readings the base turns but never drives."""
         dt_s, self._last_s = min(max(now_s - self._last_s, 0), 0.2), now_s
         self._check_progress(stance, now_s)
-        yaw, tilt = bearing(self._gaze - stance.eye)
-        pan = float(wrap(yaw - stance.yaw))
-        head = (
-            self._robot.within_head_limits(pan, float(tilt))
-            if self._robot.pan_tilt
-            else stance.head
-        )
-        sent = head if self._robot.pan_tilt else None
-
         if len(self.path) and np.linalg.norm(self._goal - stance.xy) < _ARRIVED_M:
             self.path = np.empty((0, 2))
-        if len(self.path):
-            return Command(*self._drive(stance, scan, dt_s, wrap(pan - head[0])), sent)
-        unaimed = float(wrap(pan - head[0])) if self._robot.drive != "none" else 0.0
-        if abs(unaimed) > _AIMED:
-            return Command(0.0, 0.0, self._turn(unaimed), sent)
-        return Command(
-            0.0, 0.0, 0.0, sent, bool(abs(np.subtract(head, stance.head)).max() < _AIMED)
-        )
+        robot, gaze = self._robot, self._gaze
+        offset = self._carrot(stance.xy) - stance.xy if len(self.path) else None
+        if offset is not None and self._watch_the_way:
+            ahead = offset / (np.linalg.norm(offset) + 1e-9) * (robot.radius_m + _WATCHED_M)
+            gaze = stance.T_world_base[:3, 3] + (*ahead, LOWEST_M)
+        head, unaimed = aim(robot, stance, gaze)
+        sent = head if robot.pan_tilt else None
+        if offset is not None:
+            return Command(*self._drive(stance, offset, readings, dt_s, unaimed), sent)
+        if abs(unaimed) > _AIMED and robot.drive != "none":
+            return Command(0.0, 0.0, self._turn(unaimed, dt_s), sent)
+        return Command(0.0, 0.0, self._turn(0, dt_s), sent, is_aimed(stance, head))
 
     def _plan(self, stance: Stance, now_s: float) -> None:
         path = Paths(self._obstacles.around(stance.xy, now_s), stance.xy, self._robot.radius_m).to(
@@ -124,22 +138,32 @@ class Driver:
             self._plan(stance, now_s)
 
     def _drive(
-        self, stance: Stance, scan: Scan | None, dt_s: float, unaimed: float
+        self,
+        stance: Stance,
+        offset: np.ndarray,
+        readings: Sequence[Reading],
+        dt_s: float,
+        unaimed: float,
     ) -> tuple[float, float, float]:
-        robot, offset = self._robot, self._carrot(stance.xy) - stance.xy
+        robot = self._robot
         off_course = float(wrap(math.atan2(offset[1], offset[0]) - stance.yaw))
         heading = off_course if robot.drive == "holonomic" else 0.0
         remaining = float(np.linalg.norm(self._goal - stance.xy))
         speed = min(
             robot.max_speed * max(1 - ((off_course - heading) / _TURN_FIRST) ** 2, 0),
-            self._speed + robot.max_acceleration * dt_s,
             math.sqrt(robot.max_acceleration * remaining),
             2.5 * remaining,
-            safe_speed(scan, heading, robot) if scan else 0.0,
         )
-        self._speed = speed
-        turning = self._turn(unaimed if robot.drive == "holonomic" else off_course)
-        return speed * math.cos(heading), speed * math.sin(heading), turning
+        change, most = cmath.rect(speed, heading) - self._velocity, robot.max_acceleration * dt_s
+        velocity = self._velocity + change * min(most / (abs(change) + 1e-12), 1)
+        # Only the guard may brake harder than the limit.
+        remembered = self._obstacles.near(stance) if self._watch_the_way else np.empty((0, 2))
+        safe = safe_speed(
+            readings, cmath.phase(velocity) if velocity else heading, robot, remembered
+        )
+        self._velocity = velocity * min(safe / (abs(velocity) + 1e-12), 1)
+        turning = self._turn(unaimed if robot.drive == "holonomic" else off_course, dt_s)
+        return self._velocity.real, self._velocity.imag, turning
 
     def _carrot(self, xy: np.ndarray) -> np.ndarray:
         """Return the point a little further along the path than the robot is."""
@@ -151,5 +175,9 @@ class Driver:
                 return np.asarray(start + (end - start) * min((along + _LOOK_AHEAD_M) / length, 1))
             self.path = self.path[1:]
 
-    def _turn(self, error: float) -> float:
-        return float(np.clip(3 * error, -self._robot.max_turn_rate, self._robot.max_turn_rate))
+    def _turn(self, error: float, dt_s: float) -> float:
+        acceleration = self._robot.max_turn_acceleration
+        rate = min(3 * abs(error), self._robot.max_turn_rate, math.sqrt(acceleration * abs(error)))
+        most = acceleration * dt_s
+        self._turning += min(max(math.copysign(rate, error) - self._turning, -most), most)
+        return self._turning

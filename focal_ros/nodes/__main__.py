@@ -31,7 +31,7 @@ def main() -> int:
         node_class = getattr(
             importlib.import_module(f"focal_ros.nodes.{name}"), f"{name.title()}Node"
         )
-        configure_dds(os.environ, node_class.simulated)
+        configure_dds(os.environ, bool(node_class.private_namespace))
         run(node_class, name, sys.argv[1:])
     except (FocalError, OSError) as error:
         print(f"{name}: {error}", file=sys.stderr)

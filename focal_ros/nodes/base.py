@@ -17,7 +17,6 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from focal_ros.errors import FocalError, SettingError
-from focal_ros.nodes.environment import SIM_NAMESPACE
 from focal_ros.nodes.ros import NEWEST, QUEUED, send
 from focal_ros.nodes.settings import NODES, NodeConfig
 from focal_ros.recordings import messages
@@ -34,12 +33,15 @@ class BaseNode(LifecycleNode):
     Whatever `start` creates through this class goes away again on deactivation.
     """
 
-    simulated: ClassVar[bool] = False
+    private_namespace: ClassVar[str | None] = None
+    """Set for a node that must never reach a real robot; it also keeps discovery on this host."""
+
+    ros_arguments: ClassVar[tuple[str, ...]] = ()
     live: ClassVar[tuple[str, ...]] = ()
     """Parameters that may change while the node is configured."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(name, namespace=SIM_NAMESPACE if self.simulated else None)
+        super().__init__(name, namespace=self.private_namespace)
         self._classes = NODES[name]
         # A shared file may also hold the other nodes' parameters.
         known = {setting.name for classes in NODES.values() for setting in describe(*classes)}
@@ -59,6 +61,9 @@ class BaseNode(LifecycleNode):
         self.add_on_set_parameters_callback(self._on_parameters)
 
         self.failure: Exception | None = None
+        self.finished = False
+        """Set by a node whose work is over, to end its process."""
+
         self.stopping = threading.Event()
         """Set while the node is not active; worker threads watch it."""
 
@@ -148,7 +153,11 @@ class BaseNode(LifecycleNode):
         """Warn, at most every five seconds for each `what`."""
         if time.monotonic() - self._complained_s.get(what, -5.0) >= 5:
             self._complained_s[what] = time.monotonic()
-            self.get_logger().warning(f"{what}: {detail}")
+            self.warn(f"{what}: {detail}")
+
+    def warn(self, text: str) -> None:
+        """Log a warning."""
+        self.get_logger().warning(text)
 
     def halt(self) -> None:
         """Stop, wait for the workers, and disconnect."""
@@ -191,9 +200,7 @@ class BaseNode(LifecycleNode):
             if self.executor is None:
                 self.failure = error
             else:
-                self.get_logger().error(
-                    str(error) if isinstance(error, FocalError) else repr(error)
-                )
+                self.warn(str(error) if isinstance(error, FocalError) else repr(error))
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
 
@@ -229,7 +236,10 @@ def run(node_class: type[BaseNode], name: str, argv: list[str]) -> None:
     """Run a node until SIGINT or SIGTERM. Signals are ours, so a stop can still be published."""
     with contextlib.ExitStack() as stack:
         try:
-            rclpy.init(args=argv, signal_handler_options=SignalHandlerOptions.NO)
+            rclpy.init(
+                args=[*argv, *node_class.ros_arguments],
+                signal_handler_options=SignalHandlerOptions.NO,
+            )
         except Exception as error:
             raise SettingError(f"ROS cannot start with these arguments: {error}") from None
         stack.callback(rclpy.try_shutdown)
@@ -246,8 +256,10 @@ def run(node_class: type[BaseNode], name: str, argv: list[str]) -> None:
             node.trigger_activate()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
-        while not signalled and not node.failure:
-            executor.spin_once(0.05)
+        try:
+            while not (signalled or node.failure or node.finished):
+                executor.spin_once(0.05)
+        finally:
+            node.wind_down(executor.spin_once)
         if node.failure:
             raise node.failure
-        node.wind_down(executor.spin_once)

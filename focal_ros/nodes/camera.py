@@ -5,13 +5,13 @@ import time
 from pathlib import Path
 
 import numpy as np
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from focal_ros.errors import DataError
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.nodes.base import ERROR, OK, WARN, BaseNode, Status
-from focal_ros.nodes.feed import IMAGE_TOPIC, INFO_TOPIC
-from focal_ros.nodes.ros import FRAMES, send
+from focal_ros.nodes.ros import FRAMES, SENSOR, send
+from focal_ros.nodes.settings import CameraNodeConfig, ImageTopics
 from focal_ros.recordings import messages
 from focal_ros.recordings.cameras import Calibration, CameraConfig, Source
 
@@ -31,8 +31,14 @@ class CameraNode(BaseNode):
 
     def start(self) -> None:
         """Begin streaming."""
-        self._image = self.advertise(Image, IMAGE_TOPIC, FRAMES)
-        self._info = self.advertise(CameraInfo, INFO_TOPIC)
+        topics = self.config(ImageTopics)
+        qos = SENSOR if self.config(CameraNodeConfig).best_effort else FRAMES
+        compressed = f"{self.resolve_topic_name(topics.image_topic)}/compressed"
+        self._outputs = (
+            (self.advertise(Image, topics.image_topic, qos), messages.image),
+            (self.advertise(CompressedImage, compressed, qos), messages.compressed_image),
+        )
+        self._info = self.advertise(CameraInfo, topics.info)
         self._count, self._problem, self._due_s = 0, "", time.monotonic()
         self.work(self._stream)
 
@@ -48,7 +54,7 @@ class CameraNode(BaseNode):
         if not (self._calibration or self._config.fov_deg):
             return (
                 WARN,
-                "Streaming uncalibrated. Set calibration or fov_deg to search with it.",
+                "Streaming uncalibrated. Set calibration or fov_deg.",
                 values,
             )
         return OK, "Streaming", values
@@ -89,5 +95,7 @@ class CameraNode(BaseNode):
                 header, Pinhole.with_fov(width, height, self._config.fov_deg)
             )
         send(self._info, info)
-        send(self._image, messages.image(header, rgb))
+        for publisher, describe in self._outputs:
+            if publisher.get_subscription_count():
+                send(publisher, describe(header, rgb))
         self._count, self._problem = self._count + 1, ""

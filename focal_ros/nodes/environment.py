@@ -6,13 +6,13 @@ import os
 import signal
 import sys
 from collections.abc import MutableMapping
-from pathlib import Path
 
 from focal_ros.errors import FocalError
+from focal_ros.files import shared_file
 
-SIM_NAMESPACE = "sim"
+SIM_NAMESPACE, REPLAY_NAMESPACE = "sim", "replay"
 OPEN_NETWORK = "FOCAL_SIM_ON_NETWORK"
-"""Set this variable to 1 to let other hosts see a simulation."""
+"""Set this variable to 1 to let other hosts see a simulation or a replay."""
 
 SUPERVISED = "FOCAL_SUPERVISED"
 """Set for a node that must not outlive the command that started it."""
@@ -24,15 +24,6 @@ def end_with_parent() -> None:
     """Have Linux send SIGTERM when a supervising parent dies, even by SIGKILL."""
     if os.environ.get(SUPERVISED):
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
-
-
-def shared_file(name: str) -> Path:
-    """Find a file such as `config/sim.yaml`, in a checkout or under the install prefix."""
-    parents = Path(__file__).absolute().parents
-    for folder in (parents[2], *(parent / "share/focal_ros" for parent in parents)):
-        if (folder / name).is_file():
-            return folder / name
-    raise FocalError(f"{name} is missing from this install. Install focal_ros again.")
 
 
 def configure_dds(environment: MutableMapping[str, str], simulated: bool) -> None:

@@ -1,6 +1,7 @@
-"""Subscribes to a camera, and holds only its newest frames."""
+"""Subscribes to an image topic as its publishers offer it, and holds only the newest frames."""
 
 import collections
+import dataclasses
 import threading
 import time
 from collections.abc import Callable
@@ -12,30 +13,59 @@ from sensor_msgs.msg import Image
 
 from focal_ros.errors import DataError
 from focal_ros.nodes.base import OK, WARN, BaseNode, Status
-from focal_ros.nodes.ros import NEWEST, SENSOR
-from focal_ros.nodes.settings import RateConfig
-from focal_ros.recordings.images import decode_rgb
+from focal_ros.nodes.ros import NEWEST, SENSOR, message_type
+from focal_ros.nodes.settings import ImageTopics, InputConfig, RateConfig
+from focal_ros.recordings import messages
+from focal_ros.recordings.images import IMAGE_TYPES, decode_rgb
 
-IMAGE_TOPIC, DEPTH_TOPIC, INFO_TOPIC = "camera/image_raw", "camera/depth", "camera/camera_info"
 _SILENT_S = 3.0
+_JUMP_S = 0.5
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Arrival:
+    """An `Image` or a `CompressedImage`, and when it came."""
+
+    message: Any
+    stamp_s: float
+    """Its stamp or, if that is zero, the ROS time of its arrival."""
+
+    wall_s: float
 
 
 class Feed:
-    """An image topic, subscribed with the reliability of its publishers."""
+    """Follows the publishers' message type, transport and reliability, also when they change."""
 
-    def __init__(self, node: BaseNode, topic: str, keep: int = 1) -> None:
-        self._node, self._topic = node, node.resolve_topic_name(topic)
-        self._name, self._subscription, self._qos = topic, None, None
+    def __init__(self, node: BaseNode, topic: str, compressed: str, keep: int = 1) -> None:
+        """`compressed` names the topic's compressed twin. An empty `topic` stays silent."""
+        self._node, self._config = node, node.config(InputConfig)
+        self.topic = topic and node.resolve_topic_name(topic)
+        self._choices = [self.topic, f"{self.topic}/{compressed}"] if topic else []
+        self._subscription: Any = None
+        self._matched: tuple[str, Any, Any] | None = None
         self._arrival = threading.Condition()
         self._arrivals_s: collections.deque[float] = collections.deque(maxlen=30)
         self._started_s = time.monotonic()
-        self.recent: tuple[Any, ...] = ()
-        """The newest `keep` messages, oldest first."""
+        self.recent: tuple[Arrival, ...] = ()
+        """The newest `keep` frames, oldest first."""
 
+        self.on_arrival: Callable[[Arrival], None] = lambda _: None
         self._keep, self._busy_s, self._dropped = keep, 0.0, 0
-        self._match()
-        node.every(0.5, self._match)
-        node.until_deactivated(self._unsubscribe)
+        self._decoded_s, self._last_error = time.monotonic(), ""
+        if topic:
+            self._match()
+            node.every(0.5, self._match)
+            node.until_deactivated(self._unsubscribe)
+
+    @classmethod
+    def colour(cls, node: BaseNode) -> "Feed":
+        """Follow the node's `image_topic`."""
+        return cls(node, node.config(ImageTopics).image_topic, "compressed")
+
+    @classmethod
+    def depth(cls, node: BaseNode, keep: int = 1) -> "Feed":
+        """Follow the node's `depth_topic`."""
+        return cls(node, node.config(InputConfig).depth_topic, "compressedDepth", keep)
 
     @property
     def silence_s(self) -> float:
@@ -45,50 +75,76 @@ class Feed:
     @property
     def published(self) -> bool:
         """Whether anything publishes the topic."""
-        return bool(self._node.count_publishers(self._topic))
+        return any(map(self._node.count_publishers, self._choices))
 
-    def after(self, known: Any, timeout_s: float) -> Any:
-        """Wait for a message other than `known`; None if none comes in time."""
+    def after(self, known: Arrival | None, timeout_s: float) -> Arrival | None:
+        """Wait for a frame other than `known`; None if none comes in time."""
         with self._arrival:
             fresh = self._arrival.wait_for(
                 lambda: self.recent and self.recent[-1] is not known, timeout_s
             )
             return self.recent[-1] if fresh else None
 
-    def process(self, handle: Callable[[Any, np.ndarray], None]) -> None:
-        """On a worker thread, hand each newest frame's header and RGB to `handle`."""
+    def rgb(self, arrival: Arrival) -> np.ndarray:
+        """Decode a colour frame."""
+        return decode_rgb(arrival.message, self._config.encoding)
+
+    def process(self, handle: Callable[[Any, np.ndarray], None], reset: Callable[[], None]) -> None:
+        """On a worker thread, hand each newest frame's header and RGB to `handle`.
+
+        `reset` is called first whenever time has gone back.
+        """
         period_s, stopping = 1 / self._node.config(RateConfig).max_rate_hz, self._node.stopping
 
         def loop() -> None:
-            message, due_s = None, 0.0
+            last, due_s = None, 0.0
             while not stopping.wait(max(due_s - time.monotonic(), 0)):
-                if newest := self.after(message, 0.1):
-                    message, started_s = newest, time.monotonic()
-                    try:
-                        handle(message.header, decode_rgb(message))
-                    except DataError as error:
-                        self._dropped += 1
-                        self._node.complain(f"Dropped a frame on {self._topic}", error)
-                    self._busy_s, due_s = (
-                        time.monotonic() - started_s,
-                        max(due_s, started_s - period_s / 2) + period_s,
-                    )
+                if not (newest := self.after(last, 0.1)):
+                    continue
+                if last and newest.stamp_s < last.stamp_s - _JUMP_S:
+                    reset()
+                last, started_s = newest, time.monotonic()
+                try:
+                    handle(newest.message.header, self.rgb(newest))
+                except DataError as error:
+                    self._dropped, self._last_error = self._dropped + 1, str(error)
+                    self._node.complain(f"Dropped a frame on {self.topic}", error)
+                    continue
+                self._decoded_s, self._last_error = time.monotonic(), ""
+                self._busy_s = self._decoded_s - started_s
+                # Frames may come a little early, or a camera at the limit would always wait.
+                due_s = max(due_s, started_s - 1.5 * period_s) + period_s
 
         self._node.work(loop)
 
     def explain_silence(self) -> str:
         """Name the topic, its publishers and the likely cause."""
-        found = self._node.get_publishers_info_by_topic(self._topic)
+        found = [each for name in self._choices for each in self._publishers(name, any_type=True)]
         who = ", ".join(
             f"{each.node_name} ({each.topic_type}, {each.qos_profile.reliability.name})"
             for each in found
         )
-        cause = (
-            f"Its publishers: {who}."
-            if found
-            else "Nothing publishes it; start the camera or remap the topic."
-        )
-        return f"No frame on {self._topic} for {self.silence_s:.1f} s. {cause}"
+        lossy = any(map(_is_best_effort, found))
+        if not found:
+            others = [
+                name
+                for name, kinds in self._node.get_topic_names_and_types()
+                if set(kinds) & set(IMAGE_TYPES)
+                and "/focal/" not in name
+                and self._node.count_publishers(name)
+            ]
+            offer = f" Images are on {', '.join(sorted(others)[:8])}." if others else ""
+            cause = f"Nothing publishes it; start the camera or set image_topic.{offer}"
+        elif not any(each.topic_type in IMAGE_TYPES for each in found):
+            cause = "That is not an image; set image_topic."
+        elif lossy and self._config.reliability == "reliable":
+            cause = "A reliable subscriber hears no best-effort publisher; set reliability to auto."
+        elif lossy:
+            cause = "The driver has stalled, or DDS drops its large frames; see config/fastdds.xml."
+        else:
+            cause = "The driver has stalled or lost its device, or the network is down."
+        publishers = f" Its publishers: {who}." if who else ""
+        return f"No frame on {self.topic} for {self.silence_s:.1f} s.{publishers} {cause}"
 
     def status(self, **values: Any) -> Status:
         """Report the rate, or the silence."""
@@ -100,20 +156,30 @@ class Feed:
             dropped=self._dropped,
         )
         if times and self.silence_s < _SILENT_S:
+            if self._last_error and time.monotonic() - self._decoded_s > _SILENT_S:
+                return WARN, f"No frame on {self.topic} is usable. {self._last_error}", values
             return OK, "Running", values
         if self.silence_s > _SILENT_S:
             self._node.complain("Waiting", self.explain_silence())
         return WARN, self.explain_silence(), values
 
+    def _publishers(self, topic: str, any_type: bool = False) -> list[Any]:
+        found = self._node.get_publishers_info_by_topic(topic)
+        return [each for each in found if any_type or each.topic_type in IMAGE_TYPES]
+
     def _match(self) -> None:
-        found = self._node.get_publishers_info_by_topic(self._topic)
-        lossy = any(each.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for each in found)
-        qos = SENSOR if lossy else NEWEST
-        if qos is not self._qos and (found or not self._qos):
+        preferred = self._choices[:: 1 if self._config.transport == "raw" else -1]
+        offers = ((name, found) for name in preferred if (found := self._publishers(name)))
+        topic, found = next(offers, (self.topic, []))
+        wish = self._config.reliability
+        lossy = any(map(_is_best_effort, found)) if wish == "auto" else wish == "best_effort"
+        kind = message_type(found[0].topic_type) if found else Image
+        wanted = (topic, kind, SENSOR if lossy else NEWEST)
+        if wanted != self._matched and (found or not self._matched):
             self._unsubscribe()
-            self._qos, self._subscription = (
-                qos,
-                self._node.create_subscription(Image, self._name, self._receive, qos),
+            self._matched = wanted
+            self._subscription = self._node.create_subscription(
+                kind, topic, self._receive, wanted[2]
             )
 
     def _unsubscribe(self) -> None:
@@ -121,7 +187,14 @@ class Feed:
             self._node.destroy_subscription(self._subscription)
 
     def _receive(self, message: Any) -> None:
+        stamp_s = messages.seconds(message.header.stamp) or self._node.now_s
+        arrival = Arrival(message, stamp_s, time.monotonic())
         with self._arrival:
-            self.recent = (*self.recent, message)[-self._keep :]
-            self._arrivals_s.append(time.monotonic())
+            self.recent = (*self.recent, arrival)[-self._keep :]
+            self._arrivals_s.append(arrival.wall_s)
             self._arrival.notify_all()
+        self.on_arrival(arrival)
+
+
+def _is_best_effort(publisher: Any) -> bool:
+    return bool(publisher.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT)

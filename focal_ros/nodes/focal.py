@@ -9,18 +9,30 @@ from typing import Any
 import numpy as np
 from sensor_msgs.msg import Image
 
+from focal_ros.canonical.canonicalizer import Canonicalizer
+from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.drawing import annotate
 from focal_ros.msg import Corruption, ViewScore
 from focal_ros.nodes.base import BaseNode, Status
-from focal_ros.nodes.feed import IMAGE_TOPIC, Feed
+from focal_ros.nodes.classifications import Classifications
+from focal_ros.nodes.feed import Feed
 from focal_ros.nodes.goals import GoalServer
+from focal_ros.nodes.lenses import Lenses
+from focal_ros.nodes.pulse import watch_clock
+from focal_ros.nodes.repairing import Repairing
 from focal_ros.nodes.rig import RosRig
 from focal_ros.nodes.ros import FRAMES, send
 from focal_ros.nodes.settings import FocalNodeConfig
 from focal_ros.recordings import messages
-from focal_ros.scoring.scorer import ScorerConfig
+from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 from focal_ros.search.loop import Watcher, load_map, search
-from focal_ros.search.recognisers import ClipRecogniser, Recogniser, Repair, load_recogniser
+from focal_ros.search.recognisers import (
+    ClipRecogniser,
+    Recogniser,
+    Repair,
+    load_recogniser,
+    reported_name,
+)
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.types import Goal, Outcome, Result
 
@@ -28,7 +40,7 @@ _REPORT_LASTS_S = 2.0
 
 
 class FocalNode(BaseNode):
-    """Scoring needs only images; a search also needs camera info, TF and the planner."""
+    """Scoring needs only images; a search also needs TF and the planner."""
 
     live = (
         *("prompts", "top_labels", "click_starts_goal", "max_moves", "deadline_s", "settle_s"),
@@ -46,18 +58,25 @@ class FocalNode(BaseNode):
         self._prompts = self.config(ScorerConfig).prompts
         self._recogniser = load_recogniser(self.config(ScorerConfig), self.config(SearchConfig))
         self._recogniser.score([np.zeros((64, 64, 3), np.uint8)])
-        self._map = load_map(self.config(SearchConfig))
+        self._map, self._canonicalizer = load_map(self.config(SearchConfig)), None
+        if self.config(CanonicalConfig).vary:
+            own = getattr(self._recogniser, "scorer", None) or ViewScorer(self.config(ScorerConfig))
+            self._canonicalizer = Canonicalizer(self.config(CanonicalConfig), own)
 
     def start(self) -> None:
         """Follow the camera and take goals."""
         self._score = self.advertise(ViewScore, "focal/score", FRAMES)
         self._annotated = self.advertise(Image, "focal/image_annotated")
         self.subscribe(Corruption, "frost/corruption", self._on_corruption)
-        self._feed, self._repair = Feed(self, IMAGE_TOPIC), self._new_repair()
-        self._rig = RosRig(self, self._feed)
+        self._standard = Classifications(self, "focal/classification")
+        self._feed, lenses = Feed.colour(self), Lenses(self)
+        self._repairing = self._canonicalizer and Repairing(self, self._canonicalizer, lenses)
+        self._reset()
+        self._rig = RosRig(self, self._feed, lenses)
         self._goals = self._goals or GoalServer(self, self._search)
         self._goals.connect(self._rig)
-        self._feed.process(self._on_frame)
+        self._feed.process(self._on_frame, self._reset)
+        watch_clock(self, self._on_jump)
 
     def stop(self) -> None:
         """End the search, which cancels its move."""
@@ -77,9 +96,18 @@ class FocalNode(BaseNode):
         assert self._goals
         return self._feed.status(searching=self._goals.busy, labels=len(self._recogniser.labels))
 
+    def _reset(self) -> None:
+        self._repair, self._reported = self._new_repair(), (-np.inf, "")
+        if self._repairing:
+            self._repairing.reset()
+
+    def _on_jump(self, reason: str) -> None:
+        assert self._goals
+        self._goals.end_all(Outcome.NO_INPUT, reason)
+        self._rig.tree.forget_motion()
+
     def _on_corruption(self, message: Any) -> None:
-        unsure = message.norm_set in ("clean", "generic")
-        self._reported = (time.monotonic(), message.norm_set if unsure else message.corruption)
+        self._reported = (time.monotonic(), reported_name(message))
 
     def _new_repair(self) -> Repair | None:
         """Each stream of frames gets its own, but all defer to the `frost` node."""
@@ -102,6 +130,7 @@ class FocalNode(BaseNode):
                     recogniser, vocabulary=recogniser.scorer.embed_prompts(prompts)
                 )
                 self._recogniser, self._prompts = recogniser, prompts
+                recogniser.scorer.vocabulary = recogniser.vocabulary  # The repair reads this one.
             return dataclasses.replace(recogniser, repair=repair)
 
     def _search(self, goal: Goal, watcher: Watcher) -> Result:
@@ -115,21 +144,19 @@ class FocalNode(BaseNode):
         )
 
     def _on_frame(self, header: Any, rgb: np.ndarray) -> None:
-        if not (self._score.get_subscription_count() or self._annotated.get_subscription_count()):
+        outputs = (self._score, self._annotated)
+        scoring = self._standard.wanted or any(each.get_subscription_count() for each in outputs)
+        raw = rgb
+        if self._repairing and (scoring or self._repairing.wanted):
+            rgb = self._repairing(header, raw)
+        if not scoring:
             return
         recogniser = self._current(self._repair)
-        scores, names = recogniser.score([rgb], rgb), recogniser.labels
-        top = np.argsort(-scores.probabilities[0])[: self.config(FocalNodeConfig).top_labels]
-        labels, chances, energy = (
-            [names[index] for index in top],
-            scores.probabilities[0, top],
-            scores.energy[0],
-        )
-        fields = {"energy": energy, "labels": labels, "probabilities": chances}
-        send(
-            self._score,
-            {"header": header, **fields, "norm_set": scores.norm_set, "quality": scores.quality},
-        )
+        scores = recogniser.score([rgb], raw)
+        fields = scores.summary(recogniser.labels, self.config(FocalNodeConfig).top_labels)
+        labels, chances, energy = fields["labels"], fields["probabilities"], fields["energy"]
+        send(self._score, {"header": header, **fields})
+        self._standard.send(header, labels, chances)
         if self._annotated.get_subscription_count():
             lines = [
                 f"energy {energy:.4f}",

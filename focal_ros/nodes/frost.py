@@ -8,7 +8,8 @@ from focal_ros.frost.classifier import Frost, FrostConfig, recognise
 from focal_ros.frost.hysteresis import Hysteresis
 from focal_ros.msg import Corruption, Recognition
 from focal_ros.nodes.base import BaseNode, Status
-from focal_ros.nodes.feed import IMAGE_TOPIC, Feed
+from focal_ros.nodes.classifications import Classifications
+from focal_ros.nodes.feed import Feed
 from focal_ros.nodes.ros import FRAMES, send
 from focal_ros.nodes.settings import FrostNodeConfig
 
@@ -23,15 +24,19 @@ class FrostNode(BaseNode):
 
     def start(self) -> None:
         """Follow the camera."""
-        self._hysteresis, self._norm_set = Hysteresis(self.config(FrostNodeConfig).hold_frames), ""
+        self._reset()
         self._corruption = self.advertise(Corruption, "frost/corruption", FRAMES)
         self._recognition = self.advertise(Recognition, "frost/recognition", FRAMES)
-        self._feed = Feed(self, IMAGE_TOPIC)
-        self._feed.process(self._on_frame)
+        self._standard = Classifications(self, "frost/classification")
+        self._feed = Feed.colour(self)
+        self._feed.process(self._on_frame, self._reset)
 
     def status(self) -> Status:
         """Report the feed and the set in use."""
         return self._feed.status(backend=self._frost.network.backend, norm_set=self._norm_set)
+
+    def _reset(self) -> None:
+        self._hysteresis, self._norm_set = Hysteresis(self.config(FrostNodeConfig).hold_frames), ""
 
     def _on_frame(self, header: Any, rgb: np.ndarray) -> None:
         network, codebook = self._frost.network, self._frost.codebook
@@ -39,8 +44,9 @@ class FrostNode(BaseNode):
         steady = self._hysteresis.update(codebook.diagnose(pixels[0]))
         self._norm_set = steady.norm_set
         send(self._corruption, {"header": header, **vars(steady)})
-        if self._recognition.get_subscription_count():
+        if self._recognition.get_subscription_count() or self._standard.wanted:
             (answer,) = recognise(
                 network(pixels, codebook.sets[steady.norm_set])[0], network.card.labels
             )
             send(self._recognition, {"header": header, **vars(answer)})
+            self._standard.send(header, [answer.label], [answer.probability])

@@ -111,7 +111,7 @@ class GoalServer:
         self._jobs.remove(job)
         if handle.is_cancel_requested:
             handle.canceled()
-        elif result.outcome in (Outcome.FOUND, Outcome.UNSURE):
+        elif result.outcome in (Outcome.FOUND, Outcome.UNSURE, Outcome.ADVISED):
             handle.succeed()
         else:
             handle.abort()
@@ -124,6 +124,8 @@ class GoalServer:
         }
         if result.best:
             fields.update(best_pose=self._pose(result.best), energy=result.best.energy)
+        if result.advice:
+            fields.update(next_view=self._rig.describe(result.advice))
         return fill(FindView.Result(), {"outcome": result.outcome.value, **fields})
 
     def _parse(self, request: Any) -> Goal:

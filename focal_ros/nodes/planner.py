@@ -1,219 +1,282 @@
 """The `planner` node: drives to each viewpoint, and holds all the logic that stops the robot."""
 
+import contextlib
 import dataclasses
 import math
+import os
+import queue
+import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Twist
+from nav_msgs.msg import Odometry
 from rclpy.duration import Duration
-from sensor_msgs.msg import JointState
-from trajectory_msgs.msg import JointTrajectory
 
 from focal_ros.errors import FocalError
-from focal_ros.geometry.robot import RobotConfig, Viewpoint
-from focal_ros.motion.driver import Blocked, Command, Driver
+from focal_ros.geometry.robot import RobotConfig, Stance, Viewpoint
+from focal_ros.motion.driver import Blocked
 from focal_ros.msg import Move, MoveStatus
-from focal_ros.nodes.base import OK, WARN, BaseNode, Status
+from focal_ros.nodes.base import ERROR, OK, WARN, BaseNode, Status
+from focal_ros.nodes.emergency_stop import EmergencyStop
+from focal_ros.nodes.movers import DirectMover, Mover
+from focal_ros.nodes.nav2 import Nav2, Nav2Mover
+from focal_ros.nodes.outputs import Head, Wheels
+from focal_ros.nodes.pulse import Pulse, watch_clock
 from focal_ros.nodes.ros import QUEUED, SENSOR, listen_to_tf, send, stance_at
-from focal_ros.nodes.settings import FramesConfig, NodeConfig, PlannerConfig
+from focal_ros.nodes.settings import FramesConfig, NodeConfig, PlannerConfig, RangeConfig
 from focal_ros.nodes.surroundings import Surroundings
 from focal_ros.recordings import messages
 
-_WATCHDOG_S = 0.05
-_STOP_REPEATS = 3
+_WATCHDOG_S = 0.02
+_CONTROL_S = 0.03
 _REMEMBERED_MOVES = 256
+
+
+@dataclasses.dataclass
+class _Search:
+    id: str
+    start_xy: np.ndarray
+    stopped: str = ""
 
 
 @dataclasses.dataclass
 class _Active:
     id: str
     camera_frame: str
-    driver: Driver
-    joint_offsets: np.ndarray
-    renewed_wall_s: float
+    mover: Mover
+    tf: Pulse
+    clock: Pulse
     pose_s: float
-    pose_wall_s: float
+    renewed_wall_s: float = 0.0
+    framed_wall_s: float = 0.0
 
 
 class PlannerNode(BaseNode):
     """Steers on each new pose; a wall-clock watchdog stops it when any input falls silent."""
 
-    def start(self) -> None:
-        """Wait for moves. Nothing is commanded before the first."""
+    # rclpy holds the interpreter while it writes a log, so a full disk could hold up a stop.
+    ros_arguments = ("--ros-args", "--disable-stdout-logs", "--disable-external-lib-logs")
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._active: _Active | None = None
+        self._search: _Search | None = None
+        self._nav2: Nav2 | None = None
+        self._emergency_stops: dict[str, EmergencyStop] = {}
+        self._lines: queue.Queue[str] = queue.Queue(100)
+        threading.Thread(target=self._print, daemon=True).start()
+
+    def prepare(self) -> None:
+        """Connect what must stay connected while the node is inactive."""
         self._config, self._frames = self.config(PlannerConfig), self.config(FramesConfig)
         self._robot, self._stale_s = self.config(RobotConfig), self.config(NodeConfig).stale_s
-        self._active: _Active | None = None
+        if self._config.output == "head":
+            self._robot = dataclasses.replace(self._robot, drive="none", pan_tilt=True)
+        if self._config.output == "nav2":
+            self._nav2 = self._nav2 or Nav2(self)
+        if (topic := self._config.emergency_stop_topic) not in self._emergency_stops:
+            self._emergency_stops[topic] = EmergencyStop(self, topic, self._abort)
+
+    def start(self) -> None:
+        """Wait for moves. Nothing is commanded before the first."""
+        config, robot, self._search = self._config, self._robot, None
         self._ended: dict[str, tuple[str, str]] = {}
-        self._joint_names = [self._config.pan_joint, self._config.tilt_joint]
-        self._joints: list[tuple[float, np.ndarray]] = []
-        self._joints_wall_s, self._stops_left, self._has_moved = -math.inf, 0, False
         self._status = self.advertise(MoveStatus, "planner/status", QUEUED)
-        if self._config.output == "velocity":
-            self._velocity = self.advertise(Twist, "cmd_vel")
-            self._head = self.advertise(JointTrajectory, "joint_trajectory")
-        self._tree = listen_to_tf(self, self._steer)
+        self._tree = listen_to_tf(self, lambda: self._guarded(self._steer))
         self._surroundings = Surroundings(self, self._tree)
-        self.subscribe(JointState, "joint_states", self._on_joints, SENSOR)
+        drives = config.output == "velocity" and robot.drive != "none"
+        self._wheels = Wheels(self) if drives else None
+        self._head = Head(self, self._tree) if robot.pan_tilt and config.output != "none" else None
+        self._odometry = Pulse(self, f"Odometry on {self.resolve_topic_name(config.odom_topic)}")
+        self.subscribe(Odometry, config.odom_topic, self._on_odometry, SENSOR)
         self.subscribe(Move, "planner/move", self._on_move, QUEUED)
-        self.every(_WATCHDOG_S, self._watch)
-        self.every(self._config.costmap_period_s, self._surroundings.update)
+        self.every(_WATCHDOG_S, lambda: self._guarded(self._watch))
+        self.every(config.costmap_period_s, self._surroundings.update)
+        watch_clock(self, self._on_jump)
 
     def stop(self) -> None:
-        """Send zero velocity, and wait until the base has it."""
-        self._end(MoveStatus.STOPPED, "The planner is stopping.")
-        if self._has_moved:
-            send(self._velocity, messages.twist(0, 0, 0))
-            for publisher in (self._velocity, self._head, self._status):
-                publisher.wait_for_all_acked(Duration(seconds=0.3))
+        """Stop the robot, and wait until it has heard."""
+        self._abort("The planner is stopping.")
+        for output in (self._wheels, self._head):
+            if output:
+                output.flush()
+        self._status.wait_for_all_acked(Duration(seconds=0.3))
+
+    def wind_down(self, spin_once: Callable[[float], None]) -> None:
+        """Stay until Nav2 has taken our goal back."""
+        self.halt()
+        call, until_s = self._nav2 and self._nav2.following, time.monotonic() + 3
+        while call and not call.over and time.monotonic() < until_s:
+            spin_once(0.02)
+
+    def warn(self, text: str) -> None:
+        """Log to `/rosout`, and to standard error if that keeps up."""
+        super().warn(text)
+        with contextlib.suppress(queue.Full):
+            self._lines.put_nowait(f"[WARN] [{self.get_name()}]: {text}\n")
 
     def status(self) -> Status:
         """Report the move, or what would prevent one."""
-        values = {
-            "output": self._config.output,
-            "last_move": " ".join(next(reversed(self._ended.values()), ())),
-        }
+        last = " ".join(next(reversed(self._ended.values()), ()))
+        values, wheels = {"output": self._config.output, "last_move": last}, self._wheels
+        if problem := self._emergency() or (wheels and wheels.mismatch()):
+            return ERROR, problem, values
+        if not self.now_s:
+            return WARN, "use_sim_time is set, but nothing has arrived on /clock.", values
         try:
             self._tree.lookup(self._frames.world_frame, self._frames.base_frame)
+            self._check_inputs()
         except FocalError as error:
             return WARN, str(error), values
-        problem = self._silent_sensor()
-        return WARN if problem else OK, problem or ("Moving" if self._active else "Idle"), values
+        if wheels and (problem := self._surroundings.guard().pulse.problem() or wheels.doubt()):
+            return WARN, problem, values
+        if self._config.output == "nav2" and self._nav2 and (problem := self._nav2.problem()):
+            return WARN, problem, values
+        idle = "Advising only" if self._config.output == "none" else "Idle"
+        return OK, "Moving" if self._active else idle, values
 
-    def _on_joints(self, message: Any) -> None:
-        positions = dict(zip(message.name, message.position, strict=False))
-        angles = np.array([positions.get(name, math.nan) for name in self._joint_names])
-        if np.isfinite(angles).all():
-            self._joints = [*self._joints[-20:], (messages.seconds(message.header.stamp), angles)]
-            self._joints_wall_s = time.monotonic()
+    def _on_odometry(self, message: Any) -> None:
+        self._odometry.beat(messages.seconds(message.header.stamp))
+
+    def _on_jump(self, reason: str) -> None:
+        self._abort(reason)
+        self._tree.forget_motion()
+        self._surroundings.obstacles.forget()
 
     def _on_move(self, move: Any) -> None:
-        if self._active and self._active.id == move.id:
-            self._active.renewed_wall_s = time.monotonic()
+        if move.id not in self._ended and not (self._active and self._active.id == move.id):
+            self._admit(move)
+        if (active := self._active) and active.id == move.id:
+            active.renewed_wall_s = time.monotonic()
+            active.framed_wall_s = active.renewed_wall_s - abs(move.frame_age_s)
             if move.cancel:
                 self._end(MoveStatus.STOPPED, "The move was cancelled.")
-        elif move.id not in self._ended:
-            try:
-                self._begin(move)
-            except FocalError as error:
-                self._remember(
-                    move.id,
-                    MoveStatus.BLOCKED if isinstance(error, Blocked) else MoveStatus.STOPPED,
-                    str(error),
-                )
         self._report_move(move.id)
 
+    def _admit(self, move: Any) -> None:
+        if self._config.output == "none":
+            advice = "No motion output is chosen. Set the planner's output to move the robot."
+            self._remember(move.id, MoveStatus.ADVISED, advice)
+            return
+        try:
+            self._begin(move)
+        except FocalError as error:
+            self._remember(move.id, _state_for(error), str(error))
+
     def _begin(self, move: Any) -> None:
+        world = self._frames.world_frame
         if move.renewal or move.cancel:
             raise FocalError("The planner did not see this move start, so it does not take it up.")
-        if self._config.output == "none":
-            raise FocalError("No motion output is chosen. Set the planner's output to 'velocity'.")
         self._end(MoveStatus.STOPPED, "Another move replaced this one.")
-        if move.header.frame_id != self._frames.world_frame:
+        if move.header.frame_id != world:
             raise FocalError(
                 f"The move is in '{move.header.frame_id}', "
-                f"but the planner's world_frame is '{self._frames.world_frame}'."
+                f"but the planner's world_frame is '{world}'."
             )
-        if abs(age_s := self.now_s - messages.seconds(move.header.stamp)) > max(
-            5 * self._stale_s, 2
-        ):
+        age_s = self.now_s - messages.seconds(move.header.stamp)
+        if abs(age_s) > max(5 * self._stale_s, 2):
             raise FocalError(
                 f"The move's stamp is {age_s:.1f} s off. Check the clocks and use_sim_time."
             )
-        if problem := self._silent_sensor():
-            raise FocalError(problem)
-        viewpoint = Viewpoint(messages.read_xyz(move.eye), messages.read_xyz(move.gaze))
-        pose_s = self._tree.newest(self._frames.world_frame, move.camera_frame)
+        self._check_inputs()
+        pose_s = self._tree.newest(world, move.camera_frame)
+        tf = Pulse(self, f"TF from {world} to {move.camera_frame}")
+        if not tf.beat(pose_s):
+            why = tf.why if math.isfinite(pose_s) else "All of it is static."
+            raise FocalError(f"{tf.name} is of no use. {why}")
         stance = stance_at(self._tree, self._frames, move.camera_frame, None)
-        driver = Driver(self._robot, self._surroundings.obstacles, viewpoint, stance, pose_s)
-        offsets = (
-            self._joint_offsets(move.camera_frame, pose_s) if self._robot.pan_tilt else np.zeros(2)
-        )
+        self._join_search(move, stance)
+        viewpoint = Viewpoint(messages.read_xyz(move.eye), messages.read_xyz(move.gaze))
+        if not np.isfinite([viewpoint.eye, viewpoint.gaze]).all():
+            raise Blocked("The viewpoint is not finite.")
+        if self._head:
+            self._head.calibrate(move.camera_frame, pose_s)
+        mover = self._mover(viewpoint, stance, pose_s)
         self._active = _Active(
-            move.id, move.camera_frame, driver, offsets, time.monotonic(), pose_s, time.monotonic()
+            move.id, move.camera_frame, mover, tf, Pulse(self, "ROS time"), pose_s
         )
 
-    def _joint_offsets(self, camera_frame: str, pose_s: float) -> np.ndarray:
-        """Measure how the joints' angles differ from the camera's, from readings of one moment."""
-        stamp_s, angles = max(self._joints, key=lambda reading: reading[0] * (reading[0] <= pose_s))
-        return np.asarray(
-            angles - stance_at(self._tree, self._frames, camera_frame, min(stamp_s, pose_s)).head
+    def _join_search(self, move: Any, stance: Stance) -> None:
+        """A search that has been stopped once gets no further move."""
+        if not (self._search and move.goal_id and self._search.id == move.goal_id):
+            if move.index:
+                raise FocalError("The planner did not see this search start, so it does not go on.")
+            self._search = _Search(move.goal_id, stance.xy)
+        if self._search.stopped:
+            raise FocalError(self._search.stopped)
+
+    def _mover(self, viewpoint: Viewpoint, stance: Stance, pose_s: float) -> Mover:
+        assert self._search
+        start_xy, reach_m = self._search.start_xy, self.config(RangeConfig).max_distance_m
+        if self._nav2 and self._config.output == "nav2" and self._robot.drive != "none":
+            fence = (start_xy, reach_m)
+            return Nav2Mover(self, self._nav2, self._tree, self._head, viewpoint, stance, fence)
+        self._surroundings.obstacles.fence = (start_xy, reach_m + self._robot.radius_m)
+        return DirectMover(
+            self._robot, self._surroundings, self._wheels, self._head, viewpoint, stance, pose_s
         )
 
-    def _steer(self) -> None:
-        if not (active := self._active):
+    def _steer(self, active: _Active) -> None:
+        pose_s = self._tree.newest(self._frames.world_frame, active.camera_frame)
+        if pose_s < active.pose_s:
+            raise FocalError("Time jumped back.")
+        if pose_s < active.pose_s + _CONTROL_S or not active.tf.beat(pose_s):
             return
-        try:
-            pose_s = self._tree.newest(self._frames.world_frame, active.camera_frame)
-            if pose_s < active.pose_s:
-                raise FocalError("Time jumped back.")
-            if pose_s > active.pose_s:
-                active.pose_s, active.pose_wall_s = pose_s, time.monotonic()
-                stance = stance_at(self._tree, self._frames, active.camera_frame, None)
-                self._command(active.driver.step(stance, self._surroundings.scan, pose_s), active)
-        except FocalError as error:
-            self._end(
-                MoveStatus.BLOCKED if isinstance(error, Blocked) else MoveStatus.STOPPED, str(error)
+        active.pose_s = pose_s
+        self._watch(active)
+        stance = stance_at(self._tree, self._frames, active.camera_frame, None)
+        assert self._search
+        distance_m = np.linalg.norm(stance.xy - self._search.start_xy)
+        if not distance_m <= self.config(RangeConfig).max_distance_m:
+            raise FocalError(
+                f"The robot is {distance_m:.1f} m from its start, over max_distance_m."
             )
-
-    def _command(self, command: Command, active: _Active) -> None:
-        velocity = (command.forward, command.leftward, command.turning)
-        if not math.isfinite(sum(velocity) + sum(command.head or ())):
-            raise FocalError("A command was not finite.")
-        self._has_moved = True
-        if command.arrived:
+        if active.mover.step(stance, pose_s):
             self._end(MoveStatus.ARRIVED, "")
-            return
-        send(self._velocity, messages.twist(*velocity))
-        if command.head:
-            self._turn_head(command.head + active.joint_offsets)
 
-    def _turn_head(self, angles: np.ndarray) -> None:
-        seconds = max(abs(angles - self._joints[-1][1]).max(), 0.1) / self._robot.max_joint_speed
-        point = {"positions": angles, "time_from_start": messages.time(seconds)}
-        send(self._head, {"joint_names": self._joint_names, "points": [point]})
+    def _watch(self, active: _Active) -> None:
+        self._check_inputs()
+        active.mover.check()
+        now_s = time.monotonic()
+        active.clock.beat(self.now_s)
+        if problem := active.clock.problem() or active.tf.problem():
+            raise FocalError(problem)
+        if not now_s - active.framed_wall_s < self._stale_s:
+            if now_s - active.renewed_wall_s > self._stale_s / 2:
+                raise FocalError("The focal node stopped renewing the move.")
+            raise FocalError("The camera's frames, or their poses, are stale.")
 
-    def _silent_sensor(self) -> str:
-        needed = {
-            "scan": (self._robot.drive != "none", self._surroundings.scan_wall_s),
-            "joint_states": (self._robot.pan_tilt, self._joints_wall_s),
-        }
-        silent = [
-            topic
-            for topic, (used, wall_s) in needed.items()
-            if used and time.monotonic() - wall_s > self._stale_s
-        ]
-        return (
-            f"Nothing usable has arrived on {self.resolve_topic_name(silent[0])} for "
-            f"{self._stale_s:g} s."
-            if silent
-            else ""
-        )
+    def _check_inputs(self) -> None:
+        pulses = [self._odometry] if self._odometry.heard and self._robot.drive != "none" else []
+        pulses += [self._head.pulse] if self._head else []
+        if problem := self._emergency() or next(filter(None, map(Pulse.problem, pulses)), ""):
+            raise FocalError(problem)
 
-    def _watch(self) -> None:
+    def _emergency(self) -> str:
+        return next((each.reason for each in self._emergency_stops.values() if each.reason), "")
+
+    def _guarded(self, step: Callable[[_Active], None]) -> None:
         if active := self._active:
-            oldest_s = time.monotonic() - self._stale_s
-            if active.renewed_wall_s < oldest_s:
-                self._end(MoveStatus.STOPPED, "The focal node stopped renewing the move.")
-            elif active.pose_wall_s < oldest_s:
-                self._end(
-                    MoveStatus.STOPPED,
-                    f"TF from {self._frames.world_frame} to {active.camera_frame} is stale.",
-                )
-            elif problem := self._silent_sensor():
-                self._end(MoveStatus.STOPPED, problem)
-        elif self._stops_left:
-            self._stops_left -= 1
-            send(self._velocity, messages.twist(0, 0, 0))
+            try:
+                step(active)
+            except FocalError as error:
+                self._end(_state_for(error), str(error))
+
+    def _abort(self, reason: str) -> None:
+        """End the move and, even between two moves, the search."""
+        self._end(MoveStatus.STOPPED, reason)
+        if self._search:
+            self._search.stopped = self._search.stopped or reason
 
     def _end(self, state: str, reason: str) -> None:
         """Stop first; everything else can wait."""
         if active := self._active:
-            self._active, self._stops_left = None, _STOP_REPEATS
-            send(self._velocity, messages.twist(0, 0, 0))
-            if self._robot.pan_tilt and state != MoveStatus.ARRIVED:
-                self._turn_head(self._joints[-1][1])
+            self._active = None
+            active.mover.stop()
+            if self._head and state != MoveStatus.ARRIVED:
+                self._head.stop()
             self._remember(active.id, state, reason)
             self._surroundings.update()
             self._report_move(active.id)
@@ -227,3 +290,13 @@ class PlannerNode(BaseNode):
         state, reason = self._ended.get(move_id, (MoveStatus.MOVING, ""))
         header = messages.header(self.now_s, self._frames.world_frame)
         send(self._status, {"header": header, "id": move_id, "state": state, "reason": reason})
+
+    def _print(self) -> None:
+        while True:
+            line = self._lines.get()
+            with contextlib.suppress(OSError):
+                os.write(2, line.encode(errors="replace"))
+
+
+def _state_for(error: FocalError) -> str:
+    return str(MoveStatus.BLOCKED if isinstance(error, Blocked) else MoveStatus.STOPPED)

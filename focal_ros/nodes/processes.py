@@ -21,36 +21,44 @@ class NodeFailed(FocalError):
 class Processes(contextlib.ExitStack):
     """Starts the nodes on entry, and stops them on exit, the planner first."""
 
-    def __init__(self, nodes: Parameters, namespace: str) -> None:
+    def __init__(self, nodes: Parameters, namespace: str, isolated: bool = True) -> None:
         super().__init__()
-        self._nodes, self._namespace = nodes, namespace
+        self._nodes, self._namespace, self._isolated = nodes, namespace, isolated
         self.children: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> "Processes":
         require_ros()
-        environment = {**os.environ, SUPERVISED: "1"}
-        configure_dds(environment, simulated=True)
-        folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="focal_ros_")))
+        self._folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="focal_ros_")))
         self.callback(self._stop)
-        for node, values in self._nodes.items():
-            arguments = [
-                "-r",
-                f"__ns:=/{self._namespace.strip('/')}",
-                "--params-file",
-                str(write_parameters(folder, node, values)),
-            ]
-            self.children[node] = subprocess.Popen(
-                [sys.executable, "-m", "focal_ros.nodes", node, "--ros-args", *arguments],
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=sys.__stderr__,
-            )
+        for node in self._nodes:
+            self.start(node)
         return self
 
+    def start(self, node: str, stderr: int | None = None) -> None:
+        """Start one node, or start it again once it has exited."""
+        environment = {**os.environ, SUPERVISED: "1"}
+        configure_dds(environment, self._isolated)
+        arguments = [
+            *("-r", f"__ns:=/{self._namespace.strip('/')}"),
+            *("--params-file", str(write_parameters(self._folder, node, self._nodes[node]))),
+        ]
+        self.children[node] = subprocess.Popen(
+            [sys.executable, "-m", "focal_ros.nodes", node, "--ros-args", *arguments],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=sys.__stderr__,
+            stderr=stderr,
+        )
+
+    @property
+    def played_out(self) -> bool:
+        """Whether a player has come to the end of its bag."""
+        return "player" in self.children and self.children["player"].poll() == 0
+
     def check(self) -> None:
-        """Raise if a node has exited."""
+        """Raise if a node has exited before its time."""
         for node, child in self.children.items():
-            if child.poll() is not None:
+            if child.poll() is not None and not self.played_out:
                 raise NodeFailed(f"The {node} node has exited with status {child.returncode}.")
 
     def _stop(self) -> None:

@@ -1,44 +1,27 @@
 """rclpy's side of messages, QoS and TF."""
 
 import array
-import contextlib
 import importlib
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import rclpy
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.signals import SignalHandlerOptions
 from tf2_msgs.msg import TFMessage
 
 from focal_ros.geometry.robot import Stance
 from focal_ros.geometry.transforms import TransformTree
+from focal_ros.nodes.settings import FramesConfig
 from focal_ros.recordings.messages import Fields, read_transforms
 
 NEWEST = QoSProfile(depth=1)
 FRAMES = QoSProfile(depth=5)
 QUEUED = QoSProfile(depth=100)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 SENSOR = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+SENSOR_QUEUE = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 _TF_HISTORY_S = 30.0
-
-
-@contextlib.contextmanager
-def client_node(name: str, namespace: str) -> Iterator[tuple[Any, Callable[[], None]]]:
-    """Give a command a node of its own, and a function that handles what has arrived."""
-    context = rclpy.Context()
-    rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
-    with contextlib.ExitStack() as stack:
-        stack.callback(context.try_shutdown)
-        node = rclpy.create_node(name, namespace=namespace, context=context)
-        stack.callback(node.destroy_node)
-        executor = SingleThreadedExecutor(context=context)
-        stack.callback(executor.shutdown)
-        executor.add_node(node)
-        yield node, lambda: executor.spin_once(0.02)
 
 
 def message_type(name: str) -> Any:
@@ -75,17 +58,16 @@ def send(publisher: Any, fields: Fields) -> None:
 
 
 def listen_to_tf(node: Any, on_update: Any = lambda: None) -> TransformTree:
-    """Return a tree that follows `/tf` and `/tf_static`."""
-    tree = TransformTree(_TF_HISTORY_S)
+    """Return a tree that follows TF."""
+    tree, topic = TransformTree(_TF_HISTORY_S), node.config(FramesConfig).tf_topic
 
     def on_moving(message: Any) -> None:
         read_transforms(tree, message, static=False)
         on_update()
 
-    static = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    node.subscribe(TFMessage, "/tf", on_moving, QUEUED)
+    node.subscribe(TFMessage, topic, on_moving, QUEUED)
     node.subscribe(
-        TFMessage, "/tf_static", lambda message: read_transforms(tree, message, static=True), static
+        TFMessage, f"{topic}_static", lambda each: read_transforms(tree, each, static=True), STATIC
     )
     return tree
 

@@ -7,15 +7,32 @@ from pathlib import Path
 from typing import Any
 
 from focal_ros.errors import FocalError, SettingError
-from focal_ros.nodes.environment import shared_file
-from focal_ros.nodes.settings import NODES
+from focal_ros.files import shared_file
+from focal_ros.nodes.environment import REPLAY_NAMESPACE, SIM_NAMESPACE
+from focal_ros.nodes.settings import NODES, ImageTopics, InputConfig
 from focal_ros.settings import describe, pick, read_yaml, refuse_unknown
 
-SETUPS = ("sim",)
+SETUPS = {"sim": SIM_NAMESPACE, "robot": "", "replay": REPLAY_NAMESPACE}
+"""Each set-up's namespace. Those that have one also keep discovery on this host."""
+
+SETUP_NODES = {
+    "sim": ("sim", "frost", "focal", "planner"),
+    "robot": ("camera", "frost", "focal", "planner"),
+    "replay": ("player", "frost", "focal"),
+}
+
 Parameters = dict[str, dict[str, Any]]
 """Each node's parameters, by node."""
 
 _SIM_TIME = "use_sim_time"
+_FIXED_IN_REPLAY = {
+    _SIM_TIME: True,
+    "may_move": False,
+    "tf_topic": "tf",
+    "depth_topic": InputConfig.depth_topic,
+    **dataclasses.asdict(ImageTopics()),
+}
+"""These hold over any file, so that a robot's own file cannot tie a replay to the robot."""
 
 
 def parameter_names(nodes: Any = NODES) -> list[str]:
@@ -28,16 +45,22 @@ def load_setup(
     name: str, config: str = "", overrides: Mapping[str, Any] | None = None, view: bool = False
 ) -> Parameters:
     """Return each node's parameters: the shipped file's, then `config`'s, then overrides."""
-    files = [shared_file(f"config/{name}.yaml"), *([Path(config).expanduser()] if config else [])]
+    files = [shared_file(f"config/{name}.yaml"), *([_config_file(config)] if config else [])]
     sections = [section for file in files for section in _sections(file)]
     nodes: Parameters = {node: {} for node, _ in sections if node}
+    overrides = overrides or {}
+    if view and name != "sim":
+        raise SettingError("The live page shows only the simulator. Use RViz for a robot or a bag.")
     nodes.update({"viewer": {}} if view else {})
+    if name == "robot" and overrides.keys() & {"source", "camera.source"}:
+        nodes.setdefault("camera", {})
+    if name != "sim":
+        nodes = {node: {} for node in nodes if node in SETUP_NODES[name]}
     for node, values in sections:
         for key, value in values.items():
             # The viewer shows the simulator's world, so it takes that from the same section.
             takers = [node, "viewer"] if node == "sim" else [node] if node else nodes
             _assign(nodes, [taker for taker in takers if taker in nodes], key, value)
-    overrides = overrides or {}
     refuse_unknown(overrides, parameter_names(nodes), "parameter")
     for key, value in overrides.items():
         node, _, key = key.rpartition(".")
@@ -45,8 +68,26 @@ def load_setup(
             raise SettingError(
                 "Both focal and frost have a model. Write focal.model or frost.model."
             )
+        if name == "replay" and key in _FIXED_IN_REPLAY:
+            raise SettingError(f"A replay fixes {key}. Choose the bag's camera with topic:=NAME.")
         _assign(nodes, [node] if node else list(nodes), key, _from_text(key, value))
-    return {node: _checked(node, values) for node, values in nodes.items()}
+    return _completed(name, {node: _checked(node, values) for node, values in nodes.items()})
+
+
+def _completed(name: str, nodes: Parameters) -> Parameters:
+    """Drop the nodes that are turned off, and set what follows from the other values."""
+    nodes = {node: values for node, values in nodes.items() if values.get("enabled", True)}
+    implied: dict[str, Any] = {}
+    if nodes.get("planner", {}).get("output") == "head":
+        implied = {"drive": "none", "pan_tilt": True}
+    if name == "replay":
+        if not nodes.get("player", {}).get("bag"):
+            raise SettingError("Name the bag to play, as bag:=PATH.")
+        nodes["player"].setdefault("listeners", len(nodes) - 1)
+        implied = _FIXED_IN_REPLAY
+    for key, value in implied.items():
+        _assign(nodes, list(nodes), key, value)
+    return nodes
 
 
 def write_parameters(folder: Path, node: str, values: Mapping[str, Any]) -> Path:
@@ -54,6 +95,15 @@ def write_parameters(folder: Path, node: str, values: Mapping[str, Any]) -> Path
     path = folder / f"{node}.yaml"
     path.write_text(json.dumps({"/**": {"ros__parameters": values}}, ensure_ascii=False), "utf-8")
     return path
+
+
+def _config_file(config: str) -> Path:
+    """Return a user's file or, for a bare name, the shipped example."""
+    if (path := Path(config).expanduser()).exists() or not config.isidentifier():
+        return path
+    folder = shared_file("config/robot.yaml").parent / "robots"
+    refuse_unknown([config], (file.stem for file in folder.glob("*.yaml")), "example config")
+    return folder / f"{config}.yaml"
 
 
 def _sections(file: Path) -> list[tuple[str, dict[str, Any]]]:

@@ -11,6 +11,7 @@ from trajectory_msgs.msg import JointTrajectory
 from focal_ros.errors import DataError
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.nodes.base import OK, WARN, BaseNode, Status
+from focal_ros.nodes.environment import SIM_NAMESPACE
 from focal_ros.nodes.ros import FRAMES, LATCHED, QUEUED, message_type, send
 from focal_ros.nodes.settings import SimNodeConfig
 from focal_ros.recordings.recorder import Recorder
@@ -24,7 +25,7 @@ from focal_ros.sim.world import load_world
 class SimNode(BaseNode):
     """Steps on the executor's thread, so commands are taken between any two steps."""
 
-    simulated = True
+    private_namespace = SIM_NAMESPACE
     live = (
         *("corruption", "severity", "lighting", "lighting_swing", "camera_roll_deg"),
         *("exposure_s", "latency_s", "depth_noise"),

@@ -11,7 +11,8 @@ from focal_ros.action import FindView
 from focal_ros.errors import DataError
 from focal_ros.geometry.robot import Point, RobotConfig
 from focal_ros.nodes.base import BaseNode, Status
-from focal_ros.nodes.feed import IMAGE_TOPIC, Feed
+from focal_ros.nodes.environment import SIM_NAMESPACE
+from focal_ros.nodes.feed import Feed
 from focal_ros.nodes.goals import ACTION
 from focal_ros.nodes.ros import LATCHED, fill, listen_to_tf, stance_at
 from focal_ros.nodes.settings import FramesConfig
@@ -25,7 +26,7 @@ from focal_ros.sim.world import load_world
 class ViewerNode(BaseNode):
     """Loads the same world as `sim`, and sends goals like any other client."""
 
-    simulated = True
+    private_namespace = SIM_NAMESPACE
 
     def prepare(self) -> None:
         """Load the world."""
@@ -45,7 +46,7 @@ class ViewerNode(BaseNode):
         self.until_deactivated(self._client.destroy)
         self._tree, self._feed, self._frames = (
             listen_to_tf(self),
-            Feed(self, IMAGE_TOPIC),
+            Feed.colour(self),
             self.config(FramesConfig),
         )
         self.subscribe(MarkerArray, "focal/candidates", self._on_candidates, LATCHED)
@@ -58,7 +59,7 @@ class ViewerNode(BaseNode):
 
     def _refresh(self) -> None:
         try:
-            for image in self._feed.recent:
+            for image in (arrival.message for arrival in self._feed.recent):
                 self._viewer.show_robot(
                     stance_at(self._tree, self._frames, image.header.frame_id, None),
                     decode_rgb(image),

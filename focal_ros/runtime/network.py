@@ -76,6 +76,15 @@ class Network:
 
     def output(self, index: int, images: Images, norms: np.ndarray | None = None) -> np.ndarray:
         """Return any one of the model's outputs."""
+        return self.outputs(images, norms, lambda all_: [all_[index]])[0]
+
+    def outputs(
+        self,
+        images: Images,
+        norms: np.ndarray | None = None,
+        reduce: Callable[[list[np.ndarray]], list[np.ndarray]] = list,
+    ) -> list[np.ndarray]:
+        """Return all outputs of one pass, or what `reduce` makes of them, batch by batch."""
         norms = np.array(self.own_norms if norms is None else norms, np.float32)
         if norms.shape != self.own_norms.shape:
             raise ModelError(
@@ -83,10 +92,11 @@ class Network:
                 f"but the set has {norms.size}."
             )
         if len(images) == 0:
-            return self.output(index, np.zeros((1, 1, 1, 3), np.uint8))[:0]
+            blank = np.zeros((1, 1, 1, 3), np.uint8)
+            return [each[:0] for each in self.outputs(blank, norms, reduce)]
         results = []
         for start in range(0, len(images), _BATCH):
             pixels = self.pixels(images[start : start + _BATCH])
             with self._lock:
-                results.append(np.asarray(self._run(pixels, norms)[index], np.float32))
-        return np.concatenate(results)
+                results.append(reduce(self._run(pixels, norms)))
+        return [np.concatenate(parts, dtype=np.float32) for parts in zip(*results, strict=True)]

@@ -5,10 +5,10 @@ import numpy as np
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at
 from focal_ros.geometry.robot import Frame
-from focal_ros.search.lifting import lift
 from focal_ros.search.sighting import ZOOM, Sighting, crop, sight
 from focal_ros.sim.simulator import BACKGROUND, free_frames
 from focal_ros.splats.gaussians import Placed
+from focal_ros.splats.lifting import lift
 from focal_ros.splats.render import Renderer, make_renderer
 
 _SIDE_PX, _CROP_PX = 160, 224

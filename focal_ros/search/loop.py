@@ -16,7 +16,7 @@ from focal_ros.search.recognisers import Recogniser
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import point_at
 from focal_ros.search.task import Ranking, Task
-from focal_ros.search.types import Goal, Interrupted, Outcome, Progress, Result, Rig, View
+from focal_ros.search.types import Advised, Goal, Interrupted, Outcome, Progress, Result, Rig, View
 from focal_ros.splats.render import Renderer
 
 _MOST_BLOCKED = 6
@@ -84,6 +84,9 @@ class Run:
             self._observe(first, at_rest=True)
             message = self._seek()
             message += self._return()
+        except Advised as stop:
+            self._moves -= 1
+            return dataclasses.replace(self._result(stop.outcome, str(stop)), advice=stop.viewpoint)
         except Interrupted as stop:
             return self._result(stop.outcome, str(stop))
         sure_enough = self._task.answer()[1] >= self._config.unsure_confidence

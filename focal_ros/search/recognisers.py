@@ -1,7 +1,6 @@
 """What scores crops for the search: CLIP, or a user's own model."""
 
 import dataclasses
-import importlib
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
@@ -9,11 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from focal_ros.errors import ModelError, SettingError, suggest
-from focal_ros.frost.codebook import Codebook, open_codebook, shipped_codebook
+from focal_ros.frost.codebook import GENERIC, Codebook, Diagnosis, open_codebook, shipped_codebook
 from focal_ros.frost.hysteresis import Hysteresis
 from focal_ros.scoring.energy import LOGIT_SCALE, softmax, view_energy
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer, Vocabulary
 from focal_ros.search.settings import SearchConfig
+from focal_ros.settings import instantiate
 from focal_ros.sim.corruptions import CLEAN
 
 _SYNONYM = 0.93
@@ -45,6 +45,17 @@ class Scores:
 
     norm_set: str = CLEAN
 
+    def summary(self, names: Sequence[str], top: int) -> dict[str, Any]:
+        """Describe the first crop by the fields of a `ViewScore`."""
+        best = np.argsort(-self.probabilities[0])[:top]
+        return {
+            "energy": float(self.energy[0]),
+            "labels": [names[index] for index in best],
+            "probabilities": self.probabilities[0, best].tolist(),
+            "norm_set": self.norm_set,
+            "quality": self.quality,
+        }
+
 
 class Recogniser(Protocol):
     """Scores crops; lower energy is better."""
@@ -64,6 +75,12 @@ class Recogniser(Protocol):
         """Return one whose first label is `text`, and whose energy rewards only that."""
 
 
+def reported_name(diagnosis: Any) -> str:
+    """Return what to tell a `Repair` of another network's `Diagnosis`."""
+    unsure = diagnosis.norm_set in (CLEAN, GENERIC)
+    return str(diagnosis.norm_set if unsure else diagnosis.corruption)
+
+
 class Repair:
     """Chooses CLIP's FROST set for a stream of frames, and rates each frame."""
 
@@ -76,8 +93,11 @@ class Repair:
 
     def choose(self, pixels: np.ndarray) -> tuple[str, float]:
         """Return the name of the set, and the frame's quality."""
-        seen = self._hysteresis.update(self.codebook.diagnose(pixels))
-        reported = self.reported()
+        return self.decide(self.codebook.diagnose(pixels), self.reported())
+
+    def decide(self, seen: Diagnosis, reported: str | None) -> tuple[str, float]:
+        """As `choose`, for a frame that is already diagnosed."""
+        seen = self._hysteresis.update(seen)
         return (
             seen.norm_set if reported is None else self.codebook.set_for(reported)
         ), seen.quality
@@ -145,15 +165,10 @@ class OwnRecogniser:
     @classmethod
     def load(cls, path: str) -> "OwnRecogniser":
         """Import `package.module:Class` and call it without arguments."""
-        module, _, name = path.partition(":")
-        try:
-            model = getattr(importlib.import_module(module), name)()
-            return cls(model, tuple(range(len(model.labels))))
-        except Exception as error:
-            raise ModelError(
-                f"Cannot use the recogniser '{path}': {error!r}. Give package.module:Class, on "
-                "PYTHONPATH, for a class with `labels` and `__call__`."
-            ) from error
+        model = instantiate(path, "recogniser")
+        if not (callable(model) and hasattr(model, "labels")):
+            raise ModelError(f"The recogniser '{path}' needs `labels` and `__call__`.")
+        return cls(model, tuple(range(len(model.labels))))
 
     @property
     def labels(self) -> Sequence[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
 from focal_ros.geometry.poses import look_at, pose
+from focal_ros.geometry.ranging import DepthView
 from focal_ros.geometry.robot import Frame, Stance, Viewpoint
 from focal_ros.motion.driver import Blocked, Driver
 from focal_ros.motion.obstacles import Obstacles
@@ -55,7 +56,7 @@ class SimulatedRig:
     def space(self) -> GroundSpace:
         """See `Rig`."""
         simulator, stance = self.simulator, self.simulator.stance
-        self.obstacles.add_scan(simulator.scan(), stance.T_world_base, self._now_s)
+        self.obstacles.add(simulator.scan(), stance.T_world_base, self._now_s)
         return GroundSpace(
             simulator.robot, stance, simulator.camera, self.obstacles.around(stance.xy, self._now_s)
         )
@@ -67,12 +68,12 @@ class SimulatedRig:
         driver = Driver(simulator.robot, self.obstacles, viewpoint, stance, self._now_s)
         try:
             while not (
-                command := driver.step(stance, scan := simulator.scan(), self._now_s)
+                command := driver.step(stance, [scan := simulator.scan()], self._now_s)
             ).arrived:
                 body.command_velocity(command.forward, command.leftward, command.turning)
                 body.command_head(*command.head or body.head)
                 if not body.velocity[:2].any():
-                    self.obstacles.add_scan(scan, stance.T_world_base, self._now_s)
+                    self.obstacles.add(scan, stance.T_world_base, self._now_s)
                 self._step()
                 stance = simulator.stance
                 if _frames_between(last, stance) >= 1:
@@ -92,8 +93,11 @@ class SimulatedRig:
         for frame in frames:
             for callback in self.on_frame:
                 callback(frame)
-            if self.obstacles.map is None:
-                self.obstacles.add_depth(frame, self._now_s)
+            if self.obstacles.map is None and frame.depth_m is not None:
+                T_world_base = frame.stance.T_world_base
+                T_base_optical = np.linalg.inv(T_world_base) @ frame.stance.T_world_optical
+                view = DepthView.of(frame.depth_m, frame.camera, T_base_optical)
+                self.obstacles.add(view, T_world_base, self._now_s)
         return frames
 
     def _step(self) -> None:

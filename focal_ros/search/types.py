@@ -21,6 +21,7 @@ class Outcome(str, enum.Enum):
 
     FOUND = "found"
     UNSURE = "unsure"
+    ADVISED = "advised"
     CANCELLED = "cancelled"
     PREEMPTED = "preempted"
     DEADLINE = "deadline"
@@ -35,6 +36,14 @@ class Interrupted(FocalError):
     def __init__(self, outcome: Outcome, message: str) -> None:
         super().__init__(message)
         self.outcome = outcome
+
+
+class Advised(Interrupted):
+    """Raised by a rig that may not move, in place of going to `viewpoint`."""
+
+    def __init__(self, viewpoint: Viewpoint, message: str) -> None:
+        super().__init__(Outcome.ADVISED, message)
+        self.viewpoint = viewpoint
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,6 +114,7 @@ class Result:
     confidence: float
     moves: int
     travel_m: float
+    advice: Viewpoint | None = None
 
 
 class Rig(Protocol):

@@ -10,7 +10,8 @@ import numpy as np
 
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import pose, turn
-from focal_ros.geometry.robot import Frame, RobotConfig, Scan, Stance
+from focal_ros.geometry.ranging import Scan
+from focal_ros.geometry.robot import Frame, RobotConfig, Stance
 from focal_ros.sim.body import Body
 from focal_ros.sim.corruptions import corrupt
 from focal_ros.sim.settings import SensorConfig

@@ -59,6 +59,17 @@ def test_search(bench, tmp_path):
     assert table["cluttered/ours"]["collisions"] == 0 and (tmp_path / "plot.png").exists()
 
 
+def test_replay(bench):
+    table = bench("replay", "--frames", 4)
+    assert table["1080p/jpeg"]["share_of_bare"] > 0 and table["command/x10"]["memory_mb"] > 100
+
+
+@pytest.mark.skipif(bool(ros_problem()), reason="needs ROS")
+def test_pipeline(bench):
+    table = bench("pipeline", "--only", "latency", "--seconds", 1)
+    assert 0 < table["1080p/best_effort"]["ms"] <= table["1080p/best_effort"]["ms_p99"]
+
+
 @pytest.mark.skipif(bool(ros_problem()), reason="needs ROS")
 def test_transport(bench):
     assert 0 < bench("transport", "--frames", 20)["vga/best_effort"]["delivered"] <= 1

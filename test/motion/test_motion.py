@@ -5,8 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.grid import OCCUPIED, OccupancyGrid
-from focal_ros.geometry.robot import RobotConfig, Scan, Viewpoint
+from focal_ros.geometry.poses import T_BODY_OPTICAL, planar_pose, pose, transform, turn
+from focal_ros.geometry.ranging import DepthView, Scan, register_depth
+from focal_ros.geometry.robot import RobotConfig, Viewpoint
 from focal_ros.motion.driver import Blocked
 from focal_ros.motion.guard import safe_speed
 from focal_ros.motion.obstacles import Obstacles
@@ -69,8 +72,8 @@ def test_an_obstacle_that_the_map_lacks_is_seen_and_passed():
     grid.cells[52:68, 85:90] = OCCUPIED
     rig = rig_in(grid)
     rig.obstacles.map = boxes(0, 0)
-    rig.obstacles.add_scan = lambda scan, T, now: (
-        rig.travel_m > 0.5 and Obstacles.add_scan(rig.obstacles, scan, T, now)
+    rig.obstacles.add = lambda scan, T, now: (
+        rig.travel_m > 0.5 and Obstacles.add(rig.obstacles, scan, T, now)
     )
     list(rig.travel(Viewpoint((2.4, 0, 0.95), (5, 0, 0.95))))
     assert rig.simulator.body.collisions == 0 and rig.simulator.stance.xy[0] > 2.3
@@ -90,19 +93,108 @@ def test_impossible_viewpoints_are_blocked_before_any_motion(robot, eye):
 @given(st.floats(0.2, 3))
 def test_the_guard_always_leaves_room_to_brake(distance):
     ranges = np.where(abs(LASER_ANGLES) < 1, distance / np.cos(LASER_ANGLES), np.inf)
-    speed = safe_speed(Scan(ranges, LASER_ANGLES), 0, ROBOT)
+    speed = safe_speed([Scan(ranges, LASER_ANGLES)], 0, ROBOT)
     assert 0 <= speed**2 / (2 * ROBOT.max_acceleration) <= distance - ROBOT.radius_m + 1e-9
 
 
 def test_the_guard_treats_invalid_and_unseen_as_blocked():
     clear = Scan(np.full(360, np.inf), LASER_ANGLES)
-    assert safe_speed(clear, 0, ROBOT) > 1
+    assert safe_speed([clear], 0, ROBOT) >= ROBOT.max_speed
     assert (
         safe_speed(
-            dataclasses.replace(clear, ranges_m=np.where(abs(LASER_ANGLES) < 0.3, np.nan, np.inf)),
+            [
+                dataclasses.replace(
+                    clear, ranges_m=np.where(abs(LASER_ANGLES) < 0.3, np.nan, np.inf)
+                )
+            ],
             0,
             ROBOT,
         )
         == 0
     )
-    assert safe_speed(Scan(clear.ranges_m[90:270], LASER_ANGLES[90:270]), np.pi, ROBOT) == 0
+    assert safe_speed([Scan(clear.ranges_m[90:270], LASER_ANGLES[90:270])], np.pi, ROBOT) == 0
+
+
+def floor_view(pan=0.0, tilt=0.45):
+    camera = Pinhole.with_fov(160, 120, 70)
+    T = pose(turn(0, tilt, pan), (0, 0, 0.4)) @ T_BODY_OPTICAL
+    descent = -camera.lift(np.ones((120, 160))) @ T[2, :3]
+    return DepthView(np.where(descent > 0.05, 0.4 / descent, np.nan), camera, T)
+
+
+def test_depth_allows_driving_only_where_it_shows_the_way():
+    view = floor_view()
+    assert safe_speed([view], 0, ROBOT) >= ROBOT.max_speed
+    assert safe_speed([view], np.pi, ROBOT) == safe_speed([floor_view(pan=0.7)], 0, ROBOT) == 0
+    assert safe_speed([floor_view(tilt=-0.3)], 0, ROBOT) == safe_speed([], 0, ROBOT) == 0
+    assert safe_speed([view], 0, ROBOT, remembered=np.array([[0.26, 0.0]])) == 0
+    for legs_m in (np.nan, 0.3):  # Too close to measure, or measured.
+        depth = view.depth_m.copy()
+        depth[:, 70:90] = legs_m
+        assert safe_speed([dataclasses.replace(view, depth_m=depth)], 0, ROBOT) == 0
+
+
+def test_depth_adds_what_the_laser_passes_under_and_old_readings_slow_the_robot():
+    clear, view = Scan(np.full(360, np.inf), LASER_ANGLES), floor_view(tilt=0)
+    view.depth_m[20:25] = 0.26
+    assert safe_speed([clear, view], 0, ROBOT) == 0
+    wall = Scan(np.full(360, 0.45), LASER_ANGLES)
+    assert safe_speed([dataclasses.replace(wall, age_s=0.3)], 0, ROBOT) < safe_speed(
+        [wall], 0, ROBOT
+    )
+
+
+def test_the_robots_own_posts_do_not_block_it_but_a_covered_laser_does():
+    for width, moves in ((0.03, True), (0.5, False)):
+        scan = Scan(np.where(abs(LASER_ANGLES - 0.6) < width, 0.1, np.inf), LASER_ANGLES)
+        assert (safe_speed([scan.outside(0.18)], 0, ROBOT) > 0) == moves
+
+
+def test_a_person_who_has_left_is_forgotten():
+    obstacles = Obstacles()
+    for now_s, range_m in enumerate((1.0, np.inf)):
+        obstacles.add(
+            Scan(np.where(abs(LASER_ANGLES) < 0.2, range_m, np.inf), LASER_ANGLES), np.eye(4), now_s
+        )
+        assert obstacles.around(np.zeros(2), now_s).occupied.any() == (range_m == 1)
+
+
+@given(st.floats(-3, 3))
+def test_a_fine_map_in_a_turned_frame_keeps_its_thin_wall(yaw):
+    obstacles, cells = Obstacles(), np.zeros((400, 400), np.int8)
+    cells[:, 300] = OCCUPIED
+    obstacles.map, obstacles.T_world_map = (
+        OccupancyGrid(cells, 0.01, (-2, -2)),
+        planar_pose(0.3, 0, yaw),
+    )
+    grid = obstacles.around(np.zeros(2), 0)
+    wall, middle, outside = transform(
+        obstacles.T_world_map, [(1.005, 0.4, 0), (0, 0, 0), (-2.5, 0, 0)]
+    )[:, :2]
+    assert (
+        grid.clearance(wall) < 0.04 and grid.clearance(middle) > 0.9 and not grid.clearance(outside)
+    )
+
+
+@settings(max_examples=10)
+@given(st.sampled_from(["differential", "holonomic"]), st.floats(-3, 3))
+def test_commands_keep_within_speed_and_acceleration(drive, angle):
+    robot, commands = RobotConfig(drive=drive, pan_tilt=False), [(0, 0, 0)]
+    rig = rig_in(boxes(0, 0), robot)
+    rig.on_step.append(lambda: commands.append(rig.simulator.body._wanted))
+    list(rig.travel(Viewpoint((np.cos(angle), np.sin(angle), 0.95), (0, 0, 0.95))))
+    speeds, changes = np.array(commands), np.diff(commands, axis=0) / 0.05
+    assert np.hypot(*speeds[:, :2].T).max() <= robot.max_speed + 1e-9
+    assert abs(changes[:, 2]).max() <= robot.max_turn_acceleration + 1e-6
+    assert np.diff(np.hypot(*speeds[:, :2].T)).max() <= 0.05 * robot.max_acceleration + 1e-9
+
+
+def test_depth_from_another_camera_is_registered():
+    source, target = Pinhole.with_fov(160, 120, 87), Pinhole.with_fov(320, 240, 60)
+    depth = np.full((120, 160), 3, np.float32)
+    depth[50:70, 70:90] = 1
+    registered = register_depth(depth, source, pose(position=(0.1, 0, 0)), target)
+    middle = np.nonzero(registered == 1)[1].mean() / registered.shape[1] * 320
+    assert (
+        middle == pytest.approx(160 + 0.1 * target.fx, abs=3) and np.isnan(registered).mean() < 0.05
+    )

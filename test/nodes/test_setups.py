@@ -44,6 +44,33 @@ def test_mistakes_in_a_file_are_named(tmp_path, text, words):
         load_setup("sim", str(tmp_path / "mine.yaml"))
 
 
+@pytest.mark.parametrize("example", ["", "turtlebot4", "differential", "pan_tilt", "webcam"])
+def test_no_shipped_robot_file_moves_the_robot(example):
+    nodes = load_setup("robot", example)
+    assert nodes.get("planner", {"output": "none"})["output"] == "none"
+    assert not nodes["focal"]["click_starts_goal"] and ("camera" in nodes) == (example == "webcam")
+
+
+def test_a_robots_file_cannot_tie_a_replay_to_the_robot(tmp_path):
+    (file := tmp_path / "mine.yaml").write_text(
+        "/**:\n  ros__parameters: {image_topic: /real, may_move: true, tf_topic: /tf}\n"
+        "planner:\n  ros__parameters: {output: velocity}\n"
+    )
+    nodes = load_setup("replay", str(file), {"bag": "run.mcap"})
+    assert set(nodes) == {"player", "frost", "focal"} and not nodes["focal"]["may_move"]
+    assert (nodes["focal"]["image_topic"], nodes["focal"]["tf_topic"]) == ("camera/image_raw", "tf")
+    for name in ("output", "may_move"):
+        with pytest.raises(SettingError, match=name):
+            load_setup("replay", "", {"bag": "run.mcap", name: "true"})
+
+
+def test_a_source_starts_the_camera_and_a_head_has_no_wheels():
+    nodes = load_setup("robot", overrides={"source": "0", "output": "head"})
+    assert nodes["camera"]["source"] == "0" and nodes["focal"]["drive"] == "none"
+    with pytest.raises(SettingError, match="Did you mean 'turtlebot4'"):
+        load_setup("robot", "turtlebot")
+
+
 def test_a_simulation_stays_on_this_host_unless_told_otherwise():
     sourced = {
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET",

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 from support.browser import page_at
-from support.ros import Client, client_node, new_domain, running, simulation
+from support.ros import Client, new_domain, running, simulation
 from support.splats import write_small_scene
 
 # isort: split
@@ -18,10 +18,12 @@ from tf2_msgs.msg import TFMessage
 from trajectory_msgs.msg import JointTrajectory
 
 from focal_ros.files import write_image
-from focal_ros.nodes.ros import LATCHED, SENSOR, send
+from focal_ros.nodes.ros import LATCHED, send
+from focal_ros.nodes.setups import load_setup
 from focal_ros.recordings import messages
 from focal_ros.recordings.bags import Bag
 from focal_ros.recordings.images import decode_rgb
+from focal_ros.recordings.recorder import Recorder
 
 
 def test_the_camera_streams_a_folder_to_focal_without_any_tf(tmp_path, things, scorer):
@@ -37,31 +39,20 @@ def test_the_camera_streams_a_folder_to_focal_without_any_tf(tmp_path, things, s
         assert infos[0].k[0] == pytest.approx(160) and scores[0].labels[0] == "banana"
 
 
-def test_focal_takes_best_effort_bgr_and_survives_bad_frames(things, scorer):
-    with running({"focal": {"frost": False}}, "robot") as ros:
-        scores, reports = (
-            ros.collect(ViewScore, "focal/score"),
-            ros.collect(DiagnosticArray, "/diagnostics"),
-        )
-        ros.until(
-            lambda: any("Nothing publishes it" in report.status[0].message for report in reports)
-        )
-        camera = ros.node.create_publisher(Image, "camera/image_raw", SENSOR)
-        good = {
-            **messages.image(messages.header(7, "eye"), things["teapot"][..., ::-1]),
-            "encoding": "bgr8",
-        }
-
-        def dropped():
-            return any(
-                value.key == "dropped" and value.value != "0"
-                for value in reports[-1].status[0].values
-            )
-
-        ros.until(lambda: send(camera, {**good, "step": 10}) or dropped())
-        ros.until(lambda: send(camera, good) or scores)
-        assert scores[0].energy == pytest.approx(scorer.energy([things["teapot"]])[0], abs=1e-3)
-        assert scores[0].header.stamp.sec == 7
+def test_a_looping_replay_starts_afresh_and_never_plays_commands(tmp_path, things, scorer):
+    with Recorder(tmp_path / "run.mcap") as bag:
+        for time_s in np.arange(100, 102, 0.1):
+            bag.write("/cmd_vel", "geometry_msgs/msg/Twist", time_s, messages.twist(1, 0, 0))
+            picture = messages.compressed_image(messages.header(time_s, "eye"), things["teapot"])
+            bag.write("/eye/compressed", "sensor_msgs/msg/CompressedImage", time_s, picture)
+    overrides = {"bag": tmp_path / "run.mcap", "loop": True, "frost.enabled": False}
+    with running(load_setup("replay", overrides=overrides), "replay") as ros:
+        scores = ros.collect(ViewScore, "focal/score")
+        ros.until(lambda: scores)
+        assert "Time jumped back" in ros.result(ros.send()[0]).message
+        scores.clear()
+        assert ros.until(scores.copy)[0].labels[0] == "teapot"
+        assert not any("cmd_vel" in name for name, _ in ros.node.get_topic_names_and_types())
 
 
 def test_the_sim_obeys_collides_and_records(tmp_path):
@@ -115,9 +106,8 @@ def test_a_bare_sim_takes_its_own_namespace_and_can_wait_for_a_manager():
         "-p",
         "autostart:=false",
     ]
-    with subprocess.Popen(command) as child, client_node("test", "sim") as parts:
+    with subprocess.Popen(command) as child, Client("test", "sim") as ros:
         try:
-            ros = Client(*parts)
             assert (
                 ros.state("sim") == "unconfigured"
                 and ros.set("sim", scene="missing.ply").successful

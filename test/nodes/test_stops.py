@@ -1,85 +1,147 @@
-"""Whatever goes wrong while driving, the last command is zero and the goal says why."""
+"""Whatever goes wrong while driving, the robot stops, stays stopped, and the goal says why."""
 
-import signal
+import itertools
+import os
+import re
 
+import numpy as np
 import pytest
-from support.ros import TEAPOT, running, simulation
+from support.ros import TEAPOT, diagnosed, new_domain, running, simulation
 
 # isort: split
-from focal_ros.msg import Move, MoveStatus
-from geometry_msgs.msg import Twist
+from nav_msgs.msg import OccupancyGrid
+from rcl_interfaces.msg import Log
 
-from focal_ros.nodes.ros import send
+from focal_ros.nodes.drills import FAULTS, Drill
+from focal_ros.nodes.ros import LATCHED, send
 from focal_ros.nodes.setups import load_setup
+from focal_ros.nodes.stand_in import Hardware, velocity_of
+from focal_ros.recordings.messages import seconds
+
+REASONS = {
+    "camera_silent": "no_input .*No frame on /robot/camera/image_raw",
+    "camera_frozen": "no_input .*stamps",
+    "odometry_silent": "motion_failed Odometry on /robot/odom is stale",
+    "tf_silent": "TF",
+    "scan_silent": "motion_failed The scan on /robot/scan is stale",
+    "scan_frozen": "motion_failed The scan .*stamps",
+    "clock_stopped": "ROS time",
+    "clock_back": "Time jumped back",
+    "clock_ahead": "Time jumped ahead",
+    "emergency_stop": "motion_failed The emergency stop",
+    "cancel": "cancelled",
+    "person": "cancelled",
+    "focal_hung": "stopped renewing|stopped answering",
+    "focal_deactivated": "cancelled The focal node is stopping",
+    "planner_deactivated": "motion_failed The planner is stopping",
+    "planner_sigint": "motion_failed The planner is stopping",
+    "planner_sigterm": "motion_failed The planner is stopping",
+    "focal_sigterm": "cancelled The focal node is stopping",
+    "focal_killed": "",
+}
 
 
-@pytest.fixture
-def driving(scorer):
-    # So slow that it cannot arrive by itself while a test looks on.
-    with simulation("frost", max_speed=0.03, stale_s=1.5) as ros:
-        ros.commands = ros.collect(Twist, "cmd_vel")
-        ros.handle, _ = ros.send(target=TEAPOT)
-        ros.until(lambda: ros.commands and ros.commands[-1].linear.x > 0)
-        yield ros
+@pytest.fixture(scope="module")
+def drill(scorer):
+    new_domain()
+    # The limit is wider than the default only so that a busy machine causes no stop of its own.
+    with Drill(
+        "robot", hardware=Hardware(stamped=True), cmd_vel_stamped=True, stale_s=1.0
+    ) as drill:
+        drill.idle_commands = len(drill.robot.commands)
+        yield drill
 
 
-def stays_stopped(ros):
-    ros.until(lambda: ros.commands[-1] == Twist(), 20)
-    count = len(ros.commands)
-    ros.spin(1)
-    return all(command == Twist() for command in ros.commands[count:])
+def test_nothing_is_published_before_a_goal(drill):
+    assert drill.idle_commands == 0 and diagnosed(drill.ros, "Idle")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_signals_stop_the_robot_and_every_node_exits_quietly(capfd, driving, number):
-    children = driving.processes.children
-    children["planner"].send_signal(number)
-    assert children["planner"].wait(20) == 0 and stays_stopped(driving)
-    assert driving.result(driving.handle).outcome == "motion_failed"
-    for name in ("focal", "sim"):
-        children[name].send_signal(number)
-        assert children[name].wait(20) == 0
-    assert "Traceback" not in capfd.readouterr().err
+def test_commands_keep_their_limits_and_are_stamped_when_sent(drill):
+    drill.drive_off()
+    stamps = [seconds(sent.header.stamp) for _, sent in drill.robot.commands]
+    speeds = np.array([velocity_of(sent) for _, sent in drill.robot.commands[: len(stamps)]])
+    drill.handle.cancel_goal_async()
+    drill.ros.until(drill.answer.done)
+    assert (abs(speeds) <= (0.2, 0.8)).all() and abs(stamps[-1] - drill.robot.body.time_s) < 20
+    assert (np.diff(speeds[:, 0], prepend=0) <= 0.4 * 0.2 + 1e-9).all() and speeds[0, 0] < 0.1
 
 
-def test_a_signal_to_focal_ends_the_goal_and_stops_the_robot(driving):
-    answer = driving.handle.get_result_async()
-    driving.spin(0.3)
-    driving.processes.children["focal"].terminate()
-    driving.until(answer.done, 20)
-    assert answer.result().result.outcome == "cancelled" and stays_stopped(driving)
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_stops_the_robot_for_good(drill, fault, capfd):
+    before = dict(drill.processes.children)
+    outcome = drill.run(fault)
+    assert not outcome.resumed or fault == "person"
+    assert not drill.robot.velocity.any() and drill.robot.body.collisions == 0
+    said = outcome.result and f"{outcome.result.outcome} {outcome.result.message}"
+    assert re.search(REASONS[fault], said or "") and "Traceback" not in capfd.readouterr().err
+    assert all(child.poll() in (None, 0) for child in before.values()) or fault == "focal_killed"
 
 
-@pytest.mark.parametrize(
-    ("frozen", "outcomes"),
-    [("focal", {"motion_failed", "no_input"}), ("sim", {"no_input", "motion_failed"})],
-)
-def test_a_frozen_node_stops_the_robot_and_it_never_resumes(driving, frozen, outcomes):
-    child = driving.processes.children[frozen]
-    child.send_signal(signal.SIGSTOP)
-    try:
-        assert stays_stopped(driving)
-    finally:
-        child.send_signal(signal.SIGCONT)
-    assert driving.result(driving.handle).outcome in outcomes and stays_stopped(driving)
+def test_the_emergency_stop_holds_through_a_restart_until_it_is_released(drill):
+    send(drill.emergency_stop, {"data": True})
+    drill.processes.children["planner"].kill()
+    drill.restart("planner")
+    assert diagnosed(drill.ros, "emergency stop")
+    drill.send()
+    assert "emergency stop" in drill.ros.result(drill.handle).message and not drill.robot.commands
+    send(drill.emergency_stop, {"data": False})
+    assert diagnosed(drill.ros, "Idle")
 
 
-def test_deactivating_the_planner_stops_the_robot(driving):
-    assert driving.transition("planner", "deactivate") and stays_stopped(driving)
-    assert driving.transition("planner", "activate")
-    assert driving.result(driving.handle).outcome == "motion_failed" and stays_stopped(driving)
+def test_a_restarted_planner_does_not_take_up_the_search(drill):
+    drill.drive_off()
+    drill.processes.children["planner"].kill()
+    drill.restart("planner")
+    drill.robot.commands.clear()
+    assert drill.ros.result(drill.handle).outcome == "motion_failed"
+    drill.ros.spin(0.5)
+    assert not drill.robot.commands and not drill.robot.body.velocity.any()
 
 
-def test_by_default_the_planner_commands_nothing():
-    with running({"planner": {}}, "robot") as ros:
-        statuses, moves = (
-            ros.collect(MoveStatus, "planner/status"),
-            ros.node.create_publisher(Move, "planner/move", 1),
-        )
-        ros.until(lambda: send(moves, {"id": "a"}) or statuses)
-        assert "No motion output" in statuses[0].reason and not ros.node.count_publishers(
-            "/robot/cmd_vel"
-        )
+def test_one_bad_frame_in_twenty_does_not_end_a_search(drill):
+    count, robot = itertools.count(), drill.robot
+    bad = itertools.cycle([{"step": 7}, {"encoding": "rgb9"}, {"data": np.zeros(5, np.uint8)}])
+    robot.edits["camera/image_raw"] = lambda f: f if next(count) % 20 else {**f, **next(bad)}
+    drill.drive_off()
+    drill.ros.spin(4.5)
+    assert not drill.answer.done()
+    drill.handle.cancel_goal_async()
+    drill.ros.until(drill.answer.done)
+    del robot.edits["camera/image_raw"]
+
+
+def test_a_log_that_cannot_be_written_holds_up_nothing(drill):
+    unread, full = os.pipe()
+    os.set_blocking(full, False)
+    with pytest.raises(BlockingIOError):
+        while True:
+            os.write(full, bytes(4096))
+    os.set_blocking(full, True)
+    drill.processes.children["planner"].terminate()
+    drill.restart("planner", stderr=full)
+    maps = drill.ros.node.create_publisher(OccupancyGrid, "map", LATCHED)
+    logs = drill.ros.collect(Log, "/rosout")
+    drill.ros.until(
+        lambda: send(maps, {"info": {"width": 3}}) or any("map" in each.msg for each in logs)
+    )
+    assert "emergency stop" in drill.run("emergency_stop").result.message
+    os.close(unread), os.close(full)
+
+
+def test_a_recogniser_that_hangs_or_fails_stops_the_robot(tmp_path, monkeypatch, request):
+    new_domain()
+    monkeypatch.setenv("ORDER", str(order := tmp_path / "order"))
+    monkeypatch.setenv("PYTHONPATH", str(request.config.rootpath / "test"), prepend=":")
+    order.touch()
+    with Drill("robot", recogniser="support.failing:Failing", stale_s=1.0) as drill:
+        for word, reason in (("hang", "stopped renewing"), ("fail", "out of memory")):
+            drill.drive_off()
+            order.write_text(word)
+            drill.ros.until(lambda: not drill.robot.body.velocity.any())
+            drill.ros.spin(1.2)
+            order.write_text("")
+            assert reason in drill.ros.result(drill.handle).message
+            assert not drill.robot.velocity.any()
 
 
 def test_a_search_without_a_planner_or_a_camera_says_so(scorer):
@@ -88,8 +150,5 @@ def test_a_search_without_a_planner_or_a_camera_says_so(scorer):
         assert result.outcome == "no_input" and "/sim/camera/image_raw" in result.message
     with simulation("planner", "frost") as ros:
         result = ros.result(ros.send(target=TEAPOT)[0])
-        assert (
-            result.outcome == "motion_failed"
-            and "Start the planner" in result.message
-            and result.label
-        )
+        assert result.outcome == "motion_failed" and "Start the planner" in result.message
+        assert result.label

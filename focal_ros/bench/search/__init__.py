@@ -6,7 +6,7 @@ from pathlib import Path
 
 import joblib
 
-from focal_ros.bench.common import add_common, data_path, positive, report
+from focal_ros.bench.common import add_common, data_path, object_vocabulary, positive, report
 from focal_ros.bench.search import cluttered, open_air
 from focal_ros.bench.search.methods import Subject
 from focal_ros.bench.search.summary import plot, summarise
@@ -31,8 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Run every method on every object, one process a core."""
     named = json.loads(data_path(args, "objects/labels.json").read_bytes())
-    known = (scorer := ViewScorer()).labels
-    vocabulary = (*known, *sorted(set(named.values()) - set(known)))
+    vocabulary = object_vocabulary(named, (scorer := ViewScorer()).labels)
     scorer.embed_prompts(vocabulary)
     subjects = [
         Subject(

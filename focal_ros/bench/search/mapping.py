@@ -10,11 +10,11 @@ from focal_ros.geometry.poses import look_at, pose
 from focal_ros.geometry.robot import Frame, Stance
 from focal_ros.search.identify import Identify
 from focal_ros.search.imagination import Imagination
-from focal_ros.search.lifting import lift
 from focal_ros.search.recognisers import Recogniser
 from focal_ros.search.settings import SearchConfig
 from focal_ros.sim.simulator import free_frames
 from focal_ros.splats.gaussians import Placed
+from focal_ros.splats.lifting import lift
 from focal_ros.splats.render import Renderer, make_renderer
 
 DEPTH_NOISE = 0.002

@@ -1,19 +1,17 @@
 """FoCal's published search: the origin, 450 random views, then 150 by Bayesian optimisation."""
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
-from scipy.stats import norm
 
 from focal_ros.bench.search.methods import Subject, Trial, teleported
+from focal_ros.canonical.bayes import most_promising
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at
-from focal_ros.search.belief import likeness
 from focal_ros.search.space import directions
 from focal_ros.sim.simulator import BACKGROUND
 from focal_ros.splats.render import Renderer
 
 _RANDOM, _GUIDED, _CANDIDATES = 451, 150, 256
-_LENGTH, _NOISE = 0.4, 0.01
+_LENGTH = 0.4
 _CAMERA = Pinhole.with_fov(224, 224, 30)
 
 
@@ -42,22 +40,7 @@ def bayesian_search(
     points = random.random((_RANDOM, 3))
     energy, answers = score(points)
     for _ in range(_GUIDED):
-        values, candidates = (
-            (energy - energy.mean()) / energy.std(),
-            random.random((_CANDIDATES, 3)),
-        )
-        across = likeness(points / _LENGTH, candidates / _LENGTH)
-        weights = cho_solve(
-            cho_factor(likeness(points / _LENGTH, points / _LENGTH) + _NOISE * np.eye(len(points))),
-            across,
-        )
-        gain, spread = (
-            values.min() - values @ weights,
-            np.sqrt((1 - (across * weights).sum(0)).clip(1e-12)),
-        )
-        chosen = candidates[
-            [np.argmax(gain * norm.cdf(gain / spread) + spread * norm.pdf(gain / spread))]
-        ]
+        chosen = most_promising(points, energy, random.random((_CANDIDATES, 3)), _LENGTH)[None]
         points, energy, answers = map(
             np.concatenate, zip((points, energy, answers), (chosen, *score(chosen)), strict=True)
         )

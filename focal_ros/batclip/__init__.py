@@ -1,0 +1,1 @@
+"""Adapts CLIP online to a lasting shift."""

@@ -1,0 +1,99 @@
+"""`focal bench pipeline`: latency through DDS, stopping times, and memory over a long run."""
+
+import argparse
+import itertools
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+from PIL import Image, ImageOps
+
+from focal_ros.bench.common import Table, add_common, labelled_photos, positive, race, report
+from focal_ros.files import write_image
+from focal_ros.nodes.environment import configure_dds, private_domain, require_ros
+from focal_ros.nodes.processes import Processes
+from focal_ros.progress import track
+from focal_ros.scoring.scorer import ViewScorer
+
+SIZES = {"vga": (640, 480), "1080p": (1920, 1080)}
+_CAMERA_HZ = 30.0
+_PARTS = ("latency", "stops", "soak")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Describe the command line."""
+    add_common(parser)
+    parser.add_argument("--only", choices=_PARTS, help="By default, all but the soak.")
+    parser.add_argument("--seconds", type=positive, default=20, help="Of each latency run.")
+    parser.add_argument("--rounds", type=positive, default=3, help="Of each fault.")
+    parser.add_argument("--minutes", type=float, default=30, help="Of the soak.")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Run the real nodes as separate processes, on a DDS domain of their own."""
+    require_ros()
+    os.environ["ROS_DOMAIN_ID"] = private_domain()
+    configure_dds(os.environ, simulated=True)
+    table: Table = {}
+    for part in [args.only] if args.only else _PARTS[:2]:
+        table.update({"latency": _latency, "stops": _stops, "soak": _soak}[part](args))
+    report(table, args)
+
+
+def _latency(args: argparse.Namespace) -> Table:
+    from focal_ros.nodes.probes import time_scores
+
+    (photo,), scorer, table = labelled_photos(args, "flickr", 1)[0], ViewScorer(), {}
+    pixels = scorer.encoder.network.pixels([photo])
+    for name, reliability in itertools.product(SIZES, ("reliable", "best_effort")):
+        bare_ms = race({"bare": lambda: scorer.energy(pixels)}, 5, 10)["bare"]
+        with tempfile.TemporaryDirectory() as folder:
+            path, namespace = Path(folder, "frame.bmp"), f"bench_{os.getpid()}_{name}_{reliability}"
+            write_image(path, np.asarray(ImageOps.fit(Image.fromarray(photo), SIZES[name])))
+            camera = {"source": str(path), "rate_hz": _CAMERA_HZ}
+            nodes = {"camera": {**camera, "best_effort": reliability != "reliable"}, "focal": {}}
+            with Processes(nodes, namespace) as processes:
+                row = time_scores(namespace, args.seconds, processes.check)
+        limit_ms = 2 * bare_ms + 1000 / _CAMERA_HZ
+        table[f"{name}/{reliability}"] = {**row, "bare_ms": bare_ms, "limit_ms": limit_ms}
+    return table
+
+
+def _stops(args: argparse.Namespace) -> Table:
+    from focal_ros.nodes.drills import FAULTS, Drill
+
+    table = {}
+    with Drill(f"bench_{os.getpid()}") as drill:
+        for name in track(FAULTS, "Faults"):
+            times_ms = [1000 * drill.run(name).stop_s for _ in range(args.rounds)]
+            table[f"stop/{name}"] = {"ms": np.median(times_ms), "ms_max": max(times_ms)}
+    return table
+
+
+def _soak(args: argparse.Namespace) -> Table:
+    """One goal after another, with every output subscribed; memory is the nodes' summed RSS."""
+    from focal_ros.nodes.drills import Drill
+    from focal_ros.nodes.probes import listen_to_everything
+    from focal_ros.nodes.stand_in import Hardware
+
+    settings = {"frost.enabled": True, "max_rate_hz": 3.0, "stale_s": 5.0, "deadline_s": 20.0}
+    with Drill(f"bench_{os.getpid()}", "", Hardware(SIZES["vga"]), **settings) as drill:
+        counts = listen_to_everything(drill.ros)
+        children = [psutil.Process(child.pid) for child in drill.processes.children.values()]
+        started_s, samples = time.monotonic(), list[int]()
+        while time.monotonic() < started_s + 60 * args.minutes:
+            drill.ros.watch = drill.processes.check
+            drill.robot.body.place[:] = drill.robot.body.odometry[:] = 0
+            drill.send()
+            drill.ros.until(drill.answer.done, 600)
+            drill.ros.spin(1)
+            samples.append(sum(child.memory_info().rss for child in children))
+    tenths = np.array_split(np.array(samples) / 1e6, min(10, len(samples)))
+    early_mb, late_mb = np.median(tenths[min(1, len(tenths) - 1)]), np.median(tenths[-1])
+    row = {"minutes": args.minutes, "goals": len(samples), "frames": counts["focal/score"]}
+    return {
+        "soak": {**row, "early_mb": early_mb, "late_mb": late_mb, "growth": late_mb / early_mb - 1}
+    }

@@ -1,0 +1,52 @@
+"""The `focal` node's repair of each frame, for other models to subscribe to."""
+
+from typing import Any
+
+import numpy as np
+from sensor_msgs.msg import CameraInfo, Image
+
+from focal_ros.canonical.canonicalizer import Canonicalizer
+from focal_ros.canonical.stream import Stream
+from focal_ros.msg import Canonical
+from focal_ros.nodes.base import BaseNode
+from focal_ros.nodes.lenses import Lenses
+from focal_ros.nodes.ros import FRAMES, send
+from focal_ros.recordings import messages
+
+
+class Repairing:
+    """Publishes the repaired image, its camera info and the transform, with the frame's header."""
+
+    def __init__(self, node: BaseNode, canonicalizer: Canonicalizer, lenses: Lenses) -> None:
+        self._canonicalizer, self._lenses = canonicalizer, lenses
+        self._image = node.advertise(Image, "focal/repaired/image", FRAMES)
+        self._info = node.advertise(CameraInfo, "focal/repaired/camera_info", FRAMES)
+        self._transform = node.advertise(Canonical, "focal/repaired/transform", FRAMES)
+        self.reset()
+
+    @property
+    def wanted(self) -> bool:
+        """Whether anything subscribes."""
+        return any(
+            each.get_subscription_count() for each in (self._image, self._info, self._transform)
+        )
+
+    def reset(self) -> None:
+        """Forget the last answer."""
+        self._stream = Stream(self._canonicalizer)
+
+    def __call__(self, header: Any, rgb: np.ndarray) -> np.ndarray:
+        """Return the repaired frame."""
+        repaired = self._stream(rgb)
+        fields = {name: getattr(repaired, name) for name in ("changed", "energy", "evaluations")}
+        fields.update(names=list(repaired.values), values=list(repaired.values.values()))
+        send(
+            self._transform,
+            {"header": header, "to_original": repaired.to_original[:2].ravel(), **fields},
+        )
+        if self._info.get_subscription_count() and (lens := self._lenses.colour(*rgb.shape[1::-1])):
+            camera, rotation = repaired.camera(lens)
+            send(self._info, {**messages.camera_info(header, camera), "r": rotation.ravel()})
+        if self._image.get_subscription_count():
+            send(self._image, messages.image(header, repaired.image))
+        return repaired.image

@@ -1,0 +1,157 @@
+"""A robot's drivers on the wall clock, with switches for their faults."""
+
+import contextlib
+import dataclasses
+import threading
+import time
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Twist, TwistStamped
+from trajectory_msgs.msg import JointTrajectory
+
+from focal_ros.geometry.grid import OccupancyGrid
+from focal_ros.geometry.robot import RobotConfig
+from focal_ros.nodes.client import Client
+from focal_ros.nodes.ros import FRAMES, LATCHED, QUEUED, message_type, send
+from focal_ros.recordings.messages import Fields
+from focal_ros.sim import topics
+from focal_ros.sim.settings import SensorConfig
+from focal_ros.sim.simulator import STEP_S, Capture, Simulator
+from focal_ros.sim.world import World
+
+_SIDE_M, _CELL_M = 12.0, 0.05
+
+
+@dataclasses.dataclass(frozen=True)
+class Hardware:
+    """What the robot is fitted with."""
+
+    size: tuple[int, int] = (160, 120)
+    stamped: bool = False
+    """Its base takes `TwistStamped`."""
+
+    range_sensor: str = "scan"
+    calibrated: bool = True
+    """Otherwise its camera has no camera info and no stamps."""
+
+    own_clock: bool = True
+    """It publishes `/clock`, so that time can be made to jump. Otherwise it has the system's."""
+
+
+class StandIn(contextlib.ExitStack):
+    """Stands on an empty floor and sees one grey picture, so a search always wants to move.
+
+    Unlike the `sim` node it never waits for anyone, and its TF lies in its namespace.
+    """
+
+    def __init__(self, namespace: str, robot: RobotConfig, hardware: Hardware) -> None:
+        super().__init__()
+        size, stamped = hardware.size, hardware.stamped
+        cells = np.zeros((round(_SIDE_M / _CELL_M),) * 2, np.int8)
+        self._floor = OccupancyGrid(cells, _CELL_M, (-_SIDE_M / 2, -_SIDE_M / 2))
+        world = World([], [], self._floor, self._floor, (0, 0, 0))
+        sensors = SensorConfig(width=size[0], height=size[1], camera_height_m=0.4, device="cpu")
+        self.simulator = Simulator(world, robot, sensors)
+        self.simulator.scan()
+        self._rays = self.simulator.camera.lift(np.ones(size[::-1]))
+        self.body = self.simulator.body
+        self.silent: set[str] = {"map", "collision", "camera/instances", "camera/depth", "scan"}
+        """Topics that are left out."""
+
+        self.silent.remove(hardware.range_sensor)
+        self.silent.update([] if hardware.calibrated else ["camera/camera_info"])
+        self.silent.update([] if hardware.own_clock else ["/clock"])
+
+        self.edits: dict[str, Any] = {}
+        """For some topics, a function that changes each message's fields."""
+
+        self.commands: list[tuple[float, Any]] = []
+        """Each velocity message, with the wall time of its arrival."""
+
+        self.head_commands: list[Any] = []
+        self.client = self.enter_context(Client("stand_in", namespace))
+        self._topics, self._outputs = topics.Topics(self.simulator, ""), dict[str, Any]()
+        node = self.client.node
+        node.create_subscription(TwistStamped if stamped else Twist, "cmd_vel", self._drive, QUEUED)
+        node.create_subscription(JointTrajectory, "joint_trajectory", self._turn, QUEUED)
+        if not hardware.calibrated:
+            self.edits["camera/image_raw"] = lambda f: {**f, "header": {**f["header"], "stamp": {}}}
+        self._publish(self._topics.once())
+        self.body.time_s = time.time() - STEP_S
+        self._started_s, self._steps, ended = time.monotonic(), 0, threading.Event()
+
+        def run() -> None:
+            while not ended.is_set():
+                self.client.executor.spin_once(max(self._due_s - time.monotonic(), 0))
+                if time.monotonic() >= self._due_s:
+                    self._step()
+
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        self.callback(thread.join)
+        self.callback(ended.set)
+
+    @property
+    def velocity(self) -> np.ndarray:
+        """The last commanded forward and turning speed."""
+        return velocity_of(self.commands[-1][1]) if self.commands else np.zeros(2)
+
+    def block(self, ahead_m: float | None) -> None:
+        """Put a person this far in front of the robot's middle, or take everyone away."""
+        self._floor.occupied[:] = False
+        if ahead_m is not None:
+            x, y, yaw = self.body.place
+            row, column, _ = self._floor.index(
+                (x + (ahead_m + 0.2) * np.cos(yaw), y + (ahead_m + 0.2) * np.sin(yaw))
+            )
+            self._floor.occupied[row - 3 : row + 4, column - 3 : column + 4] = True
+
+    @property
+    def _due_s(self) -> float:
+        return self._started_s + self._steps * STEP_S
+
+    def _drive(self, message: Any) -> None:
+        self.commands.append((time.monotonic(), message))
+        forward, turning = velocity_of(message)
+        self.body.command_velocity(forward, 0, turning)
+
+    def _turn(self, message: Any) -> None:
+        self.head_commands.append(message)
+        self.body.command_head(*message.points[-1].positions)
+
+    def _step(self) -> None:
+        self._steps += 1
+        self.body.step(STEP_S)
+        self._publish(self._topics.motion())
+        if self._steps % 2:
+            self._publish(self._topics.surroundings())
+            self._publish(self._topics.images(self._capture()))
+
+    def _capture(self) -> Capture:
+        camera, stance = self.simulator.camera, self.simulator.stance
+        size = (camera.height, camera.width)
+        descent = -np.einsum("rck,k->rc", self._rays, stance.T_world_optical[2, :3])
+        floor_m = (stance.eye[2] / descent.clip(stance.eye[2] / 8)).astype(np.float32)
+        grey = np.full((*size, 3), 128, np.uint8)
+        return Capture(self.body.time_s, grey, floor_m, camera, stance, np.zeros(size, np.uint16))
+
+    def _publish(self, messages: topics.Messages) -> None:
+        for topic, fields in messages:
+            if topic not in self.silent:
+                edited: Fields = self.edits.get(topic, lambda same: same)(fields)
+                send(self._output(topic), edited)
+
+    def _output(self, topic: str) -> Any:
+        if topic not in self._outputs:
+            qos = LATCHED if topic in topics.LATCHED else FRAMES
+            name = topic if topic == "/clock" else topic.lstrip("/")
+            kind = message_type(topics.TYPES[topic])
+            self._outputs[topic] = self.client.node.create_publisher(kind, name, qos)
+        return self._outputs[topic]
+
+
+def velocity_of(message: Any) -> np.ndarray:
+    """Read forward and turning speed from a `Twist` or a `TwistStamped`."""
+    twist = getattr(message, "twist", message)
+    return np.array([twist.linear.x, twist.angular.z])

@@ -1,0 +1,1 @@
+"""Runs a bag through the models without ROS, and reports on it."""

@@ -1,0 +1,104 @@
+"""Streams a bag's frames, each with where the robot was."""
+
+import collections
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from focal_ros.geometry.transforms import TransformError, TransformTree
+from focal_ros.recordings import messages
+from focal_ros.recordings.bags import TF_TYPE, Bag
+from focal_ros.recordings.poses import POSE_TYPES
+
+Position = tuple[float, float, float]
+
+_HISTORY_S, _POSE_LAG_S = 30.0, 2.0
+_TRACKED = "(pose topic)"
+
+
+@dataclasses.dataclass(frozen=True)
+class Shot:
+    """An image message."""
+
+    message: Any
+    index: int
+    """Among the topic's messages."""
+
+    time_s: float
+    """When it was recorded."""
+
+    stamp_s: float
+    """Its stamp or, if that is zero, `time_s`."""
+
+    position: Position | None = None
+
+
+class Shots:
+    """Reads the bag once, and keeps only the last seconds of its poses."""
+
+    def __init__(self, bag: Bag, topic: str, max_rate_hz: float) -> None:
+        self._bag, self._topic, self._period_s = bag, topic, max_rate_hz and 1 / max_rate_hz
+        self._tf, self._track = TransformTree(_HISTORY_S), TransformTree(_HISTORY_S)
+        # Of several pose topics, the busiest is the robot's own; the rest are goals and the like.
+        poses = bag.of_type(*POSE_TYPES)
+        self._pose_topic = max(poses, key=lambda name: bag.topics[name].count, default="")
+        self._source: tuple[TransformTree, str] | None = None
+        self.position_of = ""
+        """Says what the positions are, once there has been one."""
+
+    def __iter__(self) -> Iterator[Shot]:
+        # A frame waits for the poses that were recorded just after it.
+        waiting: collections.deque[Shot] = collections.deque()
+        due_s, topics = -math.inf, [self._topic, self._pose_topic, *self._bag.of_type(TF_TYPE)]
+        indices = itertools.count()
+        for entry in self._bag.entries(topics):
+            while waiting and (
+                abs(entry.time_s - waiting[0].time_s) > _POSE_LAG_S or len(waiting) > 16
+            ):
+                yield self._placed(waiting.popleft())
+            message = entry.message
+            if entry.topic == self._pose_topic:
+                pose = getattr(message.pose, "pose", message.pose)
+                values = messages.read_pose(pose.position, pose.orientation)
+                stamp_s = messages.seconds(message.header.stamp) or entry.time_s
+                self._track.add(message.header.frame_id, _TRACKED, stamp_s, values)
+            elif entry.topic != self._topic:
+                messages.read_transforms(self._tf, message, static=entry.topic.endswith("_static"))
+            else:
+                index = next(indices)
+                if due_s - 2 * self._period_s < entry.time_s < due_s - 1e-4:
+                    continue
+                late = not 0 < entry.time_s - due_s + 1e-3 < self._period_s
+                due_s = (entry.time_s if late else due_s) + self._period_s
+                stamp_s = messages.seconds(message.header.stamp) or entry.time_s
+                waiting.append(Shot(message, index, entry.time_s, stamp_s))
+        yield from map(self._placed, waiting)
+
+    def _placed(self, shot: Shot) -> Shot:
+        position = self._locate(shot.message.header.frame_id, shot.stamp_s)
+        return dataclasses.replace(shot, position=position)
+
+    def _locate(self, camera: str, stamp_s: float) -> Position | None:
+        """Keep to the first source that moves, so that the whole path is in one frame."""
+        try:
+            if self._source is None:
+                self._choose_source(camera)
+            if self._source is None:
+                return None
+            tree, world = self._source
+            T = tree.lookup(world, camera if tree is self._tf else _TRACKED, stamp_s)
+        except TransformError:
+            return None
+        x, y, z = T[:3, 3].round(4).tolist()
+        return x, y, z
+
+    def _choose_source(self, camera: str) -> None:
+        for tree, frame, name in (
+            (self._tf, camera, camera),
+            (self._track, _TRACKED, self._pose_topic),
+        ):
+            if math.isfinite(tree.newest(world := tree.root(frame), frame)):
+                self._source, self.position_of = (tree, world), f"{name} in {world or 'its frame'}"
+                return

@@ -1,0 +1,93 @@
+"""Replays one bag into a folder of results."""
+
+import contextlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from focal_ros.errors import DataError, SettingError
+from focal_ros.files import atomic, write_json
+from focal_ros.progress import track
+from focal_ros.recordings import messages
+from focal_ros.recordings.bags import Bag
+from focal_ros.recordings.recorder import Recorder
+from focal_ros.replay.judging import Judge, Verdict
+from focal_ros.replay.reading import Shots
+from focal_ros.replay.report import render
+from focal_ros.replay.settings import ReplayConfig
+from focal_ros.replay.summary import Summary
+
+FORMAT_VERSION = 1
+"""Of `summary.json`, and of the `frames.jsonl` and `results.mcap` beside it."""
+
+
+def replay(
+    path: Path, out: Path, config: ReplayConfig, load: Callable[[], Judge]
+) -> dict[str, Any]:
+    """Write the results and return the content of `summary.json`. A failure replaces nothing.
+
+    `load` is called only once the bag has proved to have a camera.
+    """
+    if path.resolve() in (out.resolve(), (out / "results.mcap").resolve()):
+        raise SettingError(f"Results in {out} would change the bag. Choose another --out.")
+    with contextlib.ExitStack() as stack:
+        bag = stack.enter_context(Bag(path))
+        topic = bag.camera_topic(config.topic)
+        judge, shots, total = load(), Shots(bag, topic, config.max_rate_hz), bag.topics[topic].count
+        summary, dropped, first_error = Summary(judge.rgb), 0, ""
+        page = stack.enter_context(atomic(out / "report.html"))
+        lines = stack.enter_context(stack.enter_context(atomic(out / "frames.jsonl")).open("w"))
+        recorder = stack.enter_context(Recorder(out / "results.mcap", replace=True))
+        expected = None if config.max_rate_hz else total
+        for verdict in track(judge.verdicts(shots), f"Scoring {topic}", expected):
+            if isinstance(verdict, DataError):
+                dropped, first_error = dropped + 1, first_error or str(verdict)
+                continue
+            lines.write(json.dumps(_line(verdict, topic)) + "\n")
+            _record(recorder, verdict)
+            summary.add(verdict, verdict.shot.index / total)
+        if not summary.frames:
+            raise DataError(f"No frame on {topic} in {path} is usable. {first_error}")
+        unusable = [f"{dropped} frames could not be decoded. The first: {first_error}"]
+        facts = {
+            "format_version": FORMAT_VERSION,
+            "bag": path.resolve().name.encode(errors="replace").decode(),
+            "topic": topic,
+            "model": judge.clip.scorer.encoder.network.card.name,
+            "frames": summary.frames,
+            "dropped": dropped,
+            "duration_s": summary.duration_s,
+            "position_of": shots.position_of,
+            "losses": [*bag.losses, *(unusable if dropped else [])],
+        }
+        page.write_text(render(summary, facts), "utf-8", "replace")
+    write_json(out / "summary.json", facts)
+    return facts
+
+
+def _line(verdict: Verdict, topic: str) -> dict[str, Any]:
+    shot, score, seen, answer = verdict.shot, verdict.score, verdict.diagnosis, verdict.recognition
+    return {
+        "stamp": shot.stamp_s,
+        "topic": topic,
+        "label": score["labels"][0],
+        "probability": score["probabilities"][0],
+        **score,
+        "corruption": seen and seen.corruption,
+        "class_index": answer and answer.class_index,
+        "class_label": answer and answer.label,
+        "position": shot.position,
+    }
+
+
+def _record(recorder: Recorder, verdict: Verdict) -> None:
+    header = messages.same_header(verdict.shot.message.header)
+    for topic, kind, fields in (
+        ("/focal/score", "ViewScore", verdict.score),
+        ("/frost/corruption", "Corruption", verdict.diagnosis and vars(verdict.diagnosis)),
+        ("/frost/recognition", "Recognition", verdict.recognition and vars(verdict.recognition)),
+    ):
+        if fields:
+            fields = {"header": header, **fields}
+            recorder.write(topic, f"focal_ros/msg/{kind}", verdict.shot.time_s, fields)

@@ -1,0 +1,18 @@
+"""Mixed precision for the models that run in torch itself."""
+
+import torch
+
+
+def fast_dtype(device: torch.device | str) -> torch.dtype:
+    """Return bfloat16 where the device computes in it, and otherwise float32."""
+    if torch.device(device).type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def reduced_precision(device: torch.device | str) -> torch.autocast:
+    """Return a context in which products are taken in `fast_dtype`."""
+    enabled = fast_dtype(device) == torch.bfloat16
+    return torch.autocast(torch.device(device).type, torch.bfloat16, enabled)

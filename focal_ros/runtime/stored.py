@@ -1,0 +1,58 @@
+"""Fitted files: safetensors, with a kind, a format version and a description in the metadata."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from focal_ros.errors import ModelError
+from focal_ros.files import atomic
+
+Sections = dict[str, dict[str, np.ndarray]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Format:
+    """One kind of file."""
+
+    key: str
+    version: int
+    name: str
+    remedy: str
+
+    def save(self, path: Path, description: Mapping[str, Any], sections: Sections) -> None:
+        """Write named arrays, in named sections."""
+        tensors = {
+            f"{section}/{name}": np.array(values, np.float32, order="C")
+            for section, named in sections.items()
+            for name, values in named.items()
+        }
+        metadata = {self.key: json.dumps({"format_version": self.version, **description})}
+        with atomic(path) as draft:
+            draft.write_bytes(safetensors.numpy.save(tensors, metadata))
+
+    @contextlib.contextmanager
+    def open(self, path: Path) -> Iterator[tuple[dict[str, Any], Sections]]:
+        """Yield what `save` was given. If the block trips over it, the error names the file."""
+        try:
+            with safetensors.safe_open(path, "np") as file:
+                description, sections = json.loads((file.metadata() or {})[self.key]), Sections()
+                if description["format_version"] > self.version:
+                    raise ModelError(
+                        f"{path} has format version {description['format_version']}, but this "
+                        f"release reads up to {self.version}. Upgrade focal_ros."
+                    )
+                for key in file.keys():  # noqa: SIM118
+                    section, name = key.split("/", 1)
+                    sections.setdefault(section, {})[name] = file.get_tensor(key)
+            yield description, sections
+        except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+            raise ModelError(
+                f"{path} is not a readable {self.name} ({error}). {self.remedy}"
+            ) from None

@@ -1,0 +1,8 @@
+"""A bag through the live nodes. Any parameter is an argument: `bag:=run.mcap loop:=true`."""
+
+from focal_ros.nodes.launching import launch_description
+
+
+def generate_launch_description():  # noqa: ANN201
+    """Start the nodes of `config/replay.yaml`."""
+    return launch_description("replay")

@@ -1,0 +1,129 @@
+import json
+
+import numpy as np
+import pytest
+from rosbags.highlevel import AnyReader
+from support.browser import page_at
+
+from focal_ros.errors import DataError, SettingError
+from focal_ros.geometry.poses import planar_pose
+from focal_ros.recordings import messages
+from focal_ros.recordings.recorder import Recorder
+from focal_ros.replay.judging import Judge
+from focal_ros.replay.results import replay
+from focal_ros.replay.settings import ReplayConfig
+from focal_ros.scoring.scorer import ScorerConfig
+from focal_ros.sim.corruptions import corrupt
+
+IMAGE, NASTY = "sensor_msgs/msg/Image", "/eye<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def judge(scorer):
+    return Judge(ReplayConfig(), ScorerConfig())
+
+
+def run(judge, bag, out, **settings):
+    facts = replay(bag, out, ReplayConfig(**settings), lambda: judge)
+    return facts, [json.loads(line) for line in (out / "frames.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture(scope="module")
+def drive(tmp_path_factory, photos):
+    """Forty frames along an arc: clean, then noisy. Two are malformed."""
+    path = tmp_path_factory.mktemp("bag") / "drive.mcap"
+    with Recorder(path) as bag:
+        for index in range(40):
+            time_s, rgb = 50 + index / 10, photos[0][index // 4]
+            rgb = corrupt(rgb, "gaussian_noise", 5, index) if index >= 20 else rgb
+            fields = messages.image(messages.header(time_s, "eye"), rgb)
+            bag.write(NASTY, IMAGE, time_s, {**fields, "step": 1} if index in (5, 25) else fields)
+            T = planar_pose(np.cos(index / 10), np.sin(index / 10), 0)
+            moved = {"transforms": [messages.transform(time_s, "odom", "eye", T)]}
+            bag.write("/tf", "tf2_msgs/msg/TFMessage", time_s + 0.05, moved)
+    return path
+
+
+def test_the_results_agree_with_the_library_and_with_each_other(
+    judge, drive, tmp_path, photos, scorer
+):
+    facts, lines = run(judge, drive, tmp_path)
+    assert (facts["frames"], facts["dropped"], len(lines)) == (38, 2, 38)
+    assert lines[0]["energy"] == pytest.approx(scorer.energy(photos[0][:1])[0], abs=1e-3)
+    assert lines[0]["corruption"] == "clean" and "noise" in lines[-1]["norm_set"]
+    np.testing.assert_allclose(lines[-1]["position"], (np.cos(3.9), np.sin(3.9), 0), atol=1e-3)
+    with AnyReader([tmp_path / "results.mcap"]) as reader:
+        read = [(c.topic, reader.deserialize(raw, c.msgtype)) for c, _, raw in reader.messages()]
+    scores = [message for topic, message in read if topic == "/focal/score"]
+    assert len(read) == 3 * 38 and [each.labels[0] for each in scores] == [
+        each["label"] for each in lines
+    ]
+    assert messages.seconds(scores[-1].header.stamp) == pytest.approx(lines[-1]["stamp"])
+
+    with page_at((tmp_path / "report.html").as_uri()) as (page, requests):
+        assert (
+            page.locator("#energy circle").count() == page.locator("#corruption rect").count() == 38
+        )
+        assert len({each.get_attribute("fill") for each in page.locator("#path circle").all()}) > 5
+        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+        assert 6 <= len(widths) <= 12 and min(widths) > 100 and NASTY in page.inner_text("body")
+        assert "2 frames could not be decoded" in page.inner_text("#losses")
+        assert [url for url in requests if not url.startswith("data:")] == [page.url]
+
+
+def test_a_rate_thins_the_frames_evenly(judge, drive, tmp_path):
+    stamps = [line["stamp"] for line in run(judge, drive, tmp_path, max_rate_hz=2.5)[1]]
+    np.testing.assert_allclose(stamps, np.arange(50, 54, 0.4))
+
+
+def test_a_jump_back_in_time_forgets_the_corruption(judge, tmp_path, photos):
+    noisy = corrupt(photos[0][0], "gaussian_noise", 5, 0)
+    with Recorder(tmp_path / "loop.mcap") as bag:
+        for index, (stamp_s, rgb) in enumerate([(9, noisy), (10, photos[0][0]), (1, photos[0][0])]):
+            bag.write("/eye", IMAGE, index, messages.image(messages.header(stamp_s, "eye"), rgb))
+    sets = [line["norm_set"] for line in run(judge, tmp_path / "loop.mcap", tmp_path)[1]]
+    assert sets[0] == sets[1] != sets[2] == "clean"
+
+
+def test_a_failure_keeps_the_earlier_results_and_the_bag(judge, drive, tmp_path):
+    run(judge, drive, tmp_path, max_rate_hz=0.1)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    with Recorder(broken := drive.with_name("broken.mcap")) as bag:
+        bag.write("/eye", IMAGE, 1, {"encoding": "rgb8", "width": 4, "height": 4})
+    with pytest.raises(DataError, match="No frame on /eye"):
+        run(judge, broken, tmp_path)
+    for bag in (tmp_path, tmp_path / "results.mcap"):
+        with pytest.raises(SettingError, match="would change the bag"):
+            run(judge, bag, tmp_path)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_every_real_bag_gives_a_report_or_its_topics(judge, data, tmp_path):
+    reports = {}
+    for bag in sorted((data / "bags").iterdir()):
+        try:
+            reports[bag.stem] = run(judge, bag, tmp_path / bag.stem)[0]
+        except DataError as error:
+            assert "Its topics: /" in str(error) or "Choose with --topic" in str(error)
+    assert {"soccer_goal", "spot_raw", "spot_compressed", "svo_posed"} <= reports.keys()
+    assert "12 of 13 splits" in reports["soccer_goal"]["losses"][0]
+    assert 'id="path"' in (tmp_path / "svo_posed/report.html").read_text()
+
+
+def test_the_command(focal, data, tmp_path):
+    bag = data / "bags/hangar_two_cameras.bag"
+    status, out, _ = focal(
+        "replay",
+        bag,
+        "--out",
+        tmp_path,
+        "--topic",
+        "dvs1/image_raw",
+        "--no-frost",
+        "--prompts",
+        "hangar",
+        "cat",
+    )
+    line = json.loads((tmp_path / "frames.jsonl").read_text().splitlines()[0])
+    assert status == 0 and "report.html" in out
+    assert (line["topic"], line["label"], line["corruption"]) == ("/dvs1/image_raw", "hangar", None)
