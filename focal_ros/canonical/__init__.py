@@ -1,0 +1,1 @@
+"""FoCal on one frame: tries transforms, and keeps the one with the lowest energy."""
