@@ -4,19 +4,25 @@ import argparse
 import functools
 import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
 from PIL import Image, ImageOps
 
-from focal_ros.bench.common import Table, add_common, labelled_photos, positive, race, report
-from focal_ros.files import atomic
+from focal_ros.bench.common import (
+    Table,
+    add_common,
+    labelled_photos,
+    positive,
+    race,
+    remembered,
+    report,
+)
 from focal_ros.frost.classifier import Frost, run_with_sets
 from focal_ros.frost.codebook import GENERIC, SHIPPED, Codebook, open_codebook
 from focal_ros.progress import track
-from focal_ros.runtime.cache import cache_dir, digest, file_stamps
+from focal_ros.runtime.cache import digest, file_stamps
 from focal_ros.runtime.device import cores
 from focal_ros.runtime.network import Network
 from focal_ros.scoring.scorer import ViewScorer
@@ -56,13 +62,13 @@ def run(args: argparse.Namespace) -> None:
                 for photo in photos
             ]
         )
-        folder = cache_dir(
-            "bench", digest(pixels.tobytes(), labels.tobytes(), file_stamps(str(SHIPPED)))
-        )
+        key = digest(pixels.tobytes(), labels.tobytes(), file_stamps(str(SHIPPED)))
         cells = [(CLEAN, 0), *((name, level) for name in CORRUPTIONS for level in range(1, 6))]
         cells += [(name, level) for name in LEFT_OUT for level in _SEVERE]
         jobs = (
-            joblib.delayed(_cached_cell)(cell, pixels, labels, folder, args.resume)
+            joblib.delayed(remembered)(
+                (key, cell), args.resume, functools.partial(_cell, cell, pixels, labels)
+            )
             for cell in cells
         )
         results = joblib.Parallel(cores(), return_as="generator")(jobs)
@@ -133,17 +139,6 @@ def _per_batch() -> Callable[[np.ndarray], np.ndarray]:
             )
 
     return logits
-
-
-def _cached_cell(
-    cell: Cell, photos: np.ndarray, labels: np.ndarray, folder: Path, resume: bool
-) -> Hits:
-    path = folder / "{}_{}.npz".format(*cell)
-    if not (resume and path.exists()):
-        with atomic(path) as draft:
-            hits: dict[str, Any] = _cell(cell, photos, labels)
-            np.savez(draft, **hits)
-    return dict(np.load(path))
 
 
 def _cell(cell: Cell, photos: np.ndarray, labels: np.ndarray) -> Hits:

@@ -6,6 +6,7 @@ import os
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
@@ -34,29 +35,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Run the real nodes as separate processes, on a DDS domain of their own."""
-    require_ros()
-    os.environ["ROS_DOMAIN_ID"] = private_domain()
-    configure_dds(os.environ, simulated=True)
+    own_domain()
     table: Table = {}
     for part in [args.only] if args.only else _PARTS[:2]:
         table.update({"latency": _latency, "stops": _stops, "soak": _soak}[part](args))
     report(table, args)
 
 
-def _latency(args: argparse.Namespace) -> Table:
+def own_domain() -> None:
+    """Keep this process and its children off the network, and off any other DDS domain."""
+    require_ros()
+    os.environ["ROS_DOMAIN_ID"] = private_domain()
+    configure_dds(os.environ, simulated=True)
+
+
+def timed_stream(
+    camera: dict[str, Any], focal: dict[str, Any], name: str, seconds: float
+) -> dict[str, float]:
+    """Run the two nodes with these parameters, and return the rate and latency of the scores."""
     from focal_ros.nodes.probes import time_scores
 
+    with Processes({"camera": camera, "focal": focal}, f"bench_{name}") as processes:
+        return time_scores(f"bench_{name}", seconds, processes.check)
+
+
+def _latency(args: argparse.Namespace) -> Table:
     (photo,), scorer, table = labelled_photos(args, "flickr", 1)[0], ViewScorer(), {}
     pixels = scorer.encoder.network.pixels([photo])
     for name, reliability in itertools.product(SIZES, ("reliable", "best_effort")):
         bare_ms = race({"bare": lambda: scorer.energy(pixels)}, 5, 10)["bare"]
         with tempfile.TemporaryDirectory() as folder:
-            path, namespace = Path(folder, "frame.bmp"), f"bench_{os.getpid()}_{name}_{reliability}"
+            path = Path(folder, "frame.bmp")
             write_image(path, np.asarray(ImageOps.fit(Image.fromarray(photo), SIZES[name])))
             camera = {"source": str(path), "rate_hz": _CAMERA_HZ}
-            nodes = {"camera": {**camera, "best_effort": reliability != "reliable"}, "focal": {}}
-            with Processes(nodes, namespace) as processes:
-                row = time_scores(namespace, args.seconds, processes.check)
+            lossy = {"best_effort": reliability != "reliable"}
+            row = timed_stream(
+                {**camera, **lossy}, {}, f"{os.getpid()}_{name}_{reliability}", args.seconds
+            )
         limit_ms = 2 * bare_ms + 1000 / _CAMERA_HZ
         table[f"{name}/{reliability}"] = {**row, "bare_ms": bare_ms, "limit_ms": limit_ms}
     return table

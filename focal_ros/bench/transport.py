@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from focal_ros.bench.common import Table, add_common, positive, report
+from focal_ros.bench.pipeline import SIZES, own_domain
 from focal_ros.files import write_image
-from focal_ros.nodes.environment import configure_dds, private_domain, require_ros
 from focal_ros.nodes.processes import Processes
 
 
@@ -23,13 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Stream numbered frames at 30 Hz from the real `camera` node to another process."""
-    require_ros()
+    own_domain()
     from focal_ros.nodes.probes import NUMBERS, count_frames
 
-    os.environ["ROS_DOMAIN_ID"] = private_domain()
-    configure_dds(os.environ, simulated=True)
     table: Table = {}
-    for name, (width, height) in {"vga": (640, 480), "1080p": (1920, 1080)}.items():
+    for name, (width, height) in SIZES.items():
         with tempfile.TemporaryDirectory() as folder:
             for number in range(NUMBERS):
                 write_image(

@@ -31,6 +31,7 @@ COMMANDS = {
     "bench search": ("bench.search", "Compare the search with its rivals"),
     "bench frost": ("bench.frost", "Measure FROST on the 15 corruptions"),
     "bench canonicalize": ("bench.canonicalize", "Compare the repair of frames with its rivals"),
+    "bench batclip": ("bench.batclip", "Compare online adaptation with BATCLIP and TENT"),
     "bench pipeline": ("bench.pipeline", "Measure latency through DDS, stopping times and memory"),
     "bench replay": ("bench.replay", "Time `focal replay` against its bare models"),
     "bench transport": ("bench.transport", "Count the raw frames that cross DDS"),

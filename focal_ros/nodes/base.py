@@ -124,6 +124,18 @@ class BaseNode(LifecycleNode):
         self._undo.callback(self.destroy_subscription, subscription)
         return subscription
 
+    def serve(self, kind: Any, name: str, act: Callable[[Any], str]) -> None:
+        """Offer a service until deactivation. Its response has `success`, and `act`'s message."""
+
+        def respond(request: Any, response: Any) -> Any:
+            try:
+                response.message, response.success = act(request), True
+            except (FocalError, OSError) as error:
+                response.message = str(error)
+            return response
+
+        self._undo.callback(self.destroy_service, self.create_service(kind, name, respond))
+
     def every(self, period_s: float, callback: Callable[[], Any]) -> None:
         """Call back on the wall clock, which runs even if ROS time does not."""
         self._undo.callback(

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from sensor_msgs.msg import Image
 
+from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.drawing import annotate
 from focal_ros.msg import Corruption, ViewScore
+from focal_ros.nodes.adapting import adapt
 from focal_ros.nodes.base import BaseNode, Status
 from focal_ros.nodes.classifications import Classifications
 from focal_ros.nodes.feed import Feed
@@ -56,8 +58,13 @@ class FocalNode(BaseNode):
     def prepare(self) -> None:
         """Load the recogniser and any map to imagine views from."""
         self._prompts = self.config(ScorerConfig).prompts
-        self._recogniser = load_recogniser(self.config(ScorerConfig), self.config(SearchConfig))
+        self._recogniser = load_recogniser(
+            self.config(ScorerConfig), self.config(SearchConfig), self.config(BatclipConfig)
+        )
         self._recogniser.score([np.zeros((64, 64, 3), np.uint8)])
+        self._adapter = getattr(self._recogniser, "adapter", None)
+        if self._adapter and not self._adapter.frozen:
+            self._adapter.prepare()
         self._map, self._canonicalizer = load_map(self.config(SearchConfig)), None
         if self.config(CanonicalConfig).vary:
             own = getattr(self._recogniser, "scorer", None) or ViewScorer(self.config(ScorerConfig))
@@ -77,6 +84,8 @@ class FocalNode(BaseNode):
         self._goals.connect(self._rig)
         self._feed.process(self._on_frame, self._reset)
         watch_clock(self, self._on_jump)
+        if self._adapter:
+            adapt(self, self._adapter)
 
     def stop(self) -> None:
         """End the search, which cancels its move."""
@@ -94,7 +103,9 @@ class FocalNode(BaseNode):
     def status(self) -> Status:
         """Report the feed and whether a search is running."""
         assert self._goals
-        return self._feed.status(searching=self._goals.busy, labels=len(self._recogniser.labels))
+        adaptation = self._adapter.status() if self._adapter else {}
+        labels = len(self._recogniser.labels)
+        return self._feed.status(searching=self._goals.busy, labels=labels, **adaptation)
 
     def _reset(self) -> None:
         self._repair, self._reported = self._new_repair(), (-np.inf, "")
@@ -147,6 +158,7 @@ class FocalNode(BaseNode):
         outputs = (self._score, self._annotated)
         scoring = self._standard.wanted or any(each.get_subscription_count() for each in outputs)
         raw = rgb
+        scoring = scoring or bool(self._adapter and not self._adapter.frozen)
         if self._repairing and (scoring or self._repairing.wanted):
             rgb = self._repairing(header, raw)
         if not scoring:

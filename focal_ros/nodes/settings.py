@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.frost.classifier import FrostConfig
 from focal_ros.frost.hysteresis import HOLD_FRAMES
@@ -249,7 +250,7 @@ NODES: dict[str, tuple[type[Settings], ...]] = {
     "player": (NodeConfig, PlayerConfig),
     "focal": (
         *(NodeConfig, FocalNodeConfig, RateConfig, FramesConfig, *_CAMERA),
-        *(ScorerConfig, SearchConfig, RobotConfig, RangeConfig, CanonicalConfig),
+        *(ScorerConfig, SearchConfig, RobotConfig, RangeConfig, CanonicalConfig, BatclipConfig),
     ),
     "frost": (NodeConfig, FrostNodeConfig, RateConfig, *_CAMERA, FrostConfig),
     "planner": (

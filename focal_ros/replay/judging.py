@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.errors import DataError
 from focal_ros.frost.classifier import Frost, Recognition, recognise, run_with_sets
 from focal_ros.frost.codebook import Diagnosis
@@ -48,9 +49,13 @@ class _Input:
 class Judge:
     """Holds the models. One stream at a time may go through it."""
 
-    def __init__(self, config: ReplayConfig, scorer: ScorerConfig) -> None:
+    def __init__(
+        self, config: ReplayConfig, scorer: ScorerConfig, batclip: BatclipConfig | None = None
+    ) -> None:
         search = SearchConfig(frost=config.frost, clip_codebook=config.clip_codebook)
-        self._encoding, self.clip = config.encoding, clip_recogniser(ViewScorer(scorer), search)
+        self._encoding = config.encoding
+        self.clip = clip_recogniser(ViewScorer(scorer), search, batclip)
+        self.adapter = self.clip.adapter
         runtime = {"device": scorer.device, "threads": scorer.threads}
         self.frost = (
             Frost(model=config.classifier, codebook=config.codebook, **runtime)  # type: ignore[arg-type]
@@ -97,12 +102,9 @@ class Judge:
             np.stack([each.pixels for each in stage])
             for stage in zip(*(b[1] for b in batch), strict=True)
         ]
-        network, codebook = self._stages[0]
-        features = (
-            run_with_sets(network, codebook, pixels[0], sets) if codebook else network(pixels[0])
-        )
-        unit = features / np.linalg.norm(features, axis=1, keepdims=True)
-        similarity = self.clip.vocabulary.similarity(unit)
+        similarity = self.clip.similarity(pixels[0], sets)
+        if self.adapter:
+            self.adapter.learn()
         answers: list[Recognition | None] = [None] * len(batch)
         if frost := self.frost:
             names = [each.norm_set for each in steady]

@@ -61,6 +61,9 @@ def replay(
             "position_of": shots.position_of,
             "losses": [*bag.losses, *(unusable if dropped else [])],
         }
+        if judge.adapter and not judge.adapter.frozen:
+            judge.adapter.save(out / "batclip.safetensors")
+            facts.update(judge.adapter.status())
         page.write_text(render(summary, facts), "utf-8", "replace")
     write_json(out / "summary.json", facts)
     return facts

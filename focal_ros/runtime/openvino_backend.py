@@ -19,7 +19,7 @@ from focal_ros.runtime.network import Card, Run, Source
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 import openvino as ov  # noqa: E402
 
-_LAYOUT = 1
+_LAYOUT = 2
 """Raise when the converted graph or the files beside it change."""
 
 

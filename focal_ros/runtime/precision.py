@@ -16,3 +16,10 @@ def reduced_precision(device: torch.device | str) -> torch.autocast:
     """Return a context in which products are taken in `fast_dtype`."""
     enabled = fast_dtype(device) == torch.bfloat16
     return torch.autocast(torch.device(device).type, torch.bfloat16, enabled)
+
+
+def lower_products(model: torch.nn.Module) -> None:
+    """Store a frozen model's matrices in `fast_dtype`, to spare autocast that on each call."""
+    for name, parameter in model.named_parameters():
+        if parameter.ndim > 1 and "embedding" not in name:
+            parameter.data = parameter.data.to(fast_dtype(parameter.device))

@@ -53,19 +53,33 @@ class _ImageTower(nn.Module):
         self.visual = visual
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        if not isinstance(self.visual, open_clip.transformer.VisionTransformer):
-            return (self.visual(images),)
-        middle = len(self.visual.transformer.resblocks) // 2 - 1
-        found = self.visual.forward_intermediates(images, indices=[middle], output_fmt="NLC")
-        return found["image_features"], found["image_intermediates"][0]
+        visual = self.visual
+        if not isinstance(visual, open_clip.transformer.VisionTransformer):
+            return (visual(images),)
+        *blocks, last = visual.transformer.resblocks
+        tokens = middle = visual._embeds(images)
+        for count, block in enumerate(blocks, 1):
+            tokens = block(tokens)
+            middle = tokens if count == (len(blocks) + 1) // 2 else middle
+        if (
+            visual.pool_type == "tok"
+            and visual.attn_pool is None
+            and isinstance(last, open_clip.transformer.ResidualAttentionBlock)
+        ):
+            # Only the class token is read afterwards, so the last block need not update the rest.
+            normed = last.ln_1(tokens)
+            tokens = tokens[:, :1] + last.ls_1(last.attention(normed[:, :1], normed, normed))
+            tokens = tokens + last.ls_2(last.mlp(last.ln_2(tokens)))
+        else:
+            tokens = last(tokens)
+        return visual._pool(tokens)[0] @ visual.proj, middle[:, 1:]
 
 
-def image_source(model: str, pretrained: str) -> Source:
-    """Load the image tower with the preprocessing that belongs to its weights."""
-    clip = load_clip(model, pretrained)
+def input_spec(clip: Any) -> InputSpec:
+    """Return the preprocessing that belongs to a model's weights."""
     settings = open_clip.get_model_preprocess_cfg(clip)
     height, width = np.broadcast_to(settings["size"], 2).tolist()
-    spec = InputSpec(
+    return InputSpec(
         height,
         width,
         tuple(settings["mean"]),
@@ -73,7 +87,38 @@ def image_source(model: str, pretrained: str) -> Source:
         _FITS[settings["resize_mode"]],
         interpolation=settings["interpolation"],
     )
-    return Source(_ImageTower(clip.visual), f"{model}/{pretrained}", spec, IMAGENET_LABELS)
+
+
+def image_source(model: str, pretrained: str) -> Source:
+    """Load the image tower."""
+    clip = load_clip(model, pretrained)
+    name = f"{model}/{pretrained}"
+    return Source(_ImageTower(clip.visual), name, input_spec(clip), IMAGENET_LABELS)
+
+
+def tokenizer(model: str) -> Any:
+    """Return a model's tokenizer."""
+    return offline_first(lambda: open_clip.get_tokenizer(model))
+
+
+def encode_text(clip: Any, tokens: Tensor) -> Tensor:
+    """Return unit vectors, (sentences, width)."""
+    if getattr(clip, "text_pool_type", "") != "argmax" or clip.attn_mask is None:
+        return clip.encode_text(tokens, normalize=True)
+    # A causal model read at the end token never sees the padding, which is most of the work.
+    length = int(tokens.argmax(-1).max()) + 1
+    shorter = {
+        "positional_embedding": clip.positional_embedding[:length],
+        "attn_mask": clip.attn_mask[:length, :length],
+    }
+    whole = {name: getattr(clip, name).data for name in shorter}
+    try:
+        for name, value in shorter.items():
+            getattr(clip, name).data = value
+        return clip.encode_text(tokens[:, :length], normalize=True)
+    finally:
+        for name, value in whole.items():
+            getattr(clip, name).data = value
 
 
 class TextTower:
@@ -82,25 +127,9 @@ class TextTower:
     def __init__(self, model: str, pretrained: str) -> None:
         self._clip = load_clip(model, pretrained)
         del self._clip.visual
-        self._tokenize = offline_first(lambda: open_clip.get_tokenizer(model))
+        self._tokenize = tokenizer(model)
 
     @torch.no_grad()
     def __call__(self, sentences: Sequence[str]) -> np.ndarray:
         """Return unit vectors, (sentences, width)."""
-        tokens, clip = self._tokenize(list(sentences)), self._clip
-        if getattr(clip, "text_pool_type", "") != "argmax" or clip.attn_mask is None:
-            return np.asarray(clip.encode_text(tokens, normalize=True))
-        # A causal model read at the end token never sees the padding, which is most of the work.
-        length = int(tokens.argmax(-1).max()) + 1
-        shorter = {
-            "positional_embedding": clip.positional_embedding[:length],
-            "attn_mask": clip.attn_mask[:length, :length],
-        }
-        whole = {name: getattr(clip, name).data for name in shorter}
-        try:
-            for name, value in shorter.items():
-                getattr(clip, name).data = value
-            return np.asarray(clip.encode_text(tokens[:, :length], normalize=True))
-        finally:
-            for name, value in whole.items():
-                getattr(clip, name).data = value
+        return np.asarray(encode_text(self._clip, self._tokenize(list(sentences))))

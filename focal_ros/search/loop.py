@@ -12,7 +12,7 @@ from focal_ros.search.explore import Explore
 from focal_ros.search.find import Find
 from focal_ros.search.identify import Identify
 from focal_ros.search.imagination import Imagination
-from focal_ros.search.recognisers import Recogniser
+from focal_ros.search.recognisers import ClipRecogniser, Recogniser
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import point_at
 from focal_ros.search.task import Ranking, Task
@@ -50,6 +50,7 @@ def search(
     watcher: Watcher | None = None,
 ) -> Result:
     """Move `rig` until the goal is answered, and leave it at the best view."""
+    recogniser = recogniser.pinned() if isinstance(recogniser, ClipRecogniser) else recogniser
     recogniser = recogniser.seeking(goal.text) if goal.text else recogniser
     imagination = Imagination(known_map) if known_map or config.imagine == "seen" else None
 

@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from focal_ros.batclip.adapter import Adapter, Snapshot
+from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.errors import ModelError, SettingError, suggest
 from focal_ros.frost.codebook import GENERIC, Codebook, Diagnosis, open_codebook, shipped_codebook
 from focal_ros.frost.hysteresis import Hysteresis
@@ -112,6 +114,8 @@ class ClipRecogniser:
     repair: Repair | None = None
     sought: bool = False
     energy_unit: float = 0.008
+    adaptation: Adapter | Snapshot | None = None
+    """An `Adapter` learns from whole frames, and so changes the energies; its snapshot does not."""
 
     @property
     def labels(self) -> Sequence[str]:
@@ -120,14 +124,42 @@ class ClipRecogniser:
 
     def score(self, crops: Sequence[np.ndarray], rgb: np.ndarray | None = None) -> Scores:
         """See `Recogniser`."""
-        encoder, norms, norm_set, quality = self.scorer.encoder, None, CLEAN, 1.0
+        network, norm_set, quality = self.scorer.encoder.network, CLEAN, 1.0
+        pixels = network.pixels(crops)
         if self.repair and rgb is not None:
-            pixels = encoder.network.pixels([rgb])
-            crops = pixels if len(crops) == 1 and crops[0] is rgb else crops  # type: ignore[assignment]
-            norm_set, quality = self.repair.choose(pixels[0])
-            norms = self.repair.codebook.sets[norm_set]
-        similarity = self.vocabulary.similarity(encoder.embed_images(crops, norms))
-        return dataclasses.replace(self.read(similarity), quality=quality, norm_set=norm_set)
+            whole = pixels if crops[0] is rgb else network.pixels([rgb])
+            norm_set, quality = self.repair.choose(whole[0])
+        scores = self.read(self.similarity(pixels, [norm_set] * len(pixels)))
+        return dataclasses.replace(scores, quality=quality, norm_set=norm_set)
+
+    def similarity(self, pixels: np.ndarray, sets: Sequence[str]) -> np.ndarray:
+        """Return each frame's cosines under its FROST set, and what is adapted on top of that."""
+        encoder, adapter = self.scorer.encoder, self.adaptation
+        snapshot = adapter.snapshot if isinstance(adapter, Adapter) else adapter
+        similarity = np.empty((len(pixels), len(self.labels)), np.float32)
+        for name in dict.fromkeys(sets):
+            rows = [row for row, other in enumerate(sets) if other == name]
+            given = self.repair.codebook.sets[name] if self.repair else encoder.network.own_norms
+            norms, vocabulary = given, self.vocabulary
+            if snapshot:
+                norms, vocabulary = snapshot.apply(name, norms, vocabulary)
+            embeddings = encoder.embed_images(pixels[rows], norms)
+            similarity[rows] = vocabulary.similarity(embeddings)
+            if isinstance(adapter, Adapter) and self.vocabulary is self.scorer.vocabulary:
+                for row, embedding in zip(rows, embeddings, strict=True):
+                    adapter.observe(
+                        pixels[row], embedding, int(similarity[row].argmax()), name, given
+                    )
+        return similarity
+
+    @property
+    def adapter(self) -> Adapter | None:
+        """What learns from its frames, if anything does."""
+        return self.adaptation if isinstance(self.adaptation, Adapter) else None
+
+    def pinned(self) -> "ClipRecogniser":
+        """Return one whose energies stay comparable, whatever is learned from now on."""
+        return dataclasses.replace(self, adaptation=self.adapter.snapshot) if self.adapter else self
 
     def read(self, similarity: np.ndarray) -> Scores:
         """Turn cosines, (crops, labels), into scores."""
@@ -202,7 +234,9 @@ class OwnRecogniser:
         )
 
 
-def clip_recogniser(scorer: ViewScorer, config: SearchConfig) -> ClipRecogniser:
+def clip_recogniser(
+    scorer: ViewScorer, config: SearchConfig, batclip: BatclipConfig | None = None
+) -> ClipRecogniser:
     """Wrap a scorer, with FROST if it is on and a codebook fits the encoder."""
     network, codebook = scorer.encoder.network, None
     if config.frost:
@@ -211,13 +245,17 @@ def clip_recogniser(scorer: ViewScorer, config: SearchConfig) -> ClipRecogniser:
             if config.clip_codebook
             else shipped_codebook(network)
         )
-    return ClipRecogniser(scorer, scorer.vocabulary, Repair(codebook) if codebook else None)
+    adapter = Adapter(scorer, batclip) if batclip and batclip.wanted else None
+    repair = Repair(codebook) if codebook else None
+    return ClipRecogniser(scorer, scorer.vocabulary, repair, adaptation=adapter)
 
 
-def load_recogniser(scorer: ScorerConfig, config: SearchConfig) -> Recogniser:
+def load_recogniser(
+    scorer: ScorerConfig, config: SearchConfig, batclip: BatclipConfig | None = None
+) -> Recogniser:
     """Return the user's own recogniser if one is named, and otherwise CLIP."""
-    return (
-        OwnRecogniser.load(config.recogniser)
-        if config.recogniser
-        else clip_recogniser(ViewScorer(scorer), config)
-    )
+    if not config.recogniser:
+        return clip_recogniser(ViewScorer(scorer), config, batclip)
+    if batclip and batclip.wanted:
+        raise SettingError("BATCLIP adapts CLIP, not your own recogniser. Leave one of them out.")
+    return OwnRecogniser.load(config.recogniser)

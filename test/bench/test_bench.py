@@ -73,3 +73,22 @@ def test_pipeline(bench):
 @pytest.mark.skipif(bool(ros_problem()), reason="needs ROS")
 def test_transport(bench):
     assert 0 < bench("transport", "--frames", 20)["vga/best_effort"]["delivered"] <= 1
+
+
+def test_canonicalize(bench):
+    table = bench("canonicalize", "--photos", 2, "--only", "rotation", "contrast", "cifar", "night")
+    assert table["rotation/true_inverse"]["right_angle"] == 1
+    assert table["contrast/ours"]["evaluations"] <= table["contrast/published"]["evaluations"] / 3
+    assert {"cifar/both", "night/ours"} < table.keys()
+
+
+def test_batclip(bench):
+    table = bench("batclip", "--images", 8, "--only", "batched", "correlated", "clean", "time")
+    for method in ("zero_shot", "tent", "batclip", "ours"):
+        assert all(
+            0 <= table[f"{each}/{method}"]["accuracy"] <= 1 for each in ("clean", "correlated")
+        )
+        assert table[f"batched/{method}"]["ms"] > 0
+    assert table["batched/batclip"]["accuracy"] == pytest.approx(
+        table["batched/zero_shot"]["accuracy"], abs=0.1
+    )
