@@ -20,7 +20,7 @@ ROS_MESSAGES = [
     *("rosgraph", "sensor", "std", "trajectory", "visualization"),
 ]
 ROS_PACKAGES = ["rclpy[fastrtps]", "std-srvs", *(f"{name}-msgs" for name in ROS_MESSAGES)]
-DIFFUSION = ["diffusers>=0.30", "transformers>=4.45"]
+DIFFUSION = ["diffusers>=0.30"]
 
 
 def ros_prefix():
@@ -114,6 +114,7 @@ setup(
         "scipy>=1.12",
         "timm>=1.0",
         "torch>=2.4",
+        "transformers>=4.45",
         "trimesh>=4.6",
         "viser>=1.1",
         "zstandard",

@@ -16,3 +16,8 @@
 /**/focal:
   ros__parameters:
     click_starts_goal: true
+
+/**/slots:
+  ros__parameters:
+    enabled: false
+    max_rate_hz: 2.0

@@ -21,3 +21,8 @@
 /**/planner:
   ros__parameters:
     output: none
+
+/**/slots:
+  ros__parameters:
+    enabled: false
+    max_rate_hz: 2.0

@@ -25,3 +25,8 @@
 /**/planner:
   ros__parameters:
     output: velocity
+
+/**/slots:
+  ros__parameters:
+    enabled: false
+    max_rate_hz: 2.0

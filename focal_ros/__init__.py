@@ -18,6 +18,7 @@ _EXPORTS = {
     "FocalError": "errors",
     "Frost": "frost.classifier",
     "ScorerConfig": "scoring.scorer",
+    "Segmenter": "slots.segmenter",
     "ViewScorer": "scoring.scorer",
 }
 __all__ = sorted(_EXPORTS)

@@ -1,10 +1,12 @@
-"""Draws labels on frames."""
+"""Draws labels and masks on frames."""
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
+import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 ACCENT = (255, 170, 0)
 
@@ -25,4 +27,32 @@ def annotate(
     _, _, right, bottom = draw.multiline_textbbox(corner, text, _font(size))
     draw.rectangle((0, 0, right + size // 2, bottom + size // 2), fill=(0, 0, 0, 170))
     draw.multiline_text(corner, text, "white", _font(size))
+    return np.asarray(picture)
+
+
+def overlay(rgb: np.ndarray, labels: np.ndarray, things: Sequence[Any] = ()) -> np.ndarray:
+    """Return a copy with each label of a mask tinted and outlined, and each `Thing` named."""
+    colours = np.array(
+        [ImageColor.getrgb(f"hsv({137 * n % 360},85%,100%)") for n in range(labels.max() + 1)],
+        np.uint8,
+    )
+    edges = cv2.erode(labels, np.ones((3, 3), np.uint8)) != cv2.dilate(
+        labels, np.ones((3, 3), np.uint8)
+    )
+    alpha = Image.fromarray((labels > 0) * np.where(edges, np.uint8(255), np.uint8(90)))
+    picture = Image.composite(Image.fromarray(colours[labels]), Image.fromarray(rgb), alpha)
+    draw, font = ImageDraw.Draw(picture), _font(max(len(rgb) // 32, 10))
+    for thing in things:
+        column = np.clip(
+            thing.square[0], half := font.getlength(thing.label) / 2, rgb.shape[1] - half
+        )
+        draw.text(
+            (column, thing.square[1]),
+            thing.label,
+            "white",
+            font,
+            "mm",
+            stroke_width=1,
+            stroke_fill="black",
+        )
     return np.asarray(picture)

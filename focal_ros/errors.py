@@ -18,6 +18,12 @@ class SettingError(FocalError):
 class ModelError(FocalError):
     """A model, codebook or device cannot be used."""
 
+    @classmethod
+    def unloadable(cls, name: str, cause: Exception) -> "ModelError":
+        """Describe a failure to load pretrained weights."""
+        remedy = "The first start needs a network; run `focal prepare` while online."
+        return cls(f"Cannot load {name}: {cause!s:.200}. {remedy}")
+
 
 class SceneError(FocalError):
     """A scene or world file cannot be used."""

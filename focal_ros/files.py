@@ -49,7 +49,7 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def write_image(path: Path, rgb: np.ndarray) -> None:
-    """Write a `uint8` picture in the format that the suffix names."""
+    """Write a picture, or a 16-bit mask, in the format that the suffix names."""
     if path.suffix.lower() not in IMAGE_SUFFIXES:
         raise DataError(f"{path} does not end in a picture format. Use .png or .jpg.")
     with atomic(path) as draft:
@@ -68,7 +68,7 @@ def read_image(path: Path) -> np.ndarray:
         raise DataError(f"{path} is not a readable picture: {error}") from None
 
 
-def read_depth(path: Path) -> np.ndarray:
+def read_depth(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     """Read a 16-bit picture of millimetres as metres, with NaN where it is zero."""
     try:
         with Image.open(path) as stored:
@@ -77,6 +77,8 @@ def read_depth(path: Path) -> np.ndarray:
             millimetres = np.asarray(stored, np.float32)
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise DataError(f"{path} is not a 16-bit depth picture: {error}") from None
+    if millimetres.shape != shape:
+        raise DataError(f"{path} is {millimetres.shape}, but must be {shape} like its picture.")
     return np.where(millimetres > 0, millimetres / 1000, np.float32(np.nan))
 
 

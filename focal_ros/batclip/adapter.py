@@ -12,7 +12,7 @@ import numpy as np
 from focal_ros.batclip.condition import STEP_FRAMES, Condition
 from focal_ros.batclip.memory import ClassMeans
 from focal_ros.batclip.settings import BatclipConfig
-from focal_ros.errors import ModelError, SettingError
+from focal_ros.errors import ModelError
 from focal_ros.runtime.device import resolve_device
 from focal_ros.runtime.stored import Format
 from focal_ros.scoring.scorer import ViewScorer, Vocabulary
@@ -89,7 +89,7 @@ class Adapter:
             if self._ready(state) or state.suspect:
                 self._due = (condition, norms)
 
-    def learn(self, threads: int = 0) -> None:
+    def learn(self) -> None:
         """Take a step or check for collapse, if either is due. Scoring does not wait for it."""
         with self._lock:
             due, self._due = self._due, None
@@ -103,10 +103,7 @@ class Adapter:
             pixels, filed = state.frames.sample(STEP_FRAMES, self._random)
         learner = self.prepare()
         gradient = learner.gradient(
-            pixels,
-            norms + state.change,
-            lambda found: state.pull(found, filed, texts, source),
-            threads,
+            pixels, norms + state.change, lambda found: state.pull(found, filed, texts, source)
         )
         with self._lock:
             if self._conditions.get(name) is state and not self.frozen:
@@ -118,9 +115,12 @@ class Adapter:
 
     def learn_until(self, stopping: threading.Event) -> None:
         """Learn on this thread, on one core and at the lowest priority."""
+        from focal_ros.runtime.threads import torch_threads
+
         os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
-        while not stopping.wait(0.05):
-            self.learn(threads=1)
+        with torch_threads(1):
+            while not stopping.wait(0.05):
+                self.learn()
 
     def prepare(self) -> "Learner":
         """Load torch and the second encoder, which the first step does otherwise."""
@@ -152,11 +152,7 @@ class Adapter:
 
     def save(self, path: Path) -> None:
         """Write each condition's change and class means. No frame is in the file."""
-        if path.suffix != ".safetensors":
-            raise SettingError(f"'{path}' must end in .safetensors.")
-        if path.exists():
-            with FORMAT.open(path):  # Only another state may be replaced.
-                pass
+        FORMAT.make_way(path)
         with self._lock:
             names, labels = list(self._conditions), self.snapshot.source.labels
             sections = {

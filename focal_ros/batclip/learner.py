@@ -23,11 +23,8 @@ class Learner:
         pixels: np.ndarray,
         norms: np.ndarray,
         pull: Callable[[np.ndarray], np.ndarray],
-        threads: int,
     ) -> np.ndarray:
         """Return how to change `norms` so that the unit embeddings move as `pull` asks of them."""
-        if threads:
-            torch.set_num_threads(threads)
         leaf = torch.tensor(norms, device=self._device, requires_grad=True)
         with reduced_precision(self._device):
             features = self._model(torch.from_numpy(pixels).to(self._device), leaf)[0]

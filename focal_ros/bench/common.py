@@ -64,6 +64,20 @@ def labelled_photos(
     return list(map(read_image, files)), np.array([index[file.parent.name] for file in files])
 
 
+def interval(values: np.ndarray) -> float:
+    """Return half the width of the mean's 95% interval."""
+    from scipy import stats
+
+    return (
+        float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if len(values) > 1 else 1.0
+    )
+
+
+def object_labels(args: argparse.Namespace) -> dict[str, str]:
+    """Return each scanned object's label, by the name of its folder."""
+    return dict(json.loads(data_path(args, "objects/labels.json").read_bytes()))
+
+
 def object_vocabulary(named: Mapping[str, str], known: tuple[str, ...]) -> tuple[str, ...]:
     """Return the known labels, and then those of the objects that they lack."""
     return (*known, *sorted(set(named.values()) - set(known)))

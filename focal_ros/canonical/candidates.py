@@ -77,8 +77,6 @@ class Candidates:
         )
         self._small = shrunk(rgb, detail * self._network.card.spec.height)
         self._rated: dict[bytes, tuple[float, np.ndarray]] = {}
-        self.staying_nats = 0.5
-        """What a rotation's present angle is favoured by."""
 
     @property
     def evaluations(self) -> int:

@@ -15,8 +15,9 @@ from focal_ros.canonical.light import Colour, Contrast, Night
 from focal_ros.canonical.repaired import Repaired, Step
 from focal_ros.canonical.settings import ORDER, CanonicalConfig
 from focal_ros.canonical.warps import Crop, Rotation, quarter_turned
-from focal_ros.errors import DataError, SettingError
+from focal_ros.errors import SettingError
 from focal_ros.files import read_image
+from focal_ros.runtime.pixels import as_rgb
 from focal_ros.scoring.scorer import ViewScorer
 from focal_ros.settings import instantiate
 
@@ -118,18 +119,3 @@ class Canonicalizer:
         if not isinstance(family, Family):
             raise SettingError(f"{name} must be a subclass of focal_ros.Family.")
         return family
-
-
-def as_rgb(image: np.ndarray) -> np.ndarray:
-    """Check a frame, and give a mono one three channels."""
-    image = np.asarray(image)
-    if (
-        image.dtype != np.uint8
-        or image.ndim < 2
-        or image.shape[2:] not in ((), (1,), (3,))
-        or not image.size
-    ):
-        raise DataError(
-            f"Expected one uint8 frame, (H, W, 3) or (H, W), got {image.dtype} {image.shape}."
-        )
-    return np.ascontiguousarray(np.broadcast_to(np.atleast_3d(image), (*image.shape[:2], 3)))

@@ -13,6 +13,9 @@ Found = tuple[np.ndarray, float]
 """Values, and their energy."""
 
 _SURE = 0.93
+_STAYING_NATS = 2.0
+"""A camera is mostly as it was, and mostly upright to begin with."""
+
 _NEAR_DEG = 12.0
 """A free angle is known no better than this, so a smaller turn is not made."""
 
@@ -40,7 +43,7 @@ def holds(candidates: Candidates, stage: int) -> bool | None:
     ratings = candidates.rate(stage, candidates.values[stage][None])
     if isinstance(family, Rotation):
         angles = _angles(family, ratings.values[0, 0])
-        odds = _turn_odds(ratings, angles, candidates.staying_nats)
+        odds = _turn_odds(ratings, angles, _STAYING_NATS)
         return bool(_apart(angles[odds.argmax()], ratings.values[0, 0]) < _NEAR_DEG)
     return bool(abs(ratings.readings).max() < head.tolerance)
 
@@ -117,7 +120,7 @@ def _turned(candidates: Candidates, stage: int, check: bool) -> Found:
     ratings = candidates.rate(stage, views[:1] if hurry else views)
     nearest = _apart(angles[:, None], views[:, 0]).argmin(1)
     while True:
-        odds = _turn_odds(ratings, angles, check * candidates.staying_nats)
+        odds = _turn_odds(ratings, angles, check * _STAYING_NATS)
         chances = np.bincount(nearest, softmax(odds), len(views))
         seen = np.isin(views[:, 0], ratings.values)
         if seen.all() or (chances * seen).max() > _SURE:

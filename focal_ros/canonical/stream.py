@@ -4,13 +4,11 @@ import cv2
 import numpy as np
 
 from focal_ros.canonical import searches
-from focal_ros.canonical.canonicalizer import Canonicalizer, as_rgb
+from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.repaired import Repaired
+from focal_ros.runtime.pixels import as_rgb
 
 _HOLD_FRAMES = 3
-_STAYING_NATS = 2.0
-"""A camera is mostly as it was, and mostly upright to begin with."""
-
 _LONGEST_HOLD = 24
 _UNFITTED_EVERY = 30
 _SAME, _DIFFERENT = 1.5, 8.0
@@ -57,7 +55,7 @@ class Stream:
             self._canonicalizer.candidates(rgb, self._values),
             first or self._due(look),
         )
-        candidates.staying_nats, stages = _STAYING_NATS, []
+        stages = []
         for stage in range(len(self._values)):
             holds = None if first else searches.holds(candidates, stage)
             self._dissent[stage] = (self._dissent[stage] + 1) * (holds is False)

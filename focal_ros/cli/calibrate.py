@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from focal_ros.canonical.fitted import open_fitted
+from focal_ros.canonical.fitted import FORMAT, open_fitted
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import SettingError
 from focal_ros.recordings.frames import sample_frames
@@ -35,9 +35,7 @@ def run(args: argparse.Namespace) -> None:
     """Fit, print the held-out errors, and write the file."""
     if not _LEAST_GROUPS <= args.groups <= _MOST_GROUPS:
         raise SettingError(f"--groups must be from {_LEAST_GROUPS} to {_MOST_GROUPS}.")
-    if args.out.suffix != ".safetensors":
-        raise SettingError(f"{args.out} must end in .safetensors.")
-    args.out.parent.mkdir(parents=True, exist_ok=True)
+    FORMAT.make_way(args.out)
     from focal_ros.canonical.calibration import MAX_FRAMES, encode, fit
 
     frames = sample_frames(args.frames, min(MAX_FRAMES, args.groups), _SHORT_SIDE, args.topic)

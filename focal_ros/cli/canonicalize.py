@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 import json
-import os
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,10 +12,9 @@ from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.family import Family
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.cli.flags import add_settings, settings_from
-from focal_ros.cli.pictures import add_paths, each_picture
+from focal_ros.cli.pictures import add_depth, add_paths, depth_camera, each_picture, targets_in
 from focal_ros.errors import SettingError
 from focal_ros.files import list_images, read_depth, write_image
-from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import Axis
 from focal_ros.scoring.energy import LOGIT_SCALE, softmax
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
@@ -30,17 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--splat", type=Path, help="For `viewpoint`: a splat of the picture's thing."
     )
     parser.add_argument("--up", choices=get_args(Axis), default="+z", help="That splat's up axis.")
-    parser.add_argument("--depth", type=Path, help="For `viewpoint`: a 16-bit PNG in mm.")
-    parser.add_argument(
-        "--fov-deg", type=float, default=65, help="That picture's horizontal field of view."
-    )
+    add_depth(parser)
     add_settings(parser, CanonicalConfig, ScorerConfig, skip=["top_weight"])
 
 
 def run(args: argparse.Namespace) -> None:
     """Print each picture's repair, and CLIP's label after it."""
     paths, config = list_images(args.paths), settings_from(args, CanonicalConfig)
-    targets = _targets(paths, args.out) if args.out else {}
+    targets = targets_in(args.out, paths, [".png"]) if args.out else {}
     solid = bool(args.splat or args.depth)
     if (solid or "viewpoint" in config.vary) and (
         bool(args.splat) == bool(args.depth) or len(paths) > 1
@@ -66,23 +61,11 @@ def run(args: argparse.Namespace) -> None:
             "to_original": None if solid else (repaired.to_original[:2] + 0.0).tolist(),
         }
         if args.out:
-            write_image(targets[path], repaired.image)
-            line["output"] = str(targets[path])
+            write_image(targets[path][0], repaired.image)
+            line["output"] = str(targets[path][0])
         done = ", ".join(f"{name} {value:.3g}" for name, value in repaired.values.items() if value)
         text = f"{path}: {done or 'unchanged'}; {line['label']} ({line['probability']:.0%})"
         print(json.dumps(line) if args.json else text)
-
-
-def _targets(paths: list[Path], out: Path) -> dict[Path, Path]:
-    """Mirror the pictures' folders. `a.jpg` becomes `a.jpg.png`, so no two share a name."""
-    root = os.path.commonpath([path.resolve().parent for path in paths])
-    targets = {}
-    for path in paths:
-        name = path.resolve().relative_to(root)
-        targets[path] = out / (name if name.suffix == ".png" else f"{name}.png")
-    if {each.resolve() for each in targets.values()} & {each.resolve() for each in paths}:
-        raise SettingError(f"Writing to {out} would replace the pictures. Choose another --out.")
-    return targets
 
 
 def _viewpoint(args: argparse.Namespace, rgb: np.ndarray) -> Family:
@@ -90,7 +73,4 @@ def _viewpoint(args: argparse.Namespace, rgb: np.ndarray) -> Family:
 
     if args.splat:
         return Viewpoint.of_splat(args.splat, args.up)
-    if not 5 <= args.fov_deg <= 170:
-        raise SettingError(f"--fov-deg must be from 5 to 170, not {args.fov_deg}.")
-    camera = Pinhole.with_fov(rgb.shape[1], rgb.shape[0], args.fov_deg)
-    return Viewpoint.of_depth(rgb, read_depth(args.depth), camera)
+    return Viewpoint.of_depth(rgb, read_depth(args.depth, rgb.shape[:2]), depth_camera(args, rgb))

@@ -1,13 +1,15 @@
 """What the commands that take pictures share."""
 
 import argparse
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from focal_ros.errors import DataError
+from focal_ros.errors import DataError, SettingError
 from focal_ros.files import read_image
+from focal_ros.geometry.camera import Pinhole
 from focal_ros.progress import say
 
 
@@ -32,3 +34,31 @@ def each_picture(paths: list[Path]) -> Iterator[tuple[Path, np.ndarray]]:
             yield path, rgb
     if unreadable:
         raise DataError(f"{unreadable} of {len(paths)} pictures could not be read.")
+
+
+def add_depth(parser: argparse.ArgumentParser) -> None:
+    """Add `--depth` and `--fov-deg`."""
+    parser.add_argument("--depth", type=Path, help="One picture's depth: a 16-bit PNG in mm.")
+    parser.add_argument("--fov-deg", type=float, default=65, help="Its horizontal field of view.")
+
+
+def depth_camera(args: argparse.Namespace, rgb: np.ndarray) -> Pinhole:
+    """Return the camera that `--fov-deg` describes."""
+    if not 5 <= args.fov_deg <= 170:
+        raise SettingError(f"--fov-deg must be from 5 to 170, not {args.fov_deg}.")
+    return Pinhole.with_fov(rgb.shape[1], rgb.shape[0], args.fov_deg)
+
+
+def targets_in(out: Path, paths: list[Path], endings: Sequence[str]) -> dict[Path, list[Path]]:
+    """Mirror the pictures' folders, keeping whole names: `a.jpg` becomes `a.jpg.png`."""
+    root = os.path.commonpath([path.parent.resolve() for path in paths])
+    inside = {path: out / path.parent.resolve().relative_to(root) / path.name for path in paths}
+    targets = {
+        path: [name if name.suffix == ending else Path(f"{name}{ending}") for ending in endings]
+        for path, name in inside.items()
+    }
+    if {each.resolve() for some in targets.values() for each in some} & set(
+        map(Path.resolve, paths)
+    ):
+        raise SettingError(f"Writing to {out} would replace the pictures. Choose another --out.")
+    return targets

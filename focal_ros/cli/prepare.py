@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import sys
 
+from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.frost.classifier import FrostConfig, timm_network
 from focal_ros.geometry.robot import RobotConfig
@@ -11,11 +12,15 @@ from focal_ros.progress import say
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 from focal_ros.search.recognisers import ClipRecogniser
 from focal_ros.sim.settings import SensorConfig, WorldConfig
+from focal_ros.slots.backbone import backbone
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     parser.add_argument("--classifier", default=FrostConfig.model, help="The timm model for FROST.")
+    parser.add_argument(
+        "--diffusion", action="store_true", help="Also fetch the diffusion model and the VAE."
+    )
     add_settings(parser, ScorerConfig)
 
 
@@ -25,6 +30,12 @@ def run(args: argparse.Namespace) -> None:
     scorer = ViewScorer(config)
     ClipRecogniser(scorer, scorer.vocabulary).background()
     timm_network(args.classifier, config)
+    backbone(config)
+    if args.diffusion:
+        from focal_ros.canonical import pretrained
+
+        pretrained.load("DiffusionPipeline", CanonicalConfig.diffusion_model, config)
+        pretrained.load("AutoencoderKL", CanonicalConfig.vae_model, config)
     from focal_ros.sim.simulator import Simulator
     from focal_ros.sim.world import load_world
 

@@ -17,7 +17,7 @@ from focal_ros.geometry.robot import RobotConfig
 from focal_ros.nodes.environment import interrupt_on_signals
 from focal_ros.progress import say
 from focal_ros.scoring.scorer import ScorerConfig
-from focal_ros.search.loop import Watcher, load_map, search
+from focal_ros.search.loop import Watcher, load_map, search, slot_segment
 from focal_ros.search.recognisers import load_recogniser
 from focal_ros.search.rigs import FreeRig, SimulatedRig
 from focal_ros.search.settings import SearchConfig
@@ -26,6 +26,7 @@ from focal_ros.search.types import KINDS, Goal, Progress
 from focal_ros.sim.settings import SensorConfig, ViewerConfig, WorldConfig
 from focal_ros.sim.simulator import STEP_S, Simulator
 from focal_ros.sim.world import load_world
+from focal_ros.slots.settings import SlotsConfig
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs=3,
         type=float,
         metavar=("X", "Y", "Z"),
-        help="The point to identify, in the world.",
+        help="The point to identify, or to list the things around.",
     )
     parser.add_argument("--text", default="", help="What to find, such as 'the sofa'.")
     parser.add_argument(
@@ -64,6 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         SensorConfig,
         ScorerConfig,
         ViewerConfig,
+        SlotsConfig,
         skip=["scene"],
     )
 
@@ -76,8 +78,9 @@ def run(args: argparse.Namespace) -> None:
     if args.free_camera and args.record:
         raise SettingError("--record records the robot, so it does not go with --free-camera.")
     world = load_world(settings_from(args, WorldConfig), robot.radius_m)
-    if goal == Goal():
-        goal = Goal(target=world.target)
+    if goal in (Goal(), Goal("inventory")):
+        goal = dataclasses.replace(goal, target=world.target)
+    segment = slot_segment(settings_from(args, SlotsConfig), scoring)
     recogniser, known_map = load_recogniser(scoring, config), load_map(config)
     simulator = Simulator(world, robot, sensors)
     ground = SimulatedRig(simulator, config, use_map=not args.no_map)
@@ -96,7 +99,13 @@ def run(args: argparse.Namespace) -> None:
 
         ground.restart_deadline()
         result = search(
-            rig, recogniser, goal, config, known_map, dataclasses.replace(page, on_view=on_view)
+            rig,
+            recogniser,
+            goal,
+            config,
+            known_map,
+            dataclasses.replace(page, on_view=on_view),
+            segment,
         )
         story = Story.of(result, steps, world.grid, collisions=simulator.body.collisions)
         if args.out:

@@ -20,10 +20,7 @@ def timm_source(name: str) -> Source:
     try:
         model: Any = offline_first(lambda: timm.create_model(name, pretrained=True))
     except Exception as error:
-        raise ModelError(
-            f"Cannot load {name}: {error!s:.200}. The first start needs a network; "
-            "run `focal prepare` while online."
-        ) from error
+        raise ModelError.unloadable(name, error) from error
     finally:
         logging.disable(logging.NOTSET)
     data = timm.data.resolve_model_data_config(model)

@@ -267,6 +267,7 @@ def run(node_class: type[BaseNode], name: str, argv: list[str]) -> None:
         if node.prepared:
             node.trigger_activate()
         executor = SingleThreadedExecutor()
+        stack.callback(executor.shutdown, 0)
         executor.add_node(node)
         try:
             while not (signalled or node.failure or node.finished):

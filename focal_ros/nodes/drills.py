@@ -92,7 +92,7 @@ class Drill(contextlib.ExitStack):
             stopped_s = self.ros.until(stopped or first_stop, what="the stop")
             self.ros.spin(0.3)
         assert stopped_s
-        lost = self._killed == "focal"
+        lost = self._killed == "focal" and not self.answer.done()
         result = None if lost else self.ros.until(self.answer.result, what="the result").result
         self.ros.spin(0.6)
         later = (velocity_of(sent) for at, sent in self.robot.commands if at > stopped_s)

@@ -27,7 +27,7 @@ from focal_ros.nodes.ros import FRAMES, send
 from focal_ros.nodes.settings import FocalNodeConfig
 from focal_ros.recordings import messages
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
-from focal_ros.search.loop import Watcher, load_map, search
+from focal_ros.search.loop import Watcher, load_map, search, slot_segment
 from focal_ros.search.recognisers import (
     ClipRecogniser,
     Recogniser,
@@ -37,6 +37,7 @@ from focal_ros.search.recognisers import (
 )
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.types import Goal, Outcome, Result
+from focal_ros.slots.settings import SlotsConfig
 
 _REPORT_LASTS_S = 2.0
 
@@ -47,6 +48,7 @@ class FocalNode(BaseNode):
     live = (
         *("prompts", "top_labels", "click_starts_goal", "max_moves", "deadline_s", "settle_s"),
         *("sure_confidence", "unsure_confidence", "min_gain_per_m", "target_range_m"),
+        "inventory_radius_m",
     )
 
     def __init__(self, name: str) -> None:
@@ -65,6 +67,7 @@ class FocalNode(BaseNode):
         self._adapter = getattr(self._recogniser, "adapter", None)
         if self._adapter and not self._adapter.frozen:
             self._adapter.prepare()
+        self._segment = slot_segment(self.config(SlotsConfig), self.config(ScorerConfig))
         self._map, self._canonicalizer = load_map(self.config(SearchConfig)), None
         if self.config(CanonicalConfig).vary:
             own = getattr(self._recogniser, "scorer", None) or ViewScorer(self.config(ScorerConfig))
@@ -152,6 +155,7 @@ class FocalNode(BaseNode):
             self.config(SearchConfig),
             self._map,
             watcher,
+            self._segment,
         )
 
     def _on_frame(self, header: Any, rgb: np.ndarray) -> None:

@@ -124,6 +124,9 @@ class GoalServer:
         }
         if result.best:
             fields.update(best_pose=self._pose(result.best), energy=result.best.energy)
+        fields.update(
+            inventory=messages.things(messages.header(self._node.now_s, self._world), result.things)
+        )
         if result.advice:
             fields.update(next_view=self._rig.describe(result.advice))
         return fill(FindView.Result(), {"outcome": result.outcome.value, **fields})
@@ -164,7 +167,10 @@ class GoalServer:
                 (clicked_s, click), self._click = self._click or (-np.inf, None), None
                 if goal.target:
                     goal = dataclasses.replace(goal, target=self._rig.in_world(request.target))
-                elif goal.kind == "identify" and time.monotonic() - clicked_s < _CLICK_LASTS_S:
+                elif (
+                    goal.kind in ("identify", "inventory")
+                    and time.monotonic() - clicked_s < _CLICK_LASTS_S
+                ):
                     goal = dataclasses.replace(goal, target=self._rig.in_world(click))
                 return self._search(
                     goal, Watcher(lambda progress: self._feed_back(job, progress), self._show)

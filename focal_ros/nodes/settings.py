@@ -17,6 +17,7 @@ from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.settings import SearchConfig
 from focal_ros.settings import Count, NonNegative, Positive, PositiveCount, Settings
 from focal_ros.sim.settings import SensorConfig, ViewerConfig, WorldConfig
+from focal_ros.slots.settings import SlotsConfig
 
 
 @dataclasses.dataclass(frozen=True)
@@ -174,6 +175,17 @@ class FrostNodeConfig(Settings):
 
 
 @dataclasses.dataclass(frozen=True)
+class SlotsNodeConfig(Settings):
+    """The `slots` node's own."""
+
+    form: Literal["image", "points"] = "image"
+    """Split the colour image, or the depth image as a point cloud."""
+
+    cloud_topic: str = ""
+    """A `PointCloud2` in its sensor's frame, to split instead of either."""
+
+
+@dataclasses.dataclass(frozen=True)
 class PlannerConfig(Settings):
     """The `planner` node's own."""
 
@@ -251,6 +263,11 @@ NODES: dict[str, tuple[type[Settings], ...]] = {
     "focal": (
         *(NodeConfig, FocalNodeConfig, RateConfig, FramesConfig, *_CAMERA),
         *(ScorerConfig, SearchConfig, RobotConfig, RangeConfig, CanonicalConfig, BatclipConfig),
+        SlotsConfig,
+    ),
+    "slots": (
+        *(NodeConfig, SlotsNodeConfig, RateConfig, FramesConfig, *_CAMERA),
+        *(ScorerConfig, SlotsConfig),
     ),
     "frost": (NodeConfig, FrostNodeConfig, RateConfig, *_CAMERA, FrostConfig),
     "planner": (

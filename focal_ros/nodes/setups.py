@@ -16,9 +16,9 @@ SETUPS = {"sim": SIM_NAMESPACE, "robot": "", "replay": REPLAY_NAMESPACE}
 """Each set-up's namespace. Those that have one also keep discovery on this host."""
 
 SETUP_NODES = {
-    "sim": ("sim", "frost", "focal", "planner"),
-    "robot": ("camera", "frost", "focal", "planner"),
-    "replay": ("player", "frost", "focal"),
+    "sim": ("sim", "frost", "focal", "slots", "planner"),
+    "robot": ("camera", "frost", "focal", "slots", "planner"),
+    "replay": ("player", "frost", "focal", "slots"),
 }
 
 Parameters = dict[str, dict[str, Any]]

@@ -20,6 +20,7 @@ from focal_ros.recordings import messages
 from focal_ros.recordings.bags import Bag
 from focal_ros.recordings.images import IMAGE_TYPES, decode_depth, decode_rgb, is_depth
 from focal_ros.recordings.keyframes import Posed, keyframes
+from focal_ros.recordings.posed_files import T_OPTICAL_OPENGL
 from focal_ros.recordings.poses import CameraTrack
 from focal_ros.settings import Positive, Settings
 
@@ -28,7 +29,6 @@ MAX_KEYFRAMES = 5000
 _INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 _DEPTH_SYNC_S = 0.04
 _SEED_VOXEL_M, _SEED_RANGE_M, _MOST_SEEDS = 0.02, 8.0, 500_000
-_T_OPTICAL_OPENGL = np.diag([1.0, -1, -1, 1])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,7 +78,7 @@ def export_dataset(bag_path: Path, folder: Path, config: ExportConfig) -> dict[s
                 raise DataError(f"The bag gives over {MAX_KEYFRAMES} keyframes. Raise --spacing-m.")
             name, (rgb, camera) = f"images/frame_{index:05}.jpg", lens.prepare(frame.rgb)
             Image.fromarray(rgb).save(draft / name, quality=97, subsampling=0)
-            matrix = (frame.T_world_optical @ _T_OPTICAL_OPENGL).tolist()
+            matrix = (frame.T_world_optical @ T_OPTICAL_OPENGL).tolist()
             # nerfstudio puts pixel centres at +0.5.
             intrinsics = {
                 "fl_x": camera.fx,

@@ -102,6 +102,15 @@ def occupancy_grid(head: Any, grid: OccupancyGrid) -> Fields:
     return {"header": head, "info": info, "data": grid.cells.ravel()}
 
 
+def things(head: Any, found: Any) -> Fields:
+    """A `Things`."""
+    listed = [
+        {**vars(each), "position": xyz(each.position or [math.nan] * 3), "box": each.box or 0}
+        for each in found
+    ]
+    return {"header": head, "things": listed}
+
+
 def info_topic_beside(image_topic: str) -> str:
     """Name the `CameraInfo` topic that belongs to an image topic, by ROS's convention."""
     folder, slash, _ = re.sub("/compressed(Depth)?$", "", image_topic).rpartition("/")

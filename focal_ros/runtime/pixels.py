@@ -43,6 +43,21 @@ def to_pixels(images: Images, spec: InputSpec) -> np.ndarray:
     return pixels
 
 
+def as_rgb(image: np.ndarray) -> np.ndarray:
+    """Check a frame, and give a mono one three channels."""
+    image = np.asarray(image)
+    if (
+        image.dtype != np.uint8
+        or image.ndim < 2
+        or image.shape[2:] not in ((), (1,), (3,))
+        or not image.size
+    ):
+        raise DataError(
+            f"Expected one uint8 frame, (H, W, 3) or (H, W), got {image.dtype} {image.shape}."
+        )
+    return np.ascontiguousarray(np.broadcast_to(np.atleast_3d(image), (*image.shape[:2], 3)))
+
+
 def _fit(image: np.ndarray, spec: InputSpec) -> np.ndarray:
     if image.ndim == 3 and image.shape[2] == 1:
         image = image[..., 0]

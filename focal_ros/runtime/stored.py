@@ -11,7 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from focal_ros.errors import ModelError
+from focal_ros.errors import ModelError, SettingError
 from focal_ros.files import atomic
 
 Sections = dict[str, dict[str, np.ndarray]]
@@ -25,6 +25,20 @@ class Format:
     version: int
     name: str
     remedy: str
+
+    def make_way(self, path: Path) -> None:
+        """Check, before any long work, that `path` can be written and is no other kind of file."""
+        if path.suffix != ".safetensors":
+            raise SettingError(f"'{path}' must end in .safetensors.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists():
+            try:
+                with self.open(path):
+                    pass
+            except ModelError:
+                raise SettingError(
+                    f"{path} is not a {self.name}, so it is kept. Choose another name."
+                ) from None
 
     def save(self, path: Path, description: Mapping[str, Any], sections: Sections) -> None:
         """Write named arrays, in named sections."""

@@ -37,10 +37,7 @@ def load_clip(model: str, pretrained: str) -> Any:
             )
         ).eval()
     except Exception as error:
-        raise ModelError(
-            f"Cannot load {model} ({pretrained}): {error!s:.200}. The first start needs a network; "
-            "run `focal prepare` while online."
-        ) from error
+        raise ModelError.unloadable(f"{model} ({pretrained})", error) from error
     finally:
         logging.disable(logging.NOTSET)
 

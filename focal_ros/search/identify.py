@@ -25,9 +25,6 @@ _ENOUGH_PX = 130
 _WHOLE = 0.85
 """The visibility at which a thing counts as seen whole."""
 
-_FILL = 0.6
-"""The share of the image's height that a thing should fill."""
-
 _FARTHEST_M = 2.0
 _HALF_TURN_SHARE = 0.4
 """Things look alike from opposite sides, so a view says this much about its opposite."""
@@ -41,6 +38,9 @@ _SAME_VIEW = 0.8
 
 class Identify:
     """The `Task` for a target point."""
+
+    fill = 0.6
+    """The share of the image's height that the thing should fill."""
 
     def __init__(
         self,
@@ -71,17 +71,20 @@ class Identify:
             before, now = places(np.array([self.frame.stance.eye, eye]), self.target)
             if np.linalg.norm(now - before) < _NEW_PLACE:
                 return None
-        self.frame, seen = frame, sight(frame, self.target, self._radius_m)
-        self.sighting = seen
+        seen = sight(frame, self.target, self._radius_m)
+        # A named thing may be only part of what depth joins together, so its middle is tried too.
+        zooms = (ZOOM, ZOOM / 2) if self._sought else (ZOOM,)
+        return self.note(frame, at_rest, seen, [crop(frame.rgb, seen.box, zoom) for zoom in zooms])
+
+    def note(self, frame: Frame, at_rest: bool, seen: Sighting, crops: list[np.ndarray]) -> View:
+        """Take a sighting of the target as evidence, by the best of its crops."""
+        self.frame, self.sighting = frame, seen
         self._occluders.add(seen.others)
         if at_rest and seen.visibility:
-            self._stops.append(eye)
+            self._stops.append(frame.stance.eye)
             if self._imagination:
                 self._imagination.learn(frame, seen, self.target)
         self._track(seen)
-        # A named thing may be only part of what depth joins together, so its middle is tried too.
-        zooms = (ZOOM, ZOOM / 2) if self._sought else (ZOOM,)
-        crops = [crop(frame.rgb, seen.box, zoom) for zoom in zooms]
         scores = self._recogniser.score(crops, frame.rgb)
         view = self._view(frame.stamp_s, frame.stance, seen, scores, int(scores.energy.argmin()))
         self._visibility = max(self._visibility, seen.visibility)
@@ -109,7 +112,7 @@ class Identify:
         """Return the reachable views from all sides."""
         assert self.frame
         camera = self.frame.camera
-        distance_m = 2 * self._radius_m * camera.fy / (_FILL * camera.height)
+        distance_m = 2 * self._radius_m * camera.fy / (self.fill * camera.height)
         return space.around(self.target, min(distance_m, _FARTHEST_M))
 
     def rank(self, space: Space) -> Ranking:

@@ -2,21 +2,26 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from focal_ros.geometry.robot import Frame, Viewpoint
 from focal_ros.motion.driver import Blocked
+from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.search.explore import Explore
 from focal_ros.search.find import Find
 from focal_ros.search.identify import Identify
 from focal_ros.search.imagination import Imagination
+from focal_ros.search.inventory import Inventory, Segment
 from focal_ros.search.recognisers import ClipRecogniser, Recogniser
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import point_at
 from focal_ros.search.task import Ranking, Task
 from focal_ros.search.types import Advised, Goal, Interrupted, Outcome, Progress, Result, Rig, View
+from focal_ros.slots.settings import SlotsConfig
 from focal_ros.splats.render import Renderer
 
 _MOST_BLOCKED = 6
@@ -41,6 +46,18 @@ def load_map(config: SearchConfig) -> Renderer | None:
     return make_renderer(load_parts(WorldConfig(scene=config.imagine)).parts)
 
 
+def slot_segment(config: SlotsConfig, runtime: RuntimeConfig) -> Segment:
+    """Return what splits an inventory's frames. It loads its models when it is first called."""
+
+    @functools.cache
+    def segmenter() -> Any:
+        from focal_ros.slots.segmenter import Segmenter
+
+        return Segmenter(config, runtime)
+
+    return lambda rgb: segmenter().image(rgb).labels
+
+
 def search(
     rig: Rig,
     recogniser: Recogniser,
@@ -48,6 +65,7 @@ def search(
     config: SearchConfig,
     known_map: Renderer | None = None,
     watcher: Watcher | None = None,
+    segment: Segment | None = None,
 ) -> Result:
     """Move `rig` until the goal is answered, and leave it at the best view."""
     recogniser = recogniser.pinned() if isinstance(recogniser, ClipRecogniser) else recogniser
@@ -61,9 +79,12 @@ def search(
             return Explore(recogniser, config, bool(goal.text))
         camera = frame.camera
         centre = point_at(frame, camera.cx, camera.cy, camera.height / 20, config.target_range_m)
-        return Identify(
-            recogniser, config, np.array(goal.target or centre), bool(goal.text), imagination
-        )
+        target = np.array(goal.target or centre)
+        if goal.kind == "inventory":
+            return Inventory(
+                recogniser, config, target, segment or slot_segment(SlotsConfig(), RuntimeConfig())
+            )
+        return Identify(recogniser, config, target, bool(goal.text), imagination)
 
     return Run(rig, config, watcher or Watcher()).follow(start)
 
@@ -155,4 +176,7 @@ class Run:
         best, answer = (
             (self._task.best(), self._task.answer()) if self._present else (None, ("", 0.0))
         )
-        return Result(outcome, message, best, *answer, self._moves, self._travel_m)
+        things = self._task.things() if self._present and isinstance(self._task, Inventory) else ()
+        return Result(
+            outcome, message, best, *answer, self._moves, self._travel_m, None, tuple(things)
+        )

@@ -33,6 +33,9 @@ class SearchConfig(Settings):
     target_range_m: Positive = 1.5
     """How far away the thing at the image centre is taken to be when there is no depth."""
 
+    inventory_radius_m: Positive = 0.45
+    """An inventory lists what lies this close to its target."""
+
     imagine: str = ""
     """Rank views before moving: `seen` renders the RGB-D frames so far, a path renders that map."""
 

@@ -83,6 +83,9 @@ class Story:
             result.moves,
             result.travel_m,
         )
+        extras.update(
+            {"things": [each.summary() for each in result.things]} if result.things else {}
+        )
         return cls(*answer, result.best.stamp_s if result.best else 0.0, steps, grid, extras)
 
     @property

@@ -4,7 +4,7 @@ import dataclasses
 import enum
 import math
 from collections.abc import Generator
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from focal_ros.errors import FocalError, SettingError, suggest
 from focal_ros.geometry.robot import Frame, Point, Stance, Viewpoint
 from focal_ros.search.space import Space
 
-KINDS = ("identify", "find", "explore")
+if TYPE_CHECKING:
+    from focal_ros.search.things import Thing
+
+KINDS = ("identify", "find", "explore", "inventory")
 _MAX_TEXT = 1000
 
 
@@ -61,8 +64,10 @@ class Goal:
             raise SettingError(f"Unknown kind of goal '{kind}'. {suggest(kind, KINDS)}")
         if kind == "find" and not text:
             raise SettingError("A find goal needs a text, such as 'the sofa'.")
-        if kind != "identify" and self.target is not None:
-            raise SettingError(f"A target is for identify goals. Leave it out of a {kind} goal.")
+        if kind == "inventory" and text:
+            raise SettingError("An inventory lists everything, so it takes no text.")
+        if kind in ("find", "explore") and self.target is not None:
+            raise SettingError(f"A {kind} goal takes no target. Leave it out.")
         if len(text) > _MAX_TEXT:
             raise SettingError(f"The text is over the limit of {_MAX_TEXT} characters.")
         if self.target is not None and not all(
@@ -115,6 +120,8 @@ class Result:
     moves: int
     travel_m: float
     advice: Viewpoint | None = None
+    things: tuple["Thing", ...] = ()
+    """Of an inventory."""
 
 
 class Rig(Protocol):

@@ -15,7 +15,7 @@ from focal_ros.batclip.memory import Frames, Novelty
 from focal_ros.batclip.paper import Batclip, batclip_loss, entropy
 from focal_ros.bench.batclip.methods import Ours, predict
 from focal_ros.bench.batclip.streams import load
-from focal_ros.errors import ModelError
+from focal_ros.errors import FocalError
 from focal_ros.recordings import messages
 from focal_ros.recordings.recorder import Recorder
 
@@ -124,7 +124,7 @@ def test_a_saved_state_loads_whole_and_holds_no_frame(adapted, ten, noisy, tmp_p
 def test_a_wrong_file_is_neither_loaded_nor_replaced(scorer, tmp_path):
     (path := tmp_path / "other.safetensors").write_bytes(b"mine")
     for act in (Adapter(scorer).load, Adapter(scorer).save):
-        with pytest.raises(ModelError, match="not a readable BATCLIP state"):
+        with pytest.raises(FocalError, match="BATCLIP state"):
             act(path)
     assert path.read_bytes() == b"mine"
 

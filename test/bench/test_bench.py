@@ -92,3 +92,15 @@ def test_batclip(bench):
     assert table["batched/batclip"]["accuracy"] == pytest.approx(
         table["batched/zero_shot"]["accuracy"], abs=0.1
     )
+
+
+def test_slots(bench):
+    table = bench("slots", "--scenes", 1, "--only", "accuracy", "inventory")
+    for form in ("image", "multiview", "points"):
+        assert all(
+            0 < table[f"{form}/{m}"]["fg_ari"] <= 1 for m in ("clustering", "direct", "adapted")
+        )
+    assert (
+        table["multiview/adapted"]["new_view_psnr_db"] > 10
+        and table["inventory/adapted"]["recall"] > 0
+    )

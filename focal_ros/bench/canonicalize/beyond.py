@@ -1,12 +1,11 @@
 """A really rolled camera, the diffusion energy, 3D, night, and a detector's boxes."""
 
-import json
 from typing import Any
 
 import numpy as np
 
 from focal_ros.bench.canonicalize.photos import EIGHT, Kit, Tally, turned
-from focal_ros.bench.common import Table, data_path, object_vocabulary
+from focal_ros.bench.common import Table, data_path, object_labels, object_vocabulary
 from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.repaired import Repaired
 from focal_ros.canonical.viewpoint import Viewpoint
@@ -87,7 +86,7 @@ def cifar(kit: Kit) -> Table:
 
 def viewpoints(kit: Kit) -> Table:
     """Start from the one of 18 views that gives the true label the least."""
-    named = json.loads(data_path(kit.args, "objects/labels.json").read_bytes())
+    named = object_labels(kit.args)
     template = "a crisp digital photograph of a {} on a bright white backdrop."
     scorer, tally = (
         ViewScorer(prompts=object_vocabulary(named, kit.scorer.labels), template=template),

@@ -1,12 +1,18 @@
 """`focal bench search`: our policy against its rivals, on scanned objects."""
 
 import argparse
-import json
 from pathlib import Path
 
 import joblib
 
-from focal_ros.bench.common import add_common, data_path, object_vocabulary, positive, report
+from focal_ros.bench.common import (
+    add_common,
+    data_path,
+    object_labels,
+    object_vocabulary,
+    positive,
+    report,
+)
 from focal_ros.bench.search import cluttered, open_air
 from focal_ros.bench.search.methods import Subject
 from focal_ros.bench.search.summary import plot, summarise
@@ -30,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Run every method on every object, one process a core."""
-    named = json.loads(data_path(args, "objects/labels.json").read_bytes())
+    named = object_labels(args)
     vocabulary = object_vocabulary(named, (scorer := ViewScorer()).labels)
     scorer.embed_prompts(vocabulary)
     subjects = [

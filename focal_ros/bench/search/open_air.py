@@ -29,7 +29,7 @@ _DISTANCE = 4.0
 """In radii of the object, whose bounding sphere then fills nine tenths of the frame."""
 
 
-class _Jumps:
+class Jumps:
     """A `Rig` over frames that are already rendered."""
 
     def __init__(self, frames: Sequence[Frame], start: int) -> None:
@@ -37,12 +37,15 @@ class _Jumps:
         self._eyes = np.array([frame.stance.eye for frame in frames])
 
     def look(self) -> Frame:
+        """See `Rig`."""
         return self._frame
 
     def space(self) -> FreeSpace:
+        """See `Rig`."""
         return FreeSpace(self._frame.stance, lambda eyes: np.ones(len(eyes), bool), self._eyes)
 
     def travel(self, viewpoint: Viewpoint) -> Generator[Frame, None, None]:
+        """See `Rig`."""
         before, self._frame = (
             self._frame,
             self._frames[np.linalg.norm(self._eyes - viewpoint.eye, axis=1).argmin()],
@@ -97,7 +100,7 @@ def trials(subject: Subject) -> Trials:
                 config,
             )
         for name, (task, config) in methods.items():
-            found[name].append(follow(_Jumps(frames, start), task, config, subject.label))
+            found[name].append(follow(Jumps(frames, start), task, config, subject.label))
 
     zoomed = [crop(frame.rgb, sight(frame, centre, distance / _DISTANCE).box) for frame in frames]
     for name, pictures in (

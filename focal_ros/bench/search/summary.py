@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import optimize, special
 
-from focal_ros.bench.common import Table
+from focal_ros.bench.common import Table, interval
 from focal_ros.bench.search.methods import BUDGET, Trial, Trials
 from focal_ros.files import atomic
 from focal_ros.search.evidence import CALIBRATION
@@ -27,7 +27,7 @@ def summarise(results: Results) -> Table:
             trials = [trial for each in present for trial in each[method]]
             row = table[f"{setting}/{method}"] = {
                 "accuracy": np.mean(own := _accuracies(present, method)),
-                "accuracy_ci95": _interval(own),
+                "accuracy_ci95": interval(own),
                 **{
                     name: np.mean([getattr(trial, name) for trial in trials])
                     for name in ("moves", "travel_m")
@@ -37,7 +37,7 @@ def summarise(results: Results) -> Table:
             }
             if method != "ours":
                 lead = _accuracies(present, "ours") - own
-                row.update(ours_leads_by=lead.mean(), ours_leads_by_ci95=_interval(lead))
+                row.update(ours_leads_by=lead.mean(), ours_leads_by_ci95=interval(lead))
             if method in ("random", "orbit"):
                 budget_m = np.mean([trial.travel_m for each in objects for trial in each["ours"]])
                 row["accuracy_at_our_travel"] = np.mean(
@@ -91,12 +91,6 @@ def plot(results: Results, path: Path) -> None:
 
 def _accuracies(objects: list[Trials], method: str) -> np.ndarray:
     return np.array([np.mean([trial.right for trial in each[method]]) for each in objects])
-
-
-def _interval(values: np.ndarray) -> float:
-    return (
-        float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if len(values) > 1 else 1.0
-    )
 
 
 def _right_by(trial: Trial, along: int, budget: float | np.floating) -> bool:

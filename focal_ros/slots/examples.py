@@ -1,0 +1,88 @@
+"""Training examples of each form, rendered by the simulator and cached."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from focal_ros.files import atomic
+from focal_ros.progress import track
+from focal_ros.runtime.cache import cache_dir, digest, file_stamps
+from focal_ros.runtime.device import RuntimeConfig
+from focal_ros.sim.oddments import TRAINING_PATTERNS, oddment
+from focal_ros.sim.simulator import Capture
+from focal_ros.sim.tabletop import Tabletop, backdrop
+from focal_ros.slots.backbone import SIDE_PX, backbone
+from focal_ros.slots.clouds import Cloud
+from focal_ros.slots.tokens import Tokens, image_tokens, per_patch, view_tokens
+from focal_ros.splats.formats import load_gaussians
+from focal_ros.splats.gaussians import Gaussians
+
+VIEWS, MOST_THINGS = 3, 4
+_SHARD, _LAYOUT = 50, 1
+
+
+def training_scene(seed: Sequence[int], own: Sequence[Gaussians] = ()) -> Tabletop:
+    """Return two to four things. If there are `own` ones, half are drawn from those."""
+    random = np.random.default_rng(seed)
+    things = [
+        own[int(random.integers(len(own)))] if own and random.random() < 0.5 else oddment(random)
+        for _ in range(random.integers(2, MOST_THINGS + 1))
+    ]
+    return Tabletop(things, backdrop(TRAINING_PATTERNS, random), random)
+
+
+def examples(
+    form: str, scenes: int, meshes: Sequence[Path], runtime: RuntimeConfig
+) -> tuple[Tokens, np.ndarray]:
+    """Return tokens, (examples, tokens, ...), and each token's share of each thing."""
+    kind, count = "clouds" if form == "points" else "views", -(-scenes // _SHARD)
+    folder = cache_dir("slots", digest(_LAYOUT, [file_stamps(str(each)) for each in meshes]))
+    own = functools.cache(lambda: [load_gaussians(each) for each in meshes])
+    network, shards = functools.cache(lambda: backbone(runtime)), []
+    for shard in track(range(count), "Rendering scenes"):
+        if not (path := folder / f"{kind}{shard}.npz").exists():
+            rows: list[dict[str, Any]] = []
+            for index in range(_SHARD):
+                frames = training_scene([0, shard, index], own()).views(VIEWS, SIDE_PX)
+                rows += _clouds(frames) if kind == "clouds" else [_views(frames, network())]
+            with atomic(path) as draft:
+                arrays: dict[str, Any] = {
+                    k: np.array([r[k] for r in rows], np.float16) for k in rows[0]
+                }
+                np.savez(draft, **arrays)
+        shards.append(dict(np.load(path)))
+    joined = {key: np.concatenate([each.pop(key) for each in shards]) for key in list(shards[0])}
+    shares, tokens = joined.pop("shares"), Tokens(**joined)
+    if form != "image":
+        return tokens, shares
+    features = tokens.features.reshape(len(shares) * VIEWS, -1, tokens.features.shape[-1])
+    tokens = image_tokens(features).map(
+        lambda x: np.broadcast_to(x, (*features.shape[:2], x.shape[-1]))
+    )
+    return tokens, shares.reshape(*features.shape[:2], -1)
+
+
+def _views(frames: Sequence[Capture], network: Any) -> dict[str, Any]:
+    tokens, _ = view_tokens(network([each.rgb for each in frames]), frames)
+    shares = np.concatenate([per_patch(_one_hot(each.instance)) for each in frames])
+    return {**vars(tokens), "shares": shares}
+
+
+def _clouds(frames: Sequence[Capture]) -> list[dict[str, Any]]:
+    rows = []
+    for frame in frames:
+        assert frame.depth_m is not None
+        cloud = Cloud.of(frame.camera.lift(frame.depth_m).reshape(-1, 3))
+        if len(cloud.voxels):
+            tokens, chosen = cloud.tokens()
+            instance = np.zeros(len(cloud.voxels) + 1, int)
+            instance[cloud.voxel_of] = frame.instance.ravel()
+            rows.append({**vars(tokens), "shares": _one_hot(instance[chosen])})
+    return rows
+
+
+def _one_hot(instance: np.ndarray) -> np.ndarray:
+    return np.asarray(instance[..., None] == np.arange(1, MOST_THINGS + 1))
