@@ -5,7 +5,7 @@ option(FOR_WHEEL "setup.py is building, and packs the Python sources itself" OFF
 
 include(cmake/interfaces.cmake)
 file(GLOB interfaces RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS msg/*.msg srv/*.srv action/*.action)
-rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES geometry_msgs std_msgs)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES builtin_interfaces geometry_msgs std_msgs)
 
 find_package(tf2_msgs QUIET)
 if(FOR_WHEEL OR NOT tf2_msgs_FOUND)

@@ -2,16 +2,16 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from focal_ros.canonical.family import Family
 from focal_ros.canonical.light import Colour, Contrast
 from focal_ros.canonical.warps import Rotation
-from focal_ros.errors import ModelError
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.pixels import Images
-from focal_ros.runtime.stored import Format
+from focal_ros.runtime.stored import Format, Sections
 
 FORMAT = Format("canonical", 1, "fitted energy", "Make one with `focal calibrate`.")
 """The version covers the layout, `read`, `warps.disc` and the families' cues."""
@@ -63,26 +63,15 @@ class FittedEnergy:
         description = {"model": self.model, "fingerprint": self.fingerprint}
         FORMAT.save(path, description, {name: vars(head) for name, head in self.heads.items()})
 
-    @classmethod
-    def load(cls, path: Path) -> "FittedEnergy":
-        """Read a file that `save` wrote."""
-        with FORMAT.open(path) as (description, sections):
-            heads = {name: Head(**arrays) for name, arrays in sections.items()}
-            return cls(description["model"], description["fingerprint"], heads)
-
 
 def open_fitted(path: str, network: Network) -> FittedEnergy | None:
     """Load the file at `path`, or else the one that ships for this encoder, if any does."""
-    card = network.card
-    files = [Path(path).expanduser()] if path else sorted(SHIPPED.glob("*.safetensors"))
-    for fitted in map(FittedEnergy.load, files):
-        if fitted.fingerprint == card.fingerprint:
-            return fitted
-        if path:
-            raise ModelError(
-                f"{path} was fitted for {fitted.model}, not {card.name}. {FORMAT.remedy}"
-            )
-    return None
+
+    def build(description: dict[str, Any], sections: Sections) -> FittedEnergy:
+        heads = {name: Head(**arrays) for name, arrays in sections.items()}
+        return FittedEnergy(description["model"], description["fingerprint"], heads)
+
+    return FORMAT.fitted_for(network.card, path, SHIPPED, build)
 
 
 def read(network: Network, images: Images) -> tuple[np.ndarray, np.ndarray]:

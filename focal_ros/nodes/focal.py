@@ -13,10 +13,12 @@ from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.drawing import annotate
+from focal_ros.frost.repair import Repair, reported_name
 from focal_ros.msg import Corruption, ViewScore
 from focal_ros.nodes.adapting import adapt
 from focal_ros.nodes.base import BaseNode, Status
 from focal_ros.nodes.classifications import Classifications
+from focal_ros.nodes.embedding import Embeddings
 from focal_ros.nodes.feed import Feed
 from focal_ros.nodes.goals import GoalServer
 from focal_ros.nodes.lenses import Lenses
@@ -28,13 +30,7 @@ from focal_ros.nodes.settings import FocalNodeConfig
 from focal_ros.recordings import messages
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 from focal_ros.search.loop import Watcher, load_map, search, slot_segment
-from focal_ros.search.recognisers import (
-    ClipRecogniser,
-    Recogniser,
-    Repair,
-    load_recogniser,
-    reported_name,
-)
+from focal_ros.search.recognisers import ClipRecogniser, Recogniser, load_recogniser
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.types import Goal, Outcome, Result
 from focal_ros.slots.settings import SlotsConfig
@@ -61,7 +57,10 @@ class FocalNode(BaseNode):
         """Load the recogniser and any map to imagine views from."""
         self._prompts = self.config(ScorerConfig).prompts
         self._recogniser = load_recogniser(
-            self.config(ScorerConfig), self.config(SearchConfig), self.config(BatclipConfig)
+            self.config(ScorerConfig),
+            self.config(SearchConfig),
+            self.config(BatclipConfig),
+            embed=True,
         )
         self._recogniser.score([np.zeros((64, 64, 3), np.uint8)])
         self._adapter = getattr(self._recogniser, "adapter", None)
@@ -81,6 +80,8 @@ class FocalNode(BaseNode):
         self._standard = Classifications(self, "focal/classification")
         self._feed, lenses = Feed.colour(self), Lenses(self)
         self._repairing = self._canonicalizer and Repairing(self, self._canonicalizer, lenses)
+        head = getattr(self._recogniser, "pose_head", None)
+        self._embeddings = head and Embeddings(self, head)
         self._reset()
         self._rig = RosRig(self, self._feed, lenses)
         self._goals = self._goals or GoalServer(self, self._search)
@@ -114,6 +115,8 @@ class FocalNode(BaseNode):
         self._repair, self._reported = self._new_repair(), (-np.inf, "")
         if self._repairing:
             self._repairing.reset()
+        if self._embeddings:
+            self._embeddings.reset()
 
     def _on_jump(self, reason: str) -> None:
         assert self._goals
@@ -148,6 +151,8 @@ class FocalNode(BaseNode):
             return dataclasses.replace(recogniser, repair=repair)
 
     def _search(self, goal: Goal, watcher: Watcher) -> Result:
+        if self._embeddings:
+            self._embeddings.reset()
         return search(
             self._rig,
             self._current(self._new_repair()),
@@ -160,7 +165,12 @@ class FocalNode(BaseNode):
 
     def _on_frame(self, header: Any, rgb: np.ndarray) -> None:
         outputs = (self._score, self._annotated)
-        scoring = self._standard.wanted or any(each.get_subscription_count() for each in outputs)
+        embedding = self._embeddings and self._embeddings.wanted
+        scoring = (
+            self._standard.wanted
+            or embedding
+            or any(each.get_subscription_count() for each in outputs)
+        )
         raw = rgb
         scoring = scoring or bool(self._adapter and not self._adapter.frozen)
         if self._repairing and (scoring or self._repairing.wanted):
@@ -173,6 +183,8 @@ class FocalNode(BaseNode):
         labels, chances, energy = fields["labels"], fields["probabilities"], fields["energy"]
         send(self._score, {"header": header, **fields})
         self._standard.send(header, labels, chances)
+        if self._embeddings and scores.embeddings is not None:
+            self._embeddings.send(header, energy, scores.embeddings[0])
         if self._annotated.get_subscription_count():
             lines = [
                 f"energy {energy:.4f}",

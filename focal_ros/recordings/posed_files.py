@@ -24,11 +24,13 @@ def read_posed(file: Path, pictures: Sequence[Path]) -> list[Frame]:
             if path.resolve() not in listed:
                 raise DataError(f"{file} has no pose for {path}.")
             own, rgb = {**content, **listed[path.resolve()]}, read_image(path)
-            lens = [float(own[key]) for key in ("fl_x", "fl_y", "cx", "cy")]
+            lens = [float(own[key]) for key in ("w", "h", "fl_x", "fl_y", "cx", "cy")]
             T = np.array(own["transform_matrix"], float).reshape(4, 4) @ T_OPTICAL_OPENGL
-            if not (np.isfinite(lens).all() and min(*lens[:2], own["w"], own["h"]) > 0):
-                raise ValueError("a size or focal length is not positive")
-            camera = Pinhole(own["w"], own["h"], lens[0], lens[1], lens[2] - 0.5, lens[3] - 0.5)
+            if not (np.isfinite(lens).all() and min(lens[:4]) >= 1):
+                raise ValueError("a size or focal length is not a positive number")
+            camera = Pinhole(
+                int(lens[0]), int(lens[1]), lens[2], lens[3], lens[4] - 0.5, lens[5] - 0.5
+            )
             frames.append(
                 Frame(0, rgb, None, camera.resized(*rgb.shape[1::-1]), Stance.floating(T))
             )

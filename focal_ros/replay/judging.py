@@ -14,12 +14,14 @@ from focal_ros.errors import DataError
 from focal_ros.frost.classifier import Frost, Recognition, recognise, run_with_sets
 from focal_ros.frost.codebook import Diagnosis
 from focal_ros.frost.hysteresis import HOLD_FRAMES, Hysteresis
+from focal_ros.frost.repair import Repair, reported_name
 from focal_ros.recordings.images import decode_rgb
+from focal_ros.replay.keyframes import Keyframes
 from focal_ros.replay.reading import Shot
 from focal_ros.replay.settings import ReplayConfig
 from focal_ros.runtime.device import cores
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
-from focal_ros.search.recognisers import Repair, clip_recogniser, reported_name
+from focal_ros.search.recognisers import clip_recogniser
 from focal_ros.search.settings import SearchConfig
 from focal_ros.sim.corruptions import CLEAN
 
@@ -36,6 +38,8 @@ class Verdict:
     score: dict[str, Any]
     diagnosis: Diagnosis | None
     recognition: Recognition | None
+    keyframe: bool | None
+    """None if the encoder has no trajectory head."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,9 +56,13 @@ class Judge:
     def __init__(
         self, config: ReplayConfig, scorer: ScorerConfig, batclip: BatclipConfig | None = None
     ) -> None:
-        search = SearchConfig(frost=config.frost, clip_codebook=config.clip_codebook)
-        self._encoding = config.encoding
-        self.clip = clip_recogniser(ViewScorer(scorer), search, batclip)
+        search = SearchConfig(
+            frost=config.frost,
+            clip_codebook=config.clip_codebook,
+            trajectory_head=config.trajectory_head,
+        )
+        self._encoding, self._keyframe_deg = config.encoding, config.keyframe_deg
+        self.clip = clip_recogniser(ViewScorer(scorer), search, batclip, embed=True)
         self.adapter = self.clip.adapter
         runtime = {"device": scorer.device, "threads": scorer.threads}
         self.frost = (
@@ -70,6 +78,7 @@ class Judge:
     def verdicts(self, shots: Iterable[Shot]) -> Iterator[Verdict | DataError]:
         """Yield a verdict for each frame, in order, or the reason that it has none."""
         self._stamp_s, shots = math.inf, iter(shots)
+        self._keys = self.clip.pose_head and Keyframes(self.clip.pose_head, self._keyframe_deg)
         with ThreadPoolExecutor(cores(), "decode") as pool:
 
             def submit() -> list[tuple[Shot, Future[list[_Input]]]]:
@@ -102,7 +111,7 @@ class Judge:
             np.stack([each.pixels for each in stage])
             for stage in zip(*(b[1] for b in batch), strict=True)
         ]
-        similarity = self.clip.similarity(pixels[0], sets)
+        similarity, embeddings = self.clip.encode(pixels[0], sets)
         if self.adapter:
             self.adapter.learn()
         answers: list[Recognition | None] = [None] * len(batch)
@@ -113,8 +122,13 @@ class Judge:
         for row, (shot, _) in enumerate(batch):
             scores = self.clip.read(similarity[row : row + 1])
             scores = dataclasses.replace(scores, norm_set=sets[row], quality=quality[row])
+            key = (
+                self._keys.admits(embeddings[row])
+                if self._keys and embeddings is not None
+                else None
+            )
             yield Verdict(
-                shot, scores.summary(self.clip.labels, _TOP_LABELS), steady[row], answers[row]
+                shot, scores.summary(self.clip.labels, _TOP_LABELS), steady[row], answers[row], key
             )
 
     def _choose_sets(self, shot: Shot, inputs: list[_Input]) -> tuple[Diagnosis | None, str, float]:

@@ -56,7 +56,7 @@ def render(summary: Summary, facts: dict[str, Any]) -> str:
         trim_blocks=True,
     )
     pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    best, worst = summary.best_and_worst()
+    (best, worst), keys = summary.best_and_worst(), summary.some_keyframes()
     return pages.get_template("report.html").render(
         **facts,
         summary=summary,
@@ -66,7 +66,11 @@ def render(summary: Summary, facts: dict[str, Any]) -> str:
         palette=palette,
         shade=shade,
         range=(low, high),
-        galleries={"Best frames": best, "Worst frames": worst},
+        galleries={
+            "Best frames": best,
+            "Worst frames": worst,
+            f"Keyframes ({len(keys)} of {summary.keyframes})": keys,
+        },
         path=_path([span for span in spans if span.position]),
     )
 

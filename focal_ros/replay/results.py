@@ -56,6 +56,7 @@ def replay(
             "topic": topic,
             "model": judge.clip.scorer.encoder.network.card.name,
             "frames": summary.frames,
+            "keyframes": summary.keyframes,
             "dropped": dropped,
             "duration_s": summary.duration_s,
             "position_of": shots.position_of,
@@ -81,6 +82,7 @@ def _line(verdict: Verdict, topic: str) -> dict[str, Any]:
         "class_index": answer and answer.class_index,
         "class_label": answer and answer.label,
         "position": shot.position,
+        "keyframe": verdict.keyframe,
     }
 
 

@@ -4,7 +4,7 @@ import dataclasses
 
 from focal_ros.frost.classifier import FrostConfig
 from focal_ros.recordings.images import check_encoding
-from focal_ros.settings import NonNegative, Settings
+from focal_ros.settings import NonNegative, Positive, Settings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +31,12 @@ class ReplayConfig(Settings):
 
     clip_codebook: str = ""
     """CLIP's codebook; empty takes the shipped one."""
+
+    keyframe_deg: Positive = 25.0
+    """A keyframe looks this far turned from the others, by the pose-aware embedding."""
+
+    trajectory_head: str = ""
+    """A file from `focal trajectory train` for that; empty takes the shipped one."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

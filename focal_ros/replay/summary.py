@@ -57,6 +57,7 @@ class Summary:
         self.spans: list[Span] = []
         self.labels: collections.Counter[str] = collections.Counter()
         self.corruptions: collections.Counter[str] = collections.Counter()
+        self.keyframes, self._key_stills, self._key_chapter = 0, list[Still](), -1
         self._stills: list[Still] = []
         self._chapter, self._span = -1, -1
         self._extremes: list[tuple[float, Verdict]] = []
@@ -80,6 +81,10 @@ class Summary:
         if self._chapter < int(progress * _CHAPTERS):
             self._chapter = int(progress * _CHAPTERS)
             self._close_chapter()
+        self.keyframes += bool(verdict.keyframe)
+        if verdict.keyframe and self._key_chapter < self._chapter:
+            self._key_chapter = self._chapter
+            self._key_stills.append(self._still(self.duration_s, verdict))
         ranked = sorted(
             [*self._extremes, (self.duration_s, verdict)], key=lambda e: e[1].score["energy"]
         )
@@ -92,21 +97,22 @@ class Summary:
         half = (len(ranked) + 1) // 2
         return _distinct(ranked[:half]), _distinct(ranked[half:][::-1])
 
+    def some_keyframes(self) -> list[Still]:
+        """Return a few, from all through the bag."""
+        return self._key_stills[:: -(-len(self._key_stills) // _SHOWN) or 1]
+
     def _close_chapter(self) -> None:
-        for time_s, verdict in self._extremes:
-            picture, file, score = (
-                Image.fromarray(self._decode(verdict.shot)),
-                io.BytesIO(),
-                verdict.score,
-            )
-            picture.thumbnail(_THUMBNAIL_PX)
-            picture.save(file, "JPEG", quality=85)
-            corruption = verdict.diagnosis.corruption if verdict.diagnosis else ""
-            label = score["labels"][0], score["probabilities"][0]
-            look = np.asarray(picture.resize((8, 8), Image.Resampling.BOX), float)
-            still = Still(time_s, score["energy"], *label, corruption, file.getvalue(), look)
-            self._stills.append(still)
+        self._stills += [self._still(*each) for each in self._extremes]
         self._extremes = []
+
+    def _still(self, time_s: float, verdict: Verdict) -> Still:
+        picture, score = Image.fromarray(self._decode(verdict.shot)), verdict.score
+        picture.thumbnail(_THUMBNAIL_PX)
+        picture.save(file := io.BytesIO(), "JPEG", quality=85)
+        corruption = verdict.diagnosis.corruption if verdict.diagnosis else ""
+        label = score["labels"][0], score["probabilities"][0]
+        look = np.asarray(picture.resize((8, 8), Image.Resampling.BOX), float)
+        return Still(time_s, score["energy"], *label, corruption, file.getvalue(), look)
 
 
 def _distinct(stills: list[Still]) -> list[Still]:

@@ -3,9 +3,9 @@
 import contextlib
 import dataclasses
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors
@@ -13,7 +13,9 @@ import safetensors.numpy
 
 from focal_ros.errors import ModelError, SettingError
 from focal_ros.files import atomic
+from focal_ros.runtime.network import Card
 
+T = TypeVar("T")
 Sections = dict[str, dict[str, np.ndarray]]
 
 
@@ -50,6 +52,21 @@ class Format:
         metadata = {self.key: json.dumps({"format_version": self.version, **description})}
         with atomic(path) as draft:
             draft.write_bytes(safetensors.numpy.save(tensors, metadata))
+
+    def fitted_for(
+        self, card: Card, path: str, shipped: Path, build: Callable[[dict[str, Any], Sections], T]
+    ) -> T | None:
+        """Build from the file at `path`, or else from the one in `shipped` that fits a network."""
+        for file in [Path(path).expanduser()] if path else sorted(shipped.glob("*.safetensors")):
+            with self.open(file) as (description, sections):
+                if description["fingerprint"] == card.fingerprint:
+                    return build(description, sections)
+                if path:
+                    raise ModelError(
+                        f"{path} was fitted for {description['model']}, not {card.name}. "
+                        + self.remedy
+                    )
+        return None
 
     @contextlib.contextmanager
     def open(self, path: Path) -> Iterator[tuple[dict[str, Any], Sections]]:

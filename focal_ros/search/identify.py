@@ -51,7 +51,8 @@ class Identify:
         imagination: Imagination | None = None,
         radius_m: float = _DEFAULT_RADIUS_M,
     ) -> None:
-        self.evidence, self.target = Evidence(sought), np.array(target, float)
+        head = getattr(recogniser, "pose_head", None) if config.distinct_views else None
+        self.evidence, self.target = Evidence(sought, head), np.array(target, float)
         self._recogniser, self._config, self._sought = recogniser, config, sought
         self._radius_m, self._measured = radius_m, False
         self._occluders, self._imagination = Occluders(self.target), imagination
@@ -137,7 +138,8 @@ class Identify:
         )
         energy, mean = -mean * unit, mean + self._prior(options.eyes)
         visited = np.vstack([known, places(np.array([stance.eye, *self._stops]), self.target)])
-        novelty = 1 - likeness(new, visited).max(1) ** 2
+        changes = self.evidence.changeability()
+        novelty = 1 - likeness(changes * new, changes * visited).max(1) ** 2
         share = expected_share(mean, variance, merits)
         if len(options) and (imagined := self._imagine(options)).views:
             alike = likeness(new, places(imagined.eyes, self.target))
@@ -167,9 +169,9 @@ class Identify:
         energy = float(scores.energy[row])
         merit = -energy / self._recogniser.energy_unit + np.log(scores.quality)
         merit += _sight_merit(seen.visibility, seen.box[2]) - 2 * self._is_other(seen)
-        return View(
-            stamp_s, stance, seen.box, energy, scores.probabilities[row], float(merit), self.target
-        )
+        rated = (energy, scores.probabilities[row], float(merit))
+        embedding = None if scores.embeddings is None else scores.embeddings[row]
+        return View(stamp_s, stance, seen.box, *rated, self.target, embedding)
 
     def _size_px(self, eyes: np.ndarray) -> np.ndarray:
         """Predict the side of the thing's box in the real camera."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,13 +10,14 @@ import numpy as np
 from focal_ros.batclip.adapter import Adapter, Snapshot
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.errors import ModelError, SettingError, suggest
-from focal_ros.frost.codebook import GENERIC, Codebook, Diagnosis, open_codebook, shipped_codebook
-from focal_ros.frost.hysteresis import Hysteresis
+from focal_ros.frost.codebook import open_codebook, shipped_codebook
+from focal_ros.frost.repair import Repair
 from focal_ros.scoring.energy import LOGIT_SCALE, softmax, view_energy
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer, Vocabulary
 from focal_ros.search.settings import SearchConfig
 from focal_ros.settings import instantiate
 from focal_ros.sim.corruptions import CLEAN
+from focal_ros.trajectory.head import PoseHead, open_head
 
 _SYNONYM = 0.93
 """Background names this close to a goal's text mean the same thing."""
@@ -46,6 +47,8 @@ class Scores:
     """How far the frame can be trusted; 1 if it is clean."""
 
     norm_set: str = CLEAN
+    embeddings: np.ndarray | None = None
+    """Pose-aware ones, if the recogniser has a head for them."""
 
     def summary(self, names: Sequence[str], top: int) -> dict[str, Any]:
         """Describe the first crop by the fields of a `ViewScore`."""
@@ -77,34 +80,6 @@ class Recogniser(Protocol):
         """Return one whose first label is `text`, and whose energy rewards only that."""
 
 
-def reported_name(diagnosis: Any) -> str:
-    """Return what to tell a `Repair` of another network's `Diagnosis`."""
-    unsure = diagnosis.norm_set in (CLEAN, GENERIC)
-    return str(diagnosis.norm_set if unsure else diagnosis.corruption)
-
-
-class Repair:
-    """Chooses CLIP's FROST set for a stream of frames, and rates each frame."""
-
-    def __init__(
-        self, codebook: Codebook, reported: Callable[[], str | None] = lambda: None
-    ) -> None:
-        """`reported` returns the corruption that a `frost` node names now, if one is running."""
-        self.codebook, self.reported = codebook, reported
-        self._hysteresis = Hysteresis(hold_frames=2)
-
-    def choose(self, pixels: np.ndarray) -> tuple[str, float]:
-        """Return the name of the set, and the frame's quality."""
-        return self.decide(self.codebook.diagnose(pixels), self.reported())
-
-    def decide(self, seen: Diagnosis, reported: str | None) -> tuple[str, float]:
-        """As `choose`, for a frame that is already diagnosed."""
-        seen = self._hysteresis.update(seen)
-        return (
-            seen.norm_set if reported is None else self.codebook.set_for(reported)
-        ), seen.quality
-
-
 @dataclasses.dataclass(frozen=True)
 class ClipRecogniser:
     """FoCal's energy over a fixed vocabulary."""
@@ -116,6 +91,8 @@ class ClipRecogniser:
     energy_unit: float = 0.008
     adaptation: Adapter | Snapshot | None = None
     """An `Adapter` learns from whole frames, and so changes the energies; its snapshot does not."""
+
+    pose_head: PoseHead | None = None
 
     @property
     def labels(self) -> Sequence[str]:
@@ -129,28 +106,38 @@ class ClipRecogniser:
         if self.repair and rgb is not None:
             whole = pixels if crops[0] is rgb else network.pixels([rgb])
             norm_set, quality = self.repair.choose(whole[0])
-        scores = self.read(self.similarity(pixels, [norm_set] * len(pixels)))
-        return dataclasses.replace(scores, quality=quality, norm_set=norm_set)
+        similarity, embeddings = self.encode(pixels, [norm_set] * len(pixels))
+        return dataclasses.replace(
+            self.read(similarity), quality=quality, norm_set=norm_set, embeddings=embeddings
+        )
 
-    def similarity(self, pixels: np.ndarray, sets: Sequence[str]) -> np.ndarray:
-        """Return each frame's cosines under its FROST set, and what is adapted on top of that."""
-        encoder, adapter = self.scorer.encoder, self.adaptation
+    def encode(
+        self, pixels: np.ndarray, sets: Sequence[str]
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return cosines and any pose-aware embeddings, under each frame's adapted FROST set."""
+        network, adapter, head = self.scorer.encoder.network, self.adaptation, self.pose_head
+        posed = np.empty((len(pixels), len(head.output) if head else 0), np.float32)
         snapshot = adapter.snapshot if isinstance(adapter, Adapter) else adapter
         similarity = np.empty((len(pixels), len(self.labels)), np.float32)
         for name in dict.fromkeys(sets):
             rows = [row for row, other in enumerate(sets) if other == name]
-            given = self.repair.codebook.sets[name] if self.repair else encoder.network.own_norms
+            given = self.repair.codebook.sets[name] if self.repair else network.own_norms
             norms, vocabulary = given, self.vocabulary
             if snapshot:
                 norms, vocabulary = snapshot.apply(name, norms, vocabulary)
-            embeddings = encoder.embed_images(pixels[rows], norms)
+            embeddings, posed[rows] = network.outputs(
+                pixels[rows],
+                norms,
+                lambda found: [found[0], head(found[1]) if head else found[0][:, :0]],
+            )
+            embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
             similarity[rows] = vocabulary.similarity(embeddings)
             if isinstance(adapter, Adapter) and self.vocabulary is self.scorer.vocabulary:
                 for row, embedding in zip(rows, embeddings, strict=True):
                     adapter.observe(
                         pixels[row], embedding, int(similarity[row].argmax()), name, given
                     )
-        return similarity
+        return similarity, posed if head else None
 
     @property
     def adapter(self) -> Adapter | None:
@@ -235,7 +222,10 @@ class OwnRecogniser:
 
 
 def clip_recogniser(
-    scorer: ViewScorer, config: SearchConfig, batclip: BatclipConfig | None = None
+    scorer: ViewScorer,
+    config: SearchConfig,
+    batclip: BatclipConfig | None = None,
+    embed: bool = False,
 ) -> ClipRecogniser:
     """Wrap a scorer, with FROST if it is on and a codebook fits the encoder."""
     network, codebook = scorer.encoder.network, None
@@ -247,15 +237,21 @@ def clip_recogniser(
         )
     adapter = Adapter(scorer, batclip) if batclip and batclip.wanted else None
     repair = Repair(codebook) if codebook else None
-    return ClipRecogniser(scorer, scorer.vocabulary, repair, adaptation=adapter)
+    head = open_head(config.trajectory_head, network) if embed or config.distinct_views else None
+    if config.distinct_views and not head:
+        raise ModelError(f"distinct_views needs a trajectory_head for {network.card.name}.")
+    return ClipRecogniser(scorer, scorer.vocabulary, repair, adaptation=adapter, pose_head=head)
 
 
 def load_recogniser(
-    scorer: ScorerConfig, config: SearchConfig, batclip: BatclipConfig | None = None
+    scorer: ScorerConfig,
+    config: SearchConfig,
+    batclip: BatclipConfig | None = None,
+    embed: bool = False,
 ) -> Recogniser:
     """Return the user's own recogniser if one is named, and otherwise CLIP."""
     if not config.recogniser:
-        return clip_recogniser(ViewScorer(scorer), config, batclip)
+        return clip_recogniser(ViewScorer(scorer), config, batclip, embed)
     if batclip and batclip.wanted:
         raise SettingError("BATCLIP adapts CLIP, not your own recogniser. Leave one of them out.")
     return OwnRecogniser.load(config.recogniser)

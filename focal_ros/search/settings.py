@@ -42,6 +42,12 @@ class SearchConfig(Settings):
     recogniser: str = ""
     """Your own model in place of CLIP, as `package.module:Class`."""
 
+    distinct_views: bool = False
+    """Count views that look alike once, and skip those that would, by the pose-aware embedding."""
+
+    trajectory_head: str = ""
+    """A file from `focal trajectory train` for that embedding; empty takes the shipped one."""
+
     frost: bool = True
     """Swap CLIP's normalisation set and discount degraded frames, if there is a codebook."""
 

@@ -95,6 +95,9 @@ class View:
     gaze: np.ndarray
     """The world point that it is a view of."""
 
+    embedding: np.ndarray | None = None
+    """Pose-aware."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Progress:

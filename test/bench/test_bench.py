@@ -104,3 +104,12 @@ def test_slots(bench):
         table["multiview/adapted"]["new_view_psnr_db"] > 10
         and table["inventory/adapted"]["recall"] > 0
     )
+
+
+def test_trajectory(bench, tmp_path):
+    table = bench("trajectory", "--objects", 2, "--seeds", 1, "--only", "eth80")
+    for method in ("frozen", "vicreg", "trajectory"):
+        assert {"semantic", "absolute_pose", "relative_pose", "relative_pose_unseen"} < table[
+            method
+        ].keys()
+    assert table["trajectory"]["relative_pose"] > 2 / 24

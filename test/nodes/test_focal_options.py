@@ -6,7 +6,7 @@ from support.ros import running
 
 # isort: split
 from diagnostic_msgs.msg import DiagnosticArray
-from focal_ros.msg import Canonical, ViewScore
+from focal_ros.msg import Canonical, ViewEmbedding, ViewScore
 from focal_ros.srv import StateFile
 from sensor_msgs.msg import CameraInfo, Image
 from std_srvs.srv import SetBool, Trigger
@@ -22,12 +22,19 @@ def test_a_rolled_camera_is_repaired_for_other_models(tmp_path, things, scorer):
     with running({"camera": camera, "focal": {"vary": ["rotation"]}}, "robot") as ros:
         kinds = {"image": Image, "camera_info": CameraInfo, "transform": Canonical}
         seen = [ros.collect(kind, f"focal/repaired/{name}") for name, kind in kinds.items()]
-        seen.append(ros.collect(ViewScore, "focal/score"))
+        seen += [
+            ros.collect(ViewScore, "focal/score"),
+            ros.collect(ViewEmbedding, "focal/embedding"),
+        ]
         ros.until(lambda: all(seen))
-    image, info, transform, score = (each[-1] for each in seen)
+    image, info, transform, score, embedded = (each[-1] for each in seen)
     np.testing.assert_array_equal(decode_rgb(image), things["teapot"])
     assert (info.width, info.height, score.labels[0]) == (320, 240, "teapot")
     assert (transform.names, list(transform.values)) == (["rotation_deg"], [270])
+    assert (
+        np.linalg.norm(embedded.embedding) == pytest.approx(1)
+        and embedded.rotation_from_best_deg < 1
+    )
     assert transform.header.frame_id == image.header.frame_id != ""
 
 

@@ -28,7 +28,7 @@ class Ours:
         """Return cosines from before any step."""
         pixels, repair = self.clip.scorer.encoder.network.pixels(images), self.clip.repair
         sets = [repair.choose(frame)[0] if repair else CLEAN for frame in pixels]
-        similarity = self.clip.similarity(pixels, sets)
+        similarity = self.clip.encode(pixels, sets)[0]
         if self.clip.adapter:
             self.clip.adapter.learn()
         return similarity

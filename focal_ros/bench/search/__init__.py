@@ -20,6 +20,7 @@ from focal_ros.progress import track
 from focal_ros.runtime.device import cores
 from focal_ros.scoring.scorer import ViewScorer
 
+_METHODS = ("stay", "random", "orbit", "ours_distinct", "ours_imagined")
 SETTINGS = {"open": open_air.trials, "cluttered": cluttered.trials}
 
 
@@ -28,6 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_common(parser)
     parser.add_argument("--setting", choices=SETTINGS, help="Run only one.")
     parser.add_argument("--objects", type=positive, help="Use only the first few.")
+    parser.add_argument(
+        "--methods", nargs="+", choices=_METHODS, default=(), help="Run only these and `ours`."
+    )
     parser.add_argument("--seed", type=int, default=0, help="Of the starts and placements.")
     parser.add_argument(
         "--plot", type=Path, help="Draw accuracy against moves and travel to this PNG."
@@ -46,6 +50,7 @@ def run(args: argparse.Namespace) -> None:
             named[name],
             vocabulary,
             abs(args.seed),
+            tuple(args.methods),
         )
         for index, name in enumerate(sorted(named)[: args.objects])
     ]

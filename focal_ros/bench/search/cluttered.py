@@ -113,9 +113,13 @@ def trials(subject: Subject) -> Trials:
             }
             sensors = dataclasses.replace(_SENSORS, seed=int(random.integers(2**31)))
             for name, (task, config) in methods.items():
+                if not subject.wants(name):
+                    continue
                 simulator = Simulator(each, RobotConfig(), sensors, renderer)
                 trial = follow(SimulatedRig(simulator, config), task, config, subject.label)
                 found[name].append(dataclasses.replace(trial, collisions=simulator.body.collisions))
+        if subject.only:
+            continue
         found["oracle"].append(_oracle(subject, renderer, ring, centre, radius, camera))
         if not placement and subject.index % REFERENCE_EVERY == 0:
             found["focal_reference"].append(

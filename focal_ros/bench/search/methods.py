@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
+from focal_ros.frost.repair import Repair
 from focal_ros.geometry.poses import bearing, wrap
 from focal_ros.geometry.robot import Frame
 from focal_ros.scoring.scorer import ViewScorer
 from focal_ros.search.evidence import confidence_terms
 from focal_ros.search.identify import Identify
 from focal_ros.search.loop import Run, Watcher
-from focal_ros.search.recognisers import ClipRecogniser, Recogniser, Repair, clip_recogniser
+from focal_ros.search.recognisers import ClipRecogniser, Recogniser, clip_recogniser
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.space import Space
 from focal_ros.search.task import Ranking
@@ -33,6 +34,11 @@ class Subject:
     label: str
     vocabulary: tuple[str, ...]
     seed: int
+    only: tuple[str, ...] = ()
+
+    def wants(self, method: str) -> bool:
+        """Tell whether to run a method. All are compared with `ours`, so that always runs."""
+        return not self.only or method in ("ours", *self.only)
 
     def recogniser(self) -> ClipRecogniser:
         """Return the recogniser that every method shares, with no memory of earlier frames."""
@@ -42,7 +48,7 @@ class Subject:
 
 @functools.cache
 def _recogniser(vocabulary: tuple[str, ...]) -> ClipRecogniser:
-    return clip_recogniser(ViewScorer(prompts=vocabulary, threads=1), SearchConfig())
+    return clip_recogniser(ViewScorer(prompts=vocabulary, threads=1), SearchConfig(), embed=True)
 
 
 @dataclasses.dataclass
@@ -149,15 +155,17 @@ def follow(rig: Rig, task: Identify, config: SearchConfig, label: str) -> Trial:
 def rivals(
     target: np.ndarray, random: np.random.Generator, recogniser: Callable[[], Recogniser]
 ) -> dict[str, tuple[Identify, SearchConfig]]:
-    """Return `stay`, `random`, `orbit` and `ours`, ready to follow."""
+    """Return `stay`, `random`, `orbit`, `ours` and `ours_distinct`, ready to follow."""
     sweeping = dataclasses.replace(
         UNHURRIED, max_moves=BUDGET + 1
     )  # The loop keeps one for a return.
+    distinct = dataclasses.replace(UNHURRIED, distinct_views=True)
     return {
         "stay": (Sweep(recogniser(), target, None), dataclasses.replace(UNHURRIED, max_moves=0)),
         "random": (Sweep(recogniser(), target, random), sweeping),
         "orbit": (Sweep(recogniser(), target, None), sweeping),
         "ours": (Identify(recogniser(), UNHURRIED, target), UNHURRIED),
+        "ours_distinct": (Identify(recogniser(), distinct, target), distinct),
     }
 
 

@@ -64,7 +64,8 @@ class _Remembering(ClipRecogniser):
         key = hashlib.sha1(b"".join(np.ascontiguousarray(each).data for each in crops)).digest()
         if key not in self.memory:
             fresh = self.repair and type(self.repair)(self.repair.codebook)
-            self.memory[key] = ClipRecogniser(self.scorer, self.vocabulary, fresh).score(crops, rgb)
+            plain = ClipRecogniser(self.scorer, self.vocabulary, fresh, pose_head=self.pose_head)
+            self.memory[key] = plain.score(crops, rgb)
         return self.memory[key]
 
 
@@ -100,8 +101,11 @@ def trials(subject: Subject) -> Trials:
                 config,
             )
         for name, (task, config) in methods.items():
-            found[name].append(follow(Jumps(frames, start), task, config, subject.label))
+            if subject.wants(name):
+                found[name].append(follow(Jumps(frames, start), task, config, subject.label))
 
+    if subject.only:
+        return dict(found)
     zoomed = [crop(frame.rgb, sight(frame, centre, distance / _DISTANCE).box) for frame in frames]
     for name, pictures in (
         ("focal_reference", [frame.rgb for frame in frames]),

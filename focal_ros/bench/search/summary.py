@@ -61,14 +61,15 @@ def plot(results: Results, path: Path) -> None:
     for (setting, objects), row in zip(
         results.items(), figure.subplots(len(results), 2, squeeze=False, sharey="row"), strict=True
     ):
-        farthest = np.median([trial.travel_m for each in objects for trial in each["random"]])
+        longest = "random" if "random" in objects[0] else "ours"
+        farthest = np.median([trial.travel_m for each in objects for trial in each[longest]])
         for axes, along, budgets in zip(
             row,
             (_MOVES, _TRAVEL),
             (np.arange(BUDGET + 1), np.linspace(0, farthest, 40)),
             strict=True,
         ):
-            for method in ("ours", "ours_imagined", "orbit", "random"):
+            for method in filter(objects[0].get, ("ours", "ours_imagined", "orbit", "random")):
                 trials = [trial for each in objects for trial in each[method]]
                 axes.plot(
                     budgets,
