@@ -105,6 +105,10 @@ def _corrected(candidates: Candidates, stage: int, check: bool, head: Head) -> F
     nats = ((2 * ratings.readings / head.tolerance) ** 2).sum(1) / 2
     energy = ratings.energy + candidates.energies.fitted_weight * nats
     best = int(energy.argmin())
+    # A sunset or a dark room reads as slightly wrong, so CLIP must agree to a slight change.
+    slight = check and abs(ratings.readings[0]).max() < 2 * head.tolerance
+    if slight and ratings.energy[best] > ratings.energy[0] - _CLEARLY_LOWER:
+        return start, float(ratings.energy[0])
     values = family.within_limits(ratings.values[best] + bool(best) * ratings.readings[best])
     return values * (abs(values).max() > check * head.tolerance), float(energy[best])
 

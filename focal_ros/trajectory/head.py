@@ -15,28 +15,46 @@ COMPRESSION = 32
 
 @dataclasses.dataclass(frozen=True)
 class Compressor:
-    """Keeps the principal components of each token, a 32nd of its channels."""
+    """Takes principal components over channels and over patches, and keeps the liveliest pairs."""
 
-    basis: np.ndarray
-    offset: np.ndarray
-    """Each position's mean in that basis."""
+    channels: np.ndarray
+    """(components, channels), as `patches` is (components, patches)."""
+
+    patches: np.ndarray
+    kept: np.ndarray
+    """Flat indices of the pairs."""
+
+    mean: np.ndarray
+    spread: np.ndarray
 
     @classmethod
     def fit(cls, tokens: np.ndarray) -> "Compressor":
-        """Take (frames, patches, channels). Every channel counts alike."""
-        mean = tokens.mean(0)
-        rows = (tokens - mean).reshape(-1, tokens.shape[-1])
-        rows /= (spread := rows.std(0) + 1e-6)
-        variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
-        kept = slice(-(len(spread) // COMPRESSION), None)
-        basis = axes[:, kept] / spread[:, None] / np.sqrt(variances[kept].mean() + 1e-9)
-        return cls(basis, mean @ basis)
+        """Take (frames, patches, channels). Every channel and every patch counts alike."""
+        x = tokens - tokens.mean(0)
+        x /= (of_channel := x.std((0, 1)) + 1e-6)
+        x /= (of_patch := x.std((0, 2)) + 1e-6)[:, None]
+        channels = _components(x.reshape(-1, x.shape[2]))[: x.shape[2] // 8]
+        patches = _components((x @ channels.T).swapaxes(1, 2).reshape(-1, x.shape[1]))
+        channels, patches = channels / of_channel, patches / of_patch
+        pairs = (patches @ (tokens @ channels.T)).reshape(len(x), -1)
+        kept = np.argsort(-pairs.std(0))[: x[0].size // COMPRESSION]
+        spread = np.sqrt(pairs[:, kept].std(0) + 1e-6)  # Halfway to whitening.
+        return cls(
+            channels, patches, kept, pairs[:, kept].mean(0), spread * np.sqrt(np.mean(spread**2))
+        )
 
     def __call__(self, tokens: np.ndarray) -> np.ndarray:
         """Return (frames, values)."""
         # einsum stays on this thread; BLAS would leave workers spinning against the encoder's.
-        small = np.einsum("npc,kc->npk", tokens, np.ascontiguousarray(self.basis.T)) - self.offset
-        return np.asarray(small.reshape(len(tokens), self.offset.size))
+        pairs = np.einsum(
+            "qp,npk->nqk", self.patches, np.einsum("npc,kc->npk", tokens, self.channels)
+        )
+        rows, columns = np.divmod(self.kept.astype(int), len(self.channels))
+        return np.asarray((pairs[:, rows, columns] - self.mean) / self.spread)
+
+
+def _components(rows: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(np.linalg.eigh(rows.T @ rows)[1].T[::-1])
 
 
 @dataclasses.dataclass(frozen=True)

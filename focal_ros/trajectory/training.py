@@ -42,7 +42,7 @@ class Encoded:
     def of(cls, network: Network, footage: Footage) -> "Encoded":
         """Pass each frame, and some augmentations of it, through the encoder."""
         frames, random = footage.frames, np.random.default_rng(0)
-        compressor = Compressor.fit(network.output(1, frames[:: len(frames) // 256 + 1]))
+        compressor = Compressor.fit(network.output(1, frames[:: len(frames) // 400 + 1]))
         values = []
         for start in track(range(0, len(frames), 16), "Encoding views"):
             few = list(frames[start : start + 16])
