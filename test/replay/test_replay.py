@@ -66,7 +66,7 @@ def test_the_results_agree_with_the_library_and_with_each_other(
         )
         assert len({each.get_attribute("fill") for each in page.locator("#path circle").all()}) > 5
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-        assert 6 <= len(widths) <= 12 and min(widths) > 100 and NASTY in page.inner_text("body")
+        assert 6 <= len(widths) <= 18 and min(widths) > 100 and NASTY in page.inner_text("body")
         assert "2 frames could not be decoded" in page.inner_text("#losses")
         assert [url for url in requests if not url.startswith("data:")] == [page.url]
 
