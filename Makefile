@@ -20,12 +20,16 @@ test: lint
 	$(BIN)/focal prepare
 	$(MAKE) --jobs=2 --keep-going --output-sync test-nodes test-library
 
-# The nodes' tests mostly wait, so the others run beside them and give way.
+# The nodes' tests mostly wait, so the others run beside them and give way. Some follow them
+# instead, so that both halves end at about the same time.
+AFTER_NODES := test/frost test/sim test/splats
+
 test-nodes:
 	$(BIN)/pytest test/nodes
+	$(BIN)/pytest $(AFTER_NODES)
 
 test-library:
-	nice $(BIN)/pytest --ignore=test/nodes
+	nice $(BIN)/pytest $(addprefix --ignore=,test/nodes $(AFTER_NODES))
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .

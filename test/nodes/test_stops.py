@@ -31,7 +31,7 @@ REASONS = {
     "emergency_stop": "motion_failed The emergency stop",
     "cancel": "cancelled",
     "person": "cancelled",
-    "focal_hung": "stopped renewing|stopped answering",
+    "focal_hung": "stopped renewing|stopped answering|Time jumped ahead",
     "focal_deactivated": "cancelled The focal node is stopping",
     "planner_deactivated": "motion_failed The planner is stopping",
     "planner_sigint": "motion_failed The planner is stopping",
