@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
     )
     simulator.capture()  # The first render and scan compile their kernels.
     simulator.scan()
-    say(f"{config.model} and {args.classifier} are ready on {scorer.encoder.network.backend}.")
+    say(f"The models are ready on {scorer.encoder.network.backend}.")
 
 
 def prepare_apart() -> None:
