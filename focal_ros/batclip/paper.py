@@ -66,20 +66,17 @@ class Batclip:
         self._optimiser = torch.optim.AdamW(self._parameters, self._rate, weight_decay=0.01)
         self._texts: Tensor | None = None
 
-    def __call__(self, images: Images, steps: int = 1) -> np.ndarray:
-        """Return the logits from before the last step, (images, sentences)."""
+    def __call__(self, images: Images) -> np.ndarray:
+        """Take a step, and return the logits from before it, (images, sentences)."""
         pixels = torch.from_numpy(to_pixels(images, self._spec)).to(self._device)
-        for _ in range(steps):
-            with reduced_precision(self._device):
-                features = self._visual(pixels)[0].float()
-                if self.adapts_text or self._texts is None:
-                    self._texts = functional.normalize(
-                        encode_text(self._clip, self._tokens).float()
-                    )
-            logits = LOGIT_SCALE * functional.normalize(features) @ self._texts.T
-            self._optimiser.zero_grad()
-            self._loss(features, self._texts, logits).backward()
-            self._optimiser.step()
+        with reduced_precision(self._device):
+            features = self._visual(pixels)[0].float()
+            if self.adapts_text or self._texts is None:
+                self._texts = functional.normalize(encode_text(self._clip, self._tokens).float())
+        logits = LOGIT_SCALE * functional.normalize(features) @ self._texts.T
+        self._optimiser.zero_grad()
+        self._loss(features, self._texts, logits).backward()
+        self._optimiser.step()
         return np.asarray(logits.detach().cpu())
 
     def _loss(self, features: Tensor, texts: Tensor, logits: Tensor) -> Tensor:
