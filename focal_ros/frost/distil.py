@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.norms import FromPixels, editable_copy, fold, has_statistics, norm_layers
+from focal_ros.runtime.precision import fast_dtype
 
 Batch = tuple[np.ndarray, np.ndarray]
 """Damaged `uint8` pixels, and the network's outputs for the clean views behind them."""
@@ -66,7 +67,7 @@ class Distiller:
         source = network.load()
         self._objective = objective
         self._device = "cuda" if network.backend.startswith("CUDA") else "cpu"
-        self._bf16 = network.backend.endswith("bf16")
+        self._bf16 = self._device == "cpu" and fast_dtype("cpu") == torch.bfloat16
         self._model = FromPixels(editable_copy(source.module), source.spec).to(self._device)
         self._layers = norm_layers(self._model)
         for layer in self._model.modules():

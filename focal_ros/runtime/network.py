@@ -9,6 +9,8 @@ import numpy as np
 
 from focal_ros.errors import ModelError
 from focal_ros.runtime.device import RuntimeConfig, resolve_device
+from focal_ros.runtime.int8.layout import Transformer
+from focal_ros.runtime.int8.support import instructions
 from focal_ros.runtime.pixels import Images, InputSpec, to_pixels
 
 if TYPE_CHECKING:
@@ -28,6 +30,8 @@ class Source:
     name: str
     spec: InputSpec = dataclasses.field(default_factory=InputSpec)
     labels: tuple[str, ...] = ()
+    transformer: Transformer | None = None
+    """The same model, if the int8 path can run it."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,16 +45,21 @@ class Card:
 
 
 class Network:
-    """Runs on OpenVINO on a CPU, and in fp16 on CUDA. Threads may share it.
+    """Runs in fp16 on CUDA, and on a CPU in int8 or on OpenVINO. Threads may share it.
 
     Args:
         load: Returns the torch model; not called when its conversion is cached.
         config: Device and threads.
         cache_key: Everything that the model depends on. Without it, nothing is cached.
+        int8: Whether to take the int8 path, if the CPU and the model allow it. It needs the cache.
     """
 
     def __init__(
-        self, load: Callable[[], Source], config: RuntimeConfig, cache_key: Any = None
+        self,
+        load: Callable[[], Source],
+        config: RuntimeConfig,
+        cache_key: Any = None,
+        int8: bool = False,
     ) -> None:
         self.load = load
         self._lock = threading.Lock()
@@ -59,6 +68,9 @@ class Network:
 
             self.backend = "CUDA fp16"
             self.card, self.own_norms, self._run = open_torch(load(), "cuda")
+        elif int8 and (opened := _open_int8(load, config.threads, cache_key)):
+            self.backend = f"int8 {instructions()}"
+            self.card, self.own_norms, self._run = opened
         else:
             from focal_ros.runtime.openvino_backend import open_openvino, precision
 
@@ -100,3 +112,13 @@ class Network:
             with self._lock:
                 results.append(reduce(self._run(pixels, norms)))
         return [np.concatenate(parts, dtype=np.float32) for parts in zip(*results, strict=True)]
+
+
+def _open_int8(
+    load: Callable[[], Source], threads: int, cache_key: Any
+) -> tuple[Card, np.ndarray, Run] | None:
+    if cache_key is None or not instructions():
+        return None
+    from focal_ros.runtime.int8.backend import open_int8
+
+    return open_int8(load, threads, cache_key)

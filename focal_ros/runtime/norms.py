@@ -8,9 +8,11 @@ import copy
 import hashlib
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from focal_ros.runtime.network import Card, Source
 from focal_ros.runtime.pixels import InputSpec
 
 _KINDS = (nn.modules.batchnorm._BatchNorm, nn.LayerNorm, nn.GroupNorm)
@@ -64,6 +66,12 @@ def fingerprint(model: nn.Module) -> str:
     ):
         hasher.update(part)
     return hasher.hexdigest()[:16]
+
+
+def describe(source: Source) -> tuple[Card, np.ndarray]:
+    """Return a loaded model's card, and its own normalisation set."""
+    card = Card(source.name, fingerprint(source.module), source.spec, source.labels)
+    return card, fold(editable_copy(source.module)).numpy()
 
 
 class FromPixels(nn.Module):

@@ -6,13 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import filelock
-import msgspec
 import numpy as np
 
-from focal_ros.files import atomic
-from focal_ros.progress import say
-from focal_ros.runtime.cache import cache_dir, digest
+from focal_ros.runtime.converted import converted
 from focal_ros.runtime.network import Card, Run, Source
 
 # OpenVINO reports usage on import unless this import fails, when it takes a silent stub instead.
@@ -33,16 +29,13 @@ def open_openvino(
 ) -> tuple[Card, np.ndarray, Run]:
     """Compile the model, converting it first unless the cache has it."""
     if cache_key is None:
-        card, norms, model = _convert(load())
+        from focal_ros.runtime.norms import describe
+
+        card, norms = describe(source := load())
+        model = _convert(source)
     else:
-        folder = cache_dir("models") / digest(cache_key, ov.get_version(), _LAYOUT)
-        with filelock.FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                source = load()
-                say(f"Converting {source.name} for this CPU; this happens once.")
-                _save(folder, *_convert(source))
-        card = msgspec.json.decode((folder / "card.json").read_bytes(), type=Card)
-        norms, model = np.load(folder / "norms.npy"), ov.Core().read_model(folder / "model.xml")
+        card, norms, folder = converted(load, (cache_key, ov.get_version(), _LAYOUT), _write)
+        model = ov.Core().read_model(folder / "model.xml")
     request = compile_model(model, threads).create_infer_request()
 
     def run(pixels: np.ndarray, norms: np.ndarray) -> list[np.ndarray]:
@@ -74,11 +67,10 @@ def trace(module: Any, *example: Any) -> ov.Model:
         return ov.convert_model(traced, example_input=example, input=shapes)
 
 
-def _convert(source: Source) -> tuple[Card, np.ndarray, ov.Model]:
+def _convert(source: Source) -> ov.Model:
     import torch
 
     from focal_ros.runtime.norms import Swappable
-    from focal_ros.runtime.torch_backend import card_of
 
     model = Swappable(source.module, source.spec).eval()
     # Only at a fixed size does OpenVINO fuse a swappable scale and shift between convolutions,
@@ -86,12 +78,8 @@ def _convert(source: Source) -> tuple[Card, np.ndarray, ov.Model]:
     convolutions = sum(isinstance(layer, torch.nn.Conv2d) for layer in model.modules())
     batch = 1 if convolutions > 1 else 2
     pixels = torch.zeros((batch, source.spec.height, source.spec.width, 3), dtype=torch.uint8)
-    return card_of(source), model.own_norms.numpy(), trace(model, pixels, model.own_norms)
+    return trace(model, pixels, model.own_norms)
 
 
-def _save(folder: Path, card: Card, norms: np.ndarray, model: ov.Model) -> None:
-    with atomic(folder) as draft:
-        draft.mkdir()
-        ov.save_model(model, draft / "model.xml", compress_to_fp16=False)
-        np.save(draft / "norms.npy", norms)
-        (draft / "card.json").write_bytes(msgspec.json.encode(card))
+def _write(source: Source, folder: Path) -> None:
+    ov.save_model(_convert(source), folder / "model.xml", compress_to_fp16=False)

@@ -1,27 +1,76 @@
-"""The CUDA path: torch in fp16."""
+"""The CUDA path: torch in fp16, replayed from CUDA graphs."""
+
+import threading
+from collections.abc import Callable
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from focal_ros.progress import say
 from focal_ros.runtime.network import Card, Run, Source
-from focal_ros.runtime.norms import Swappable, fingerprint
+from focal_ros.runtime.norms import Swappable, describe
 
-
-def card_of(source: Source) -> Card:
-    """Describe a loaded model."""
-    return Card(source.name, fingerprint(source.module), source.spec, source.labels)
+Forward = Callable[[Tensor, Tensor], tuple[Tensor, ...]]
+_CAPTURING = threading.Lock()
 
 
 def open_torch(source: Source, device: str) -> tuple[Card, np.ndarray, Run]:
     """Run `source` with fp16 products; normalisation stays in fp32, where it cannot overflow."""
     model = Swappable(source.module, source.spec).to(device)
     for layer in model.modules():
-        if isinstance(layer, (torch.nn.Linear, torch.nn.Conv2d)):
+        if isinstance(layer, (torch.nn.Linear, torch.nn.Conv2d, torch.nn.MultiheadAttention)):
             layer.half()
 
-    def run(pixels: np.ndarray, norms: np.ndarray) -> list[np.ndarray]:
-        with torch.inference_mode(), torch.autocast(device, torch.float16):
-            outputs = model(torch.from_numpy(pixels).to(device), torch.from_numpy(norms).to(device))
-        return [output.float().cpu().numpy() for output in outputs]
+    def eager(pixels: Tensor, norms: Tensor) -> tuple[Tensor, ...]:
+        with torch.autocast(device, torch.float16, cache_enabled=False):
+            return tuple(output.float() for output in model(pixels.to(device), norms.to(device)))
 
-    return card_of(source), model.own_norms.numpy(), run
+    forward = _Graphs(eager) if device == "cuda" else eager
+
+    @torch.no_grad()
+    def run(pixels: np.ndarray | Tensor, norms: np.ndarray) -> list[np.ndarray]:
+        outputs = forward(torch.as_tensor(pixels), torch.from_numpy(norms))
+        return [output.cpu().numpy() for output in outputs]
+
+    return *describe(source), run
+
+
+class _Graphs:
+    """Records one graph for each power of two of frames, when it is first needed."""
+
+    def __init__(self, eager: Forward) -> None:
+        self._eager, self._pool = eager, torch.cuda.graph_pool_handle()
+        self._by_size: dict[int, Forward] = {}
+
+    def __call__(self, pixels: Tensor, norms: Tensor) -> tuple[Tensor, ...]:
+        size = 1 << (len(pixels) - 1).bit_length()
+        if size not in self._by_size:
+            try:
+                self._by_size[size] = self._record(pixels.new_zeros(size, *pixels.shape[1:]), norms)
+            except RuntimeError as error:  # A model that reads values on the host has no graph.
+                say(f"Running without a CUDA graph: {error!s:.200}")
+                self._by_size[size] = self._eager
+        return self._by_size[size](pixels, norms)
+
+    def _record(self, pixels: Tensor, norms: Tensor) -> Forward:
+        pixels, norms = pixels.cuda(), norms.cuda()
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(3):
+                self._eager(pixels, norms)
+        torch.cuda.current_stream().wait_stream(stream)
+        with (
+            _CAPTURING,
+            torch.cuda.graph(graph, self._pool, stream, capture_error_mode="thread_local"),
+        ):
+            outputs = self._eager(pixels, norms)
+
+        def replay(new_pixels: Tensor, new_norms: Tensor) -> tuple[Tensor, ...]:
+            pixels[: len(new_pixels)].copy_(new_pixels)
+            norms.copy_(new_norms)
+            graph.replay()
+            return tuple(output[: len(new_pixels)] for output in outputs)
+
+        return replay

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from focal_ros.errors import ModelError, suggest
 from focal_ros.runtime.cache import offline_first
+from focal_ros.runtime.int8.layout import Transformer
 from focal_ros.runtime.network import Source
 from focal_ros.runtime.pixels import InputSpec
 
@@ -90,7 +91,46 @@ def image_source(model: str, pretrained: str) -> Source:
     """Load the image tower."""
     clip = load_clip(model, pretrained)
     name = f"{model}/{pretrained}"
-    return Source(_ImageTower(clip.visual), name, input_spec(clip), IMAGENET_LABELS)
+    tower, spec = _ImageTower(clip.visual), input_spec(clip)
+    return Source(tower, name, spec, IMAGENET_LABELS, _transformer(clip.visual))
+
+
+def _transformer(visual: Any) -> Transformer | None:
+    """Describe a ViT that is built exactly as OpenAI's ViT-B, whatever its activation."""
+    if not isinstance(visual, open_clip.transformer.VisionTransformer):
+        return None
+    blocks, layers = visual.transformer.resblocks, open_clip.transformer
+    plain = (
+        type(blocks[0]) is layers.ResidualAttentionBlock
+        and isinstance(blocks[0].ls_1, nn.Identity)
+        and isinstance(blocks[0].mlp.gelu, (layers.QuickGELU, nn.GELU))
+        and isinstance(visual.ln_pre, nn.LayerNorm)
+        and (visual.pool_type, visual.attn_pool) == ("tok", None)
+        and (blocks[0].attn.num_heads, *blocks[0].mlp.c_fc.weight.shape) == (12, 3072, 768)
+        and visual.patch_size in ((16, 16), (32, 32))
+    )
+    if not plain:
+        return None
+
+    def arrays(*tensors: Tensor) -> Any:
+        return tuple(each.detach().numpy() for each in tensors)
+
+    patches, positions, first, projection = arrays(
+        visual.conv1.weight, visual.positional_embedding, visual.class_embedding, visual.proj
+    )
+    linears: Any = [
+        (
+            arrays(block.attn.in_proj_weight, block.attn.in_proj_bias),
+            *(
+                arrays(layer.weight, layer.bias)
+                for layer in (block.attn.out_proj, block.mlp.c_fc, block.mlp.c_proj)
+            ),
+        )
+        for block in blocks
+    ]
+    positions = np.vstack([positions[0] + first, positions[1:]])
+    quick = isinstance(blocks[0].mlp.gelu, layers.QuickGELU)
+    return Transformer(patches, positions, linears, projection, quick, visual.ln_pre.eps)
 
 
 def tokenizer(model: str) -> Any:

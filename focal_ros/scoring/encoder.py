@@ -27,6 +27,9 @@ class EncoderConfig(RuntimeConfig):
     pretrained: str = "openai"
     """An open_clip tag for that architecture, or a checkpoint file."""
 
+    int8: bool = True
+    """Run ViT-B models in 8-bit integers on x86 CPUs without AMX; false keeps floating point."""
+
 
 class Encoder:
     """Any open_clip model. Threads may share it."""
@@ -34,7 +37,7 @@ class Encoder:
     def __init__(self, config: EncoderConfig) -> None:
         self._names = (config.model, config.pretrained)
         key = ("clip", self._names, [file_stamps(name) for name in self._names])
-        self.network = Network(self._source, config, key)
+        self.network = Network(self._source, config, key, config.int8)
         self._database = cache_dir("texts") / f"{digest(key, self.fingerprint)}.sqlite"
         self._text_lock = threading.Lock()
         self._text_tower: Callable[[Sequence[str]], np.ndarray] | None = None

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from focal_ros.splats.cpu.chunks import FAINTEST
-from focal_ros.splats.cpu.lanes import (
+from focal_ros.runtime.lanes import (
     WIDTH,
     bits_less,
     exp2,
@@ -21,6 +20,7 @@ from focal_ros.splats.cpu.lanes import (
     store,
     where_less,
 )
+from focal_ros.splats.cpu.chunks import FAINTEST
 
 TILE = 32
 RED, GREEN, BLUE, LIGHT, SURFACE, PLANES = 0, 16, 32, 48, 64, 80

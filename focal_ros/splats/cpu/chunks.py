@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from focal_ros.splats.cpu.lanes import kernel
+from focal_ros.runtime.lanes import aligned, kernel
 from focal_ros.splats.gaussians import Gaussians, Placed
 
 CHUNK = 64
@@ -56,13 +56,6 @@ def pack(parts: Sequence[Placed]) -> Chunks:
         tables[gaussians] = np.stack([local + starts[index], first, local * 0 + counts[index]], 1)
     table = [np.insert(tables[part.gaussians], PART, i, axis=1) for i, part in enumerate(parts)]
     return Chunks(np.concatenate([np.empty((0, 4), np.int64), *table]), data, bounds, harmonics)
-
-
-def aligned(shape: tuple[int, ...]) -> np.ndarray:
-    """Allocate `float32` on a cache line; vector loads that straddle two cost double."""
-    size = int(np.prod(shape))
-    spare = np.empty(size + 16, np.float32)
-    return spare[-spare.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 def _spatial_order(gaussians: Gaussians) -> np.ndarray:

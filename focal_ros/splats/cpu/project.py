@@ -5,6 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from focal_ros.runtime.lanes import (
+    WIDTH,
+    bits_less,
+    floor,
+    inline,
+    kernel,
+    least,
+    load,
+    most,
+    sqrt,
+    store,
+)
 from focal_ros.splats.cpu import canvas as c
 from focal_ros.splats.cpu.chunks import (
     CHUNK,
@@ -18,18 +30,6 @@ from focal_ros.splats.cpu.chunks import (
     MEAN,
     PART,
     SOURCE,
-)
-from focal_ros.splats.cpu.lanes import (
-    WIDTH,
-    bits_less,
-    floor,
-    inline,
-    kernel,
-    least,
-    load,
-    most,
-    sqrt,
-    store,
 )
 from focal_ros.splats.render import NEAR
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.runtime.device import cores
+from focal_ros.runtime.lanes import aligned
 from focal_ros.splats.cpu.canvas import PLANES, TILE, develop
-from focal_ros.splats.cpu.chunks import CHUNK, aligned, pack
+from focal_ros.splats.cpu.chunks import CHUNK, pack
 from focal_ros.splats.cpu.project import View
 from focal_ros.splats.cpu.strip import draw, measure
 from focal_ros.splats.gaussians import Placed

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from focal_ros.runtime.lanes import WIDTH, kernel
 from focal_ros.splats.cpu import canvas as c
 from focal_ros.splats.cpu.chunks import CHUNK, COVARIANCE, HARMONICS_COUNT, MEAN, PART, SOURCE
-from focal_ros.splats.cpu.lanes import WIDTH, kernel
 from focal_ros.splats.cpu.project import project, shade, visible_chunks
 from focal_ros.splats.render import NEAR
 

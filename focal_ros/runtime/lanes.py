@@ -4,10 +4,12 @@ LLVM maps it to one AVX-512 register, two of AVX2 or four of NEON. Arithmetic op
 mix of lanes and scalars. Nothing here checks bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
@@ -19,6 +21,13 @@ _FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_I32, WIDTH
 
 kernel: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 inline: Any = njit(inline="always", error_model="numpy")
+
+
+def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
+    """Allocate on a cache line; vector loads that straddle two cost double."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = np.empty(size + 64, np.uint8)
+    return spare[-spare.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 class _Lanes(types.Type):
@@ -38,9 +47,13 @@ class _LanesModel(models.PrimitiveModel):
 def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     if kind == _LANES:
         return value
-    scalar = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(_FLOATS(ir.Undefined), scalar, _I32(0))
-    return builder.shuffle_vector(first, first, _INTS(None))
+    return splat(builder, context.cast(builder, value, kind, types.float32), WIDTH)
+
+
+def splat(builder: Any, scalar: Any, count: int) -> Any:
+    """Emit a vector of `count` copies."""
+    first = builder.insert_element(ir.VectorType(scalar.type, count)(None), scalar, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, count)(None))
 
 
 def _emitting(emit: Callable[..., Any], result: Any, *kinds: Any) -> Any:
@@ -53,7 +66,8 @@ def _emitting(emit: Callable[..., Any], result: Any, *kinds: Any) -> Any:
     return result(*kinds), generate
 
 
-def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    """Emit a call of an LLVM intrinsic or a C function."""
     signature = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
@@ -100,13 +114,13 @@ def bits_less(_: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def sqrt(_: Any, a: Any) -> Any:
     """Take square roots."""
-    return _emitting(lambda builder, x: _call(builder, "llvm.sqrt.v16f32", _FLOATS, x), _LANES, a)
+    return _emitting(lambda builder, x: call(builder, "llvm.sqrt.v16f32", _FLOATS, x), _LANES, a)
 
 
 @intrinsic
 def floor(_: Any, a: Any) -> Any:
     """Round down."""
-    return _emitting(lambda builder, x: _call(builder, "llvm.floor.v16f32", _FLOATS, x), _LANES, a)
+    return _emitting(lambda builder, x: call(builder, "llvm.floor.v16f32", _FLOATS, x), _LANES, a)
 
 
 @intrinsic
@@ -118,11 +132,33 @@ def exp2(_: Any, a: Any) -> Any:
         whole = builder.fadd(x, rounder)
         part, power = builder.fsub(x, builder.fsub(whole, rounder)), _FLOATS(0.0551716648)
         for term in (0.2426111251, 0.6932609677, 0.9999280572):
-            power = _call(builder, "llvm.fmuladd.v16f32", _FLOATS, power, part, _FLOATS(term))
+            power = call(builder, "llvm.fmuladd.v16f32", _FLOATS, power, part, _FLOATS(term))
         exponent = builder.shl(builder.bitcast(whole, _INTS), _INTS(23))
         return builder.bitcast(builder.add(builder.bitcast(power, _INTS), exponent), _FLOATS)
 
     return _emitting(emit, _LANES, a)
+
+
+def _reduction(name: str, *start: Any) -> Any:
+    def emit(builder: Any, x: Any) -> Any:
+        result = call(builder, f"llvm.vector.reduce.{name}.v16f32", ir.FloatType(), *start, x)
+        result.fastmath.add("fast")
+        return result
+
+    def reduce(_: Any, a: Any) -> Any:
+        return _emitting(emit, types.float32, a)
+
+    return intrinsic(reduce)
+
+
+total = _reduction("fadd", ir.FloatType()(0))
+smallest, largest = _reduction("fmin"), _reduction("fmax")
+
+
+@intrinsic
+def indices(_: Any) -> Any:
+    """Return 0, 1, ... 15."""
+    return _LANES(), lambda *_: _FLOATS(list(range(WIDTH)))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -133,8 +169,8 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     """Read 16 values of a contiguous `float32` array, from a flat index."""
-    return _LANES(array, types.intp), lambda *call: call[1].load(
-        _address(*call), align=4, typ=_FLOATS
+    return _LANES(array, types.intp), lambda *given: given[1].load(
+        _address(*given), align=4, typ=_FLOATS
     )
 
 
@@ -150,12 +186,24 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
 
 
 @intrinsic
+def store_bytes(_: Any, array: Any, start: Any, value: Any) -> Any:
+    """Write lanes from 0 to under 256, rounded down, at a flat index of a `uint8` array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kind = ir.VectorType(ir.IntType(8), WIDTH)
+        address = builder.bitcast(_address(context, builder, signature, args), kind.as_pointer())
+        builder.store(builder.trunc(builder.fptosi(args[2], _INTS), kind), address, align=1)
+
+    return types.void(array, types.intp, value), generate
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, start: Any) -> Any:
     """Start loading the cache line at a flat index."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = _address(context, builder, signature, args)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
     return types.void(array, types.intp), generate
 

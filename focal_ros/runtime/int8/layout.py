@@ -1,0 +1,87 @@
+"""A transformer's weights, rounded to bytes and laid out in the order in which they are read."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+GROUP = 128
+"""Inputs that share a range."""
+
+PANEL = 64
+"""Outputs that are computed together. It is also the width of an attention head."""
+
+Linear = tuple[np.ndarray, np.ndarray]
+"""A weight, (outputs, inputs), and a bias."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Transformer:
+    """A pre-norm ViT that is read at its class token, with a LayerNorm before and after it.
+
+    Its outputs are the projected class token, and the patch tokens after half of the blocks.
+    """
+
+    patches: np.ndarray
+    """The convolution, (width, 3, side, side), without a bias."""
+    positions: np.ndarray
+    """(tokens, width). The first row includes the class token."""
+    blocks: Sequence[tuple[Linear, Linear, Linear, Linear]]
+    """Queries, keys and values; attention's output; the MLP's two layers."""
+    projection: np.ndarray
+    """(width, outputs)."""
+    quick_gelu: bool
+    epsilon: float
+
+
+class Packed(NamedTuple):
+    """What the kernels read. A tile is `GROUP` inputs of `PANEL` outputs."""
+
+    weights: np.ndarray
+    """`int8`, (tiles, GROUP / 4, PANEL, 4)."""
+    ranges: np.ndarray
+    """(tiles, 2, PANEL): the step of each output's weights, and their sum."""
+    biases: np.ndarray
+    matrices: np.ndarray
+    """Each one's first tile, first bias and number of groups. The patches come first."""
+    positions: np.ndarray
+    projection: np.ndarray
+    """(outputs, width)."""
+    constants: np.ndarray
+    """The patch's side, LayerNorm's epsilon, and a and b of `GELU = x sigmoid(a x + b x^3)`."""
+
+
+def pack(model: Transformer) -> Packed:
+    """Round the weights."""
+    width, _, side, _ = model.patches.shape
+    patches = model.patches.transpose(0, 2, 3, 1).reshape(width, -1)
+    linears = [(patches, np.zeros(width)), *(each for block in model.blocks for each in block)]
+    rounded = (_rounded(weight, weight is patches) for weight, _ in linears)
+    tiles, ranges = zip(*rounded, strict=True)
+    biases = [bias for _, bias in linears]
+    starts = (np.cumsum([0, *map(len, parts[:-1])]) for parts in (tiles, biases))
+    gelu = (1.702, 0) if model.quick_gelu else (1.5957691, 0.0713548)
+    return Packed(
+        np.concatenate(tiles),
+        np.concatenate(ranges),
+        np.concatenate(biases, dtype=np.float32),
+        np.column_stack([*starts, [weight.shape[1] // GROUP for weight, _ in linears]]),
+        np.array(model.positions, np.float32, order="C"),
+        np.array(model.projection.T, np.float32, order="C"),
+        np.array([side, model.epsilon, *gelu], np.float32),
+    )
+
+
+def _rounded(weight: np.ndarray, of_pixels: bool) -> tuple[np.ndarray, np.ndarray]:
+    panels = weight.reshape(len(weight) // PANEL, PANEL, -1, GROUP).swapaxes(1, 2)
+    tiles = panels.reshape(-1, PANEL, GROUP)
+    steps = np.maximum(abs(tiles).max(2), 1e-12) / 127
+    exact = tiles / steps[..., None]
+    codes = np.rint(exact).astype(np.int8)
+    # Neighbouring pixels are alike, so errors that are carried on to the next one cancel.
+    for colour in range(3 * of_pixels):
+        running = np.rint(exact[..., colour::3].cumsum(2))
+        codes[..., colour::3] = np.diff(running, prepend=0).clip(-127, 127)
+    ranges = np.stack([steps, steps * codes.sum(2)], 1).astype(np.float32)
+    return np.ascontiguousarray(codes.reshape(-1, PANEL, GROUP // 4, 4).swapaxes(1, 2)), ranges
