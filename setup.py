@@ -92,7 +92,7 @@ setup(
         "gsply[sogs,spz]>=0.4.6",
         "imagecorruptions-imaug>=1.1.5",
         "jinja2",
-        "joblib>=1.3",
+        "joblib>=1.4",
         "lz4",
         "matplotlib>=3.7",
         "mcap>=1.2",

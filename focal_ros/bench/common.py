@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from focal_ros.errors import DataError, SettingError
-from focal_ros.files import atomic, list_images, read_image
-from focal_ros.runtime.cache import cache_dir, digest
+from focal_ros.files import list_images, read_image
 
 Table = dict[str, dict[str, Any]]
 """`{method: {metric: number}}`. Accuracies and rates are fractions."""
@@ -97,17 +96,6 @@ def race(
                 runner()
                 times[name].append(1000 * (time.perf_counter() - started))
     return {name: float(np.median(values)) for name, values in times.items()}
-
-
-def remembered(
-    key: object, resume: bool, compute: Callable[[], Mapping[str, Any]]
-) -> dict[str, np.ndarray]:
-    """Return `compute`'s arrays and store them; with `resume`, those that an earlier run stored."""
-    path = cache_dir("bench") / f"{digest(key)}.npz"
-    if not (resume and path.exists()):
-        with atomic(path) as draft:
-            np.savez(draft, **compute())
-    return dict(np.load(path))
 
 
 def report(table: Table, args: argparse.Namespace) -> None:

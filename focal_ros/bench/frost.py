@@ -6,24 +6,21 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-import joblib
 import numpy as np
 from PIL import Image, ImageOps
 
+from focal_ros.bench.cells import add_resume, run_cells
 from focal_ros.bench.common import (
     Table,
     add_common,
     labelled_photos,
     positive,
     race,
-    remembered,
     report,
 )
 from focal_ros.frost.classifier import Frost, run_with_sets
 from focal_ros.frost.codebook import GENERIC, SHIPPED, Codebook, open_codebook
-from focal_ros.progress import track
 from focal_ros.runtime.cache import digest, file_stamps
-from focal_ros.runtime.device import cores
 from focal_ros.runtime.network import Network
 from focal_ros.scoring.scorer import ViewScorer
 from focal_ros.sim.corruptions import CLEAN, CORRUPTIONS, corrupt
@@ -45,9 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--photos", type=positive, default=256, help="For each corruption and severity."
     )
     parser.add_argument("--only", choices=("accuracy", "speed"), help="Run one half.")
-    parser.add_argument(
-        "--resume", action="store_true", help="Keep the cells that an earlier run finished."
-    )
+    add_resume(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -65,14 +60,9 @@ def run(args: argparse.Namespace) -> None:
         key = digest(pixels.tobytes(), labels.tobytes(), file_stamps(str(SHIPPED)))
         cells = [(CLEAN, 0), *((name, level) for name in CORRUPTIONS for level in range(1, 6))]
         cells += [(name, level) for name in LEFT_OUT for level in _SEVERE]
-        jobs = (
-            joblib.delayed(remembered)(
-                (key, cell), args.resume, functools.partial(_cell, cell, pixels, labels)
-            )
-            for cell in cells
-        )
-        results = joblib.Parallel(cores(), return_as="generator")(jobs)
-        table.update(_summarise(dict(zip(cells, track(results, "Cells", len(cells)), strict=True))))
+        measure = functools.partial(_cell, photos=pixels, labels=labels)
+        results = run_cells("Cells", measure, cells, Hits, key, args)
+        table.update(_summarise(dict(zip(cells, results, strict=True))))
         table["resnet50/right_group"]["groups"] = len(Frost().codebook.groups) - 1
     report(table, args)
 
@@ -125,14 +115,14 @@ def _per_batch() -> Callable[[np.ndarray], np.ndarray]:
     import torch
 
     from focal_ros.runtime.norms import FromPixels
+    from focal_ros.runtime.precision import reduced_precision
 
     network = _models()["resnet50"][0]
-    dtype = torch.bfloat16 if network.backend.endswith("bf16") else torch.float32
     model = FromPixels(network.load().module, network.card.spec).train()
     model.model.to(memory_format=torch.channels_last)
 
     def logits(pixels: np.ndarray) -> np.ndarray:
-        with torch.no_grad(), torch.autocast("cpu", dtype, enabled=dtype is torch.bfloat16):
+        with torch.no_grad(), reduced_precision("cpu"):
             batches = np.array_split(pixels, max(len(pixels) // _BATCH, 1))
             return (
                 torch.cat([model(torch.from_numpy(batch))[0] for batch in batches]).float().numpy()

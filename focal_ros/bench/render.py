@@ -17,8 +17,8 @@ from focal_ros.bench.common import Table, add_common, data_path, positive, race,
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at, pose
 from focal_ros.progress import say
-from focal_ros.splats.formats import load_gaussians
-from focal_ros.splats.gaussians import SH_DC, Gaussians, Placed
+from focal_ros.splats.formats import load_gaussians, ply
+from focal_ros.splats.gaussians import SH_DC, Gaussians, Placed, concatenate
 from focal_ros.splats.reference import psnr, render_flat
 from focal_ros.splats.render import make_renderer
 
@@ -151,25 +151,17 @@ def _gausscam(gaussians: Gaussians, T: np.ndarray) -> dict[str, Callable[[], obj
 
 def _copies(path: Path, copies: int, poses: int) -> dict[str, float]:
     """Write one PLY with copies in rows of five, and load it in a fresh process."""
-    import gsply
-
     one = load_gaussians(path)
     shifts = (
         np.array(list(itertools.product((0, 1), (0, 1, -1, 2, -2), (0,))))[:copies, [1, 0, 2]]
         * _SPACING_M
     )
-    logits = np.log((one.opacities + 1e-6) / (1 - one.opacities + 1e-6))
-    stored = (np.log(one.scales), one.quats_wxyz, logits, (one.colours - 0.5) / SH_DC)
     with (
         tempfile.TemporaryDirectory() as folder,
         multiprocessing.get_context("spawn").Pool(1) as pool,
     ):
-        file, means = (
-            Path(folder, "copies.ply"),
-            np.concatenate([one.means + shift for shift in shifts], dtype=np.float32),
-        )
-        scales, quats, opacities, sh0 = (np.concatenate([values] * copies) for values in stored)
-        gsply.plywrite(file, means, scales, quats, opacities, sh0)
+        moved = [dataclasses.replace(one, means=one.means + np.float32(shift)) for shift in shifts]
+        ply.write(file := Path(folder, "copies.ply"), concatenate(moved))
         return pool.apply(_load_and_view, (file, poses))
 
 

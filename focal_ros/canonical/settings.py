@@ -19,7 +19,7 @@ class CanonicalConfig(Settings):
     vary: tuple[str, ...] = ()
     """Any of `rotation`, `colour`, `contrast`, `night`, `crop` and your own `module:Class`.
 
-    In the node, none means no repair.
+    In the node and in a search, none means no repair.
     """
 
     preset: Literal["ours", "published"] = "ours"

@@ -29,6 +29,7 @@ COMMANDS = {
     "scene train": ("cli.scene_train", "Train a splat scene with nerfstudio"),
     "prepare": ("cli.prepare", "Download and convert the models, for a robot with no network"),
     "doctor": ("cli.doctor", "Check the device, ROS and the caches"),
+    "bench system": ("bench.system", "Run all the nodes together, and leave out each part in turn"),
     "bench scoring": ("bench.scoring", "Time the scorer against other runtimes"),
     "bench render": ("bench.render", "Time the renderer against gausscam"),
     "bench search": ("bench.search", "Compare the search with its rivals"),

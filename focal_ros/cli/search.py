@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import SettingError
 from focal_ros.geometry.poses import pose, turn
@@ -18,7 +19,7 @@ from focal_ros.nodes.environment import interrupt_on_signals
 from focal_ros.progress import say
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.loop import Watcher, load_map, search, slot_segment
-from focal_ros.search.recognisers import load_recogniser
+from focal_ros.search.recognisers import load_recogniser, load_repair
 from focal_ros.search.rigs import FreeRig, SimulatedRig
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.story import Step, Story
@@ -66,6 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ScorerConfig,
         ViewerConfig,
         SlotsConfig,
+        CanonicalConfig,
         skip=["scene"],
     )
 
@@ -82,6 +84,7 @@ def run(args: argparse.Namespace) -> None:
         goal = dataclasses.replace(goal, target=world.target)
     segment = slot_segment(settings_from(args, SlotsConfig), scoring)
     recogniser, known_map = load_recogniser(scoring, config), load_map(config)
+    repair = load_repair(settings_from(args, CanonicalConfig), recogniser, scoring)
     simulator = Simulator(world, robot, sensors)
     ground = SimulatedRig(simulator, config, use_map=not args.no_map)
     twisted = simulator.stance.T_world_optical @ pose(
@@ -106,6 +109,7 @@ def run(args: argparse.Namespace) -> None:
             known_map,
             dataclasses.replace(page, on_view=on_view),
             segment,
+            repair,
         )
         story = Story.of(result, steps, world.grid, collisions=simulator.body.collisions)
         if args.out:

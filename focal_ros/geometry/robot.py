@@ -94,6 +94,12 @@ class Stance:
         pan, tilt = bearing(self.T_world_base[:3, :3].T @ self.forward)
         return float(pan), float(tilt)
 
+    @property
+    def roll(self) -> float:
+        """How far the picture must be turned counter-clockwise to be upright, in radians."""
+        x, y, _ = self.T_world_optical[2, :3]
+        return -math.atan2(-x, -y)
+
     @classmethod
     def floating(cls, T_world_optical: np.ndarray) -> "Stance":
         """Return the stance of a camera with no base under it."""

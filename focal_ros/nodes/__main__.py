@@ -12,13 +12,20 @@ from focal_ros.nodes.environment import (
     require_ros,
 )
 
+_SHARING_CORES = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    "OMP_WAIT_POLICY": "PASSIVE",
+}
+"""These libraries' idle threads would otherwise spin, against the other nodes."""
+
 
 def main() -> int:
     """Return the exit status."""
     interrupt_on_signals()
     end_with_parent()
-    # The nodes' own NumPy work is small; BLAS threads would only spin against the other nodes.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for name, value in _SHARING_CORES.items():
+        os.environ.setdefault(name, value)
     name = sys.argv[1] if len(sys.argv) > 1 else ""
     try:
         from focal_ros.nodes.settings import NODES

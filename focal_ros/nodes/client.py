@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 
 import rclpy
 from lifecycle_msgs.srv import ChangeState, GetState
+from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 
 from focal_ros.action import FindView
@@ -82,6 +84,16 @@ class Client(contextlib.ExitStack):
         """Return a node's lifecycle state."""
         return str(self.call(GetState, f"{node}/get_state", GetState.Request()).current_state.label)
 
+    def set(self, node: str, **values: Any) -> Any:
+        """Set parameters, all or none; return whether that worked, and why not."""
+        parameters = [
+            Parameter(name, value=each).to_parameter_msg() for name, each in values.items()
+        ]
+        request = SetParametersAtomically.Request(parameters=parameters)
+        return self.call(
+            SetParametersAtomically, f"{node}/set_parameters_atomically", request
+        ).result
+
     def transition(self, node: str, label: str) -> bool:
         """Ask for a lifecycle transition."""
         request = fill(ChangeState.Request(), {"transition": {"label": label}})
@@ -97,8 +109,8 @@ class Client(contextlib.ExitStack):
         self.until(future.done, what="the goal to be accepted")
         return future.result(), feedback
 
-    def result(self, handle: Any) -> Any:
+    def result(self, handle: Any, limit_s: float = 90) -> Any:
         """Wait for a goal to end."""
         future = handle.get_result_async()
-        self.until(future.done, what="the search")
+        self.until(future.done, limit_s, "the search")
         return future.result().result

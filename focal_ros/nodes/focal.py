@@ -10,7 +10,6 @@ import numpy as np
 from sensor_msgs.msg import Image
 
 from focal_ros.batclip.settings import BatclipConfig
-from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.drawing import annotate
 from focal_ros.frost.repair import Repair, reported_name
@@ -28,9 +27,9 @@ from focal_ros.nodes.rig import RosRig
 from focal_ros.nodes.ros import FRAMES, send
 from focal_ros.nodes.settings import FocalNodeConfig
 from focal_ros.recordings import messages
-from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
+from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.loop import Watcher, load_map, search, slot_segment
-from focal_ros.search.recognisers import ClipRecogniser, Recogniser, load_recogniser
+from focal_ros.search.recognisers import ClipRecogniser, Recogniser, load_recogniser, load_repair
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.types import Goal, Outcome, Result
 from focal_ros.slots.settings import SlotsConfig
@@ -67,10 +66,10 @@ class FocalNode(BaseNode):
         if self._adapter and not self._adapter.frozen:
             self._adapter.prepare()
         self._segment = slot_segment(self.config(SlotsConfig), self.config(ScorerConfig))
-        self._map, self._canonicalizer = load_map(self.config(SearchConfig)), None
-        if self.config(CanonicalConfig).vary:
-            own = getattr(self._recogniser, "scorer", None) or ViewScorer(self.config(ScorerConfig))
-            self._canonicalizer = Canonicalizer(self.config(CanonicalConfig), own)
+        self._map = load_map(self.config(SearchConfig))
+        self._canonicalizer = load_repair(
+            self.config(CanonicalConfig), self._recogniser, self.config(ScorerConfig)
+        )
 
     def start(self) -> None:
         """Follow the camera and take goals."""
@@ -161,6 +160,7 @@ class FocalNode(BaseNode):
             self._map,
             watcher,
             self._segment,
+            self._canonicalizer,
         )
 
     def _on_frame(self, header: Any, rgb: np.ndarray) -> None:

@@ -27,7 +27,14 @@ class SimNode(BaseNode):
 
     private_namespace = SIM_NAMESPACE
     live = (
-        *("corruption", "severity", "lighting", "lighting_swing", "camera_roll_deg"),
+        *(
+            "corruption",
+            "severity",
+            "corruption_period_s",
+            "lighting",
+            "lighting_swing",
+            "camera_roll_deg",
+        ),
         *("exposure_s", "latency_s", "depth_noise"),
     )
 
@@ -83,7 +90,7 @@ class SimNode(BaseNode):
             "renderer": self._simulator.renderer.name,
             "real_time_factor": f"{(body.time_s - before[1]) / (self._since[0] - before[0]):.2f}",
             "collisions": body.collisions,
-            "corruption": self._simulator.sensors.corruption,
+            "corruption": self._simulator.corruption[0],
         }
         return (
             (WARN, "Collision: the robot is pushing against something", values)

@@ -43,7 +43,7 @@ class Explore:
         if frame.depth_m is not None:
             depth = frame.depth_m[::8, ::8]
             merit += 3 * np.log(np.nan_to_num(depth / _ROOM_M).clip(0, 1).mean() + 0.01)
-        pitch, roll = bearing(stance.forward)[1], np.arctan2(*-stance.T_world_optical[2, :2])
+        pitch, roll = bearing(stance.forward)[1], stance.roll
         merit -= 20 * (roll**2 + (pitch - pitch.clip(*_PITCHES)) ** 2)
         box = (camera.cx, camera.cy, float(min(camera.width, camera.height)))
         gaze = stance.eye + 2 * stance.forward

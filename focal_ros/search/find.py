@@ -10,7 +10,7 @@ from focal_ros.search.identify import Identify
 from focal_ros.search.imagination import Imagination
 from focal_ros.search.recognisers import Recogniser
 from focal_ros.search.settings import SearchConfig
-from focal_ros.search.sighting import crop, point_at, separate_things
+from focal_ros.search.sighting import point_at, separate_things, upright_crop
 from focal_ros.search.space import Space, directions, reachable
 from focal_ros.search.task import Ranking
 from focal_ros.search.types import View
@@ -126,7 +126,7 @@ class Find:
             for y in (0.38, 0.68)
         ]
         boxes = [(camera.width / 2, camera.height / 2, float(side)), *grid, *separate_things(frame)]
-        scores = self._recogniser.score([crop(frame.rgb, box, 1) for box in boxes], frame.rgb)
+        scores = self._recogniser.score([upright_crop(frame, box, 1) for box in boxes], frame.rgb)
         merits = -scores.energy / self._recogniser.energy_unit + np.log(scores.quality)
         best = int(np.argmax(merits + np.log(scores.probabilities[:, 0] + 1e-9)))
         column, row, size = boxes[best]

@@ -13,7 +13,7 @@ from focal_ros.search.imagination import Imagination
 from focal_ros.search.occluders import Occluders
 from focal_ros.search.recognisers import Recogniser, Scores
 from focal_ros.search.settings import SearchConfig
-from focal_ros.search.sighting import ZOOM, Sighting, crop, sight
+from focal_ros.search.sighting import ZOOM, Sighting, sight, upright_crop
 from focal_ros.search.space import Options, Space, reachable
 from focal_ros.search.task import Ranking
 from focal_ros.search.types import View
@@ -75,7 +75,9 @@ class Identify:
         seen = sight(frame, self.target, self._radius_m)
         # A named thing may be only part of what depth joins together, so its middle is tried too.
         zooms = (ZOOM, ZOOM / 2) if self._sought else (ZOOM,)
-        return self.note(frame, at_rest, seen, [crop(frame.rgb, seen.box, zoom) for zoom in zooms])
+        return self.note(
+            frame, at_rest, seen, [upright_crop(frame, seen.box, zoom) for zoom in zooms]
+        )
 
     def note(self, frame: Frame, at_rest: bool, seen: Sighting, crops: list[np.ndarray]) -> View:
         """Take a sighting of the target as evidence, by the best of its crops."""
@@ -171,7 +173,7 @@ class Identify:
         merit += _sight_merit(seen.visibility, seen.box[2]) - 2 * self._is_other(seen)
         rated = (energy, scores.probabilities[row], float(merit))
         embedding = None if scores.embeddings is None else scores.embeddings[row]
-        return View(stamp_s, stance, seen.box, *rated, self.target, embedding)
+        return View(stamp_s, stance, seen.box, *rated, self.target, embedding, scores.quality)
 
     def _size_px(self, eyes: np.ndarray) -> np.ndarray:
         """Predict the side of the thing's box in the real camera."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.geometry.robot import Frame, Viewpoint
 from focal_ros.motion.driver import Blocked
 from focal_ros.runtime.device import RuntimeConfig
@@ -16,7 +17,8 @@ from focal_ros.search.find import Find
 from focal_ros.search.identify import Identify
 from focal_ros.search.imagination import Imagination
 from focal_ros.search.inventory import Inventory, Segment
-from focal_ros.search.recognisers import ClipRecogniser, Recogniser
+from focal_ros.search.levelling import Leveller
+from focal_ros.search.recognisers import ClipRecogniser, OnRepairs, Recogniser
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import point_at
 from focal_ros.search.task import Ranking, Task
@@ -25,6 +27,7 @@ from focal_ros.slots.settings import SlotsConfig
 from focal_ros.splats.render import Renderer
 
 _MOST_BLOCKED = 6
+_DEGRADED = 0.8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,10 +69,12 @@ def search(
     known_map: Renderer | None = None,
     watcher: Watcher | None = None,
     segment: Segment | None = None,
+    repair: Canonicalizer | None = None,
 ) -> Result:
     """Move `rig` until the goal is answered, and leave it at the best view."""
     recogniser = recogniser.pinned() if isinstance(recogniser, ClipRecogniser) else recogniser
     recogniser = recogniser.seeking(goal.text) if goal.text else recogniser
+    recogniser = OnRepairs(recogniser, repair) if repair else recogniser
     imagination = Imagination(known_map) if known_map or config.imagine == "seen" else None
 
     def start(frame: Frame) -> Task:
@@ -86,6 +91,8 @@ def search(
             )
         return Identify(recogniser, config, target, bool(goal.text), imagination)
 
+    # Exploring seeks level views by moving, so it must judge the poses that the rig reports.
+    config = dataclasses.replace(config, level=config.level and goal.kind != "explore")
     return Run(rig, config, watcher or Watcher()).follow(start)
 
 
@@ -96,6 +103,7 @@ class Run:
         self._rig, self._config, self._watcher = rig, config, watcher
         self._moves, self._start_m = 0, rig.travel_m
         self._present: View | None = None
+        self._level = Leveller() if config.level else lambda frame: frame
         self._task: Task
 
     def follow(self, start: Callable[[Frame], Task]) -> Result:
@@ -103,7 +111,7 @@ class Run:
         try:
             first = self._rig.look()
             self._task = start(first)
-            self._observe(first, at_rest=True)
+            self._dwell(first)
             message = self._seek()
             message += self._return()
         except Advised as stop:
@@ -156,11 +164,21 @@ class Run:
         except Blocked as error:
             reason = str(error)
             self._moves -= self._rig.travel_m - before_m < 0.01
-        self._observe(self._rig.look(), at_rest=True)
+        self._dwell(self._rig.look())
         return reason
 
+    def _dwell(self, frame: Frame) -> None:
+        """Observe at rest. Noise and snow differ from frame to frame, so a mean is cleaner."""
+        self._observe(frame, at_rest=True)
+        degraded = self._present and self._present.quality < _DEGRADED
+        if degraded and self._config.burst_frames > 1 and not self._task.done():
+            burst = [frame, *(self._rig.look() for _ in range(self._config.burst_frames - 1))]
+            alike = [each.rgb for each in burst if each.rgb.shape == burst[-1].rgb.shape]
+            mean = np.rint(np.mean(alike, 0, np.float32))
+            self._observe(dataclasses.replace(burst[-1], rgb=mean.astype(np.uint8)), at_rest=True)
+
     def _observe(self, frame: Frame, at_rest: bool) -> bool:
-        view = self._task.observe(frame, at_rest)
+        view = self._task.observe(frame := self._level(frame), at_rest)
         if view:
             self._present = view
             self._watcher.on_view(

@@ -9,6 +9,8 @@ import numpy as np
 
 from focal_ros.batclip.adapter import Adapter, Snapshot
 from focal_ros.batclip.settings import BatclipConfig
+from focal_ros.canonical.canonicalizer import Canonicalizer
+from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.errors import ModelError, SettingError, suggest
 from focal_ros.frost.codebook import open_codebook, shipped_codebook
 from focal_ros.frost.repair import Repair
@@ -219,6 +221,32 @@ class OwnRecogniser:
         return OwnRecogniser(
             self.model, (first, *(i for i in self.columns if i != first)), sought=True
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class OnRepairs:
+    """Another recogniser, shown each real crop after FoCal's repair."""
+
+    inner: Recogniser
+    repair: Canonicalizer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.inner, name)
+
+    def score(self, crops: Sequence[np.ndarray], rgb: np.ndarray | None = None) -> Scores:
+        """See `Recogniser`."""
+        return self.inner.score(
+            crops if rgb is None else [self.repair(each).image for each in crops], rgb
+        )
+
+
+def load_repair(
+    config: CanonicalConfig, recogniser: Recogniser, scorer: ScorerConfig
+) -> Canonicalizer | None:
+    """Return the repair that `config.vary` asks for, on the recogniser's own CLIP if it has one."""
+    if not config.vary:
+        return None
+    return Canonicalizer(config, getattr(recogniser, "scorer", None) or ViewScorer(scorer))
 
 
 def clip_recogniser(

@@ -42,6 +42,12 @@ class SearchConfig(Settings):
     recogniser: str = ""
     """Your own model in place of CLIP, as `package.module:Class`."""
 
+    level: bool = True
+    """Find a camera roll of up to 50 degrees that TF does not know of, from the depth image."""
+
+    burst_frames: Annotated[int, msgspec.Meta(ge=1, le=30)] = 3
+    """Where FROST finds a stop's frame degraded, also score the mean of this many frames."""
+
     distinct_views: bool = False
     """Count views that look alike once, and skip those that would, by the pose-aware embedding."""
 

@@ -22,6 +22,7 @@ _GAP_M = 0.018
 _SLACK_M = 0.04
 """How far a target point may lie outside the thing that it means."""
 
+_GREY, _SLIGHT_ROLL = (128, 128, 128), np.radians(4)
 _STRIDES = np.array([1 << 20, 1 << 10, 1])
 _NEIGHBOURS = (np.array(list(np.ndindex(3, 3, 3)))[14:] - 1) @ _STRIDES
 
@@ -91,11 +92,14 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
     if piece.any():
         low, high = np.quantile(points[piece], [0.01, 0.99], axis=0)
         rows, columns = np.nonzero(piece)
-        side = float(max(np.ptp(rows), np.ptp(columns)) + 2) * step
+        turn = np.exp(-1j * _roll(frame))
+        cells = (columns + 1j * rows) * turn
+        first, last = (complex(end(cells.real), end(cells.imag)) for end in (np.min, np.max))
+        middle_px = (first + last) / turn * step / 2
         box = (
-            (columns.min() + columns.max()) * step / 2,
-            (rows.min() + rows.max()) * step / 2,
-            side,
+            middle_px.real,
+            middle_px.imag,
+            (max((last - first).real, (last - first).imag) + 2) * step,
         )
         radius = float(np.linalg.norm(high - low) / 2)
         return Sighting(
@@ -142,7 +146,23 @@ def crop(rgb: np.ndarray, box: tuple[float, float, float], zoom: float = ZOOM) -
     cut = rgb[top : top + side, left : left + side]
     rows, columns = side - cut.shape[0], side - cut.shape[1]
     padding = (rows // 2, rows - rows // 2, columns // 2, columns - columns // 2)
-    return cv2.copyMakeBorder(cut, *padding, cv2.BORDER_CONSTANT, value=(128, 128, 128))
+    return cv2.copyMakeBorder(cut, *padding, cv2.BORDER_CONSTANT, value=_GREY)
+
+
+def upright_crop(frame: Frame, box: tuple[float, float, float], zoom: float = ZOOM) -> np.ndarray:
+    """As `crop`, with the camera's roll undone."""
+    if not (roll := _roll(frame)):
+        return crop(frame.rgb, box, zoom)
+    side = len(crop(frame.rgb, box, zoom))
+    matrix = cv2.getRotationMatrix2D(box[:2], np.degrees(roll), 1)
+    matrix[:, 2] += (side - 1) / 2 - np.array(box[:2])
+    return cv2.warpAffine(frame.rgb, matrix, (side, side), None, cv2.INTER_CUBIC, borderValue=_GREY)
+
+
+def _roll(frame: Frame) -> float:
+    """A slight roll is not worth interpolating for, and a view from straight above has none."""
+    stance = frame.stance
+    return stance.roll if abs(stance.roll) > _SLIGHT_ROLL and abs(stance.forward[2]) < 0.97 else 0.0
 
 
 def _above_support(offsets: np.ndarray, depth: np.ndarray) -> np.ndarray:

@@ -98,6 +98,9 @@ class View:
     embedding: np.ndarray | None = None
     """Pose-aware."""
 
+    quality: float = 1.0
+    """How far FROST trusts the frame."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Progress:

@@ -70,6 +70,9 @@ class SensorConfig(Settings):
     severity: Annotated[int, msgspec.Meta(ge=1, le=5)] = 3
     """Of the corruption, from 1 to 5."""
 
+    corruption_period_s: NonNegative = 0.0
+    """If not 0, draw one of the 15 corruptions this often, at a severity within 1 of `severity`."""
+
     odometry_drift: NonNegative = 0.0
     """The standard deviation of odometry's error after one metre (in m) or one radian (in rad)."""
 

@@ -14,7 +14,7 @@ from focal_ros.geometry.ranging import Scan
 from focal_ros.geometry.robot import Frame, RobotConfig, Stance
 from focal_ros.runtime.lanes import kernel
 from focal_ros.sim.body import Body
-from focal_ros.sim.corruptions import corrupt
+from focal_ros.sim.corruptions import CORRUPTIONS, corrupt
 from focal_ros.sim.settings import SensorConfig
 from focal_ros.sim.world import World
 from focal_ros.splats.render import Renderer, make_renderer
@@ -59,6 +59,17 @@ class Simulator:
         """Where the robot believes that it is."""
         return self.body.stance(self.body.odometry)
 
+    @property
+    def corruption(self) -> tuple[str, int]:
+        """What degrades the camera now, and its severity."""
+        sensors = self.sensors
+        if not sensors.corruption_period_s:
+            return sensors.corruption, sensors.severity
+        period = int(self.body.time_s / sensors.corruption_period_s)
+        random = np.random.default_rng([sensors.seed, 4, period])
+        severity = np.clip(sensors.severity + random.integers(-1, 2), 1, 5)
+        return CORRUPTIONS[random.integers(len(CORRUPTIONS))], int(severity)
+
     def step(self) -> None:
         """Advance time by `STEP_S`."""
         self.body.step(STEP_S)
@@ -93,7 +104,7 @@ class Simulator:
         swing = np.sin(now * np.array([0.31, 0.83]) + phase) @ (0.7, 0.3)
         if (gain := sensors.lighting * max(1 + sensors.lighting_swing * swing, 0)) != 1:
             rgb = (np.arange(256) * gain).round().clip(0, 255).astype(np.uint8)[rgb]
-        rgb = corrupt(rgb, sensors.corruption, sensors.severity, int(random.integers(2**31)))
+        rgb = corrupt(rgb, *self.corruption, int(random.integers(2**31)))
         if sensors.depth_noise:
             depth += (
                 sensors.depth_noise * depth**2 * random.standard_normal(depth.shape, np.float32)

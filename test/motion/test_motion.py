@@ -47,7 +47,7 @@ def test_reachable_viewpoints_are_reached_and_faced_without_touching(seed, drive
         places = random.uniform(-2.2, 2.2, (200, 2))
         x, y = places[
             np.isfinite(
-                Paths(grid, rig.simulator.stance.xy, ROBOT.radius_m).cost_m(places)
+                Paths(rig.space().grid, rig.simulator.stance.xy, ROBOT.radius_m).cost_m(places)
             ).argmax()
         ]
         gaze = np.array([4 * np.cos(seed), 4 * np.sin(seed), 0.95])

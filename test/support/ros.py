@@ -12,10 +12,8 @@ if problem := ros_problem():
     pytest.skip(problem, allow_module_level=True)
 
 from diagnostic_msgs.msg import DiagnosticArray
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
 
-from focal_ros.nodes import client
+from focal_ros.nodes.client import Client
 from focal_ros.nodes.processes import Processes
 from focal_ros.nodes.setups import load_setup
 
@@ -27,15 +25,6 @@ def new_domain():
     """Take one below those that the demo and the benchmarks take."""
     os.environ["ROS_DOMAIN_ID"] = str(1 + next(_DOMAINS) % 29)
     configure_dds(os.environ, simulated=True)
-
-
-class Client(client.Client):
-    def set(self, node, **values):
-        parameters = [
-            Parameter(name, value=value).to_parameter_msg() for name, value in values.items()
-        ]
-        request = SetParameters.Request(parameters=parameters)
-        return self.call(SetParameters, f"{node}/set_parameters", request).results[-1]
 
 
 def diagnosed(ros, words):

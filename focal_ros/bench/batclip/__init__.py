@@ -5,6 +5,7 @@ import argparse
 from focal_ros.bench.batclip import speed
 from focal_ros.bench.batclip.accuracy import Runs
 from focal_ros.bench.batclip.methods import METHODS
+from focal_ros.bench.cells import add_resume
 from focal_ros.bench.common import Table, add_common, positive, report
 from focal_ros.sim.corruptions import CORRUPTIONS
 
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=METHODS,
         help="`frost` is ours with nothing learned.",
     )
-    parser.add_argument("--resume", action="store_true", help="Keep what an earlier run finished.")
+    add_resume(parser)
 
 
 def run(args: argparse.Namespace) -> None:

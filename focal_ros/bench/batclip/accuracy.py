@@ -9,7 +9,8 @@ import numpy as np
 
 from focal_ros.bench.batclip.methods import BATCH, fresh, predict
 from focal_ros.bench.batclip.streams import LIGHTING, Data, load
-from focal_ros.bench.common import Table, remembered
+from focal_ros.bench.cells import remembered
+from focal_ros.bench.common import Table
 from focal_ros.progress import say
 from focal_ros.sim.corruptions import CLEAN
 
@@ -111,12 +112,12 @@ class Runs:
     def _cell(
         self, method: str, stream: tuple[str, ...], hits: Callable[[str], np.ndarray]
     ) -> np.ndarray:
-        def compute() -> dict[str, np.ndarray]:
+        def compute() -> np.ndarray:
             say(f"{method} on {stream[0]}")
-            return {"hits": hits(method)}
+            return hits(method)
 
         key = ("batclip", self._data.digest, method, stream)
-        return remembered(key, self._args.resume, compute)["hits"]
+        return np.asarray(remembered(key, self._args.resume, compute, np.ndarray))
 
     def _row(self, hits: Sequence[np.ndarray] | np.ndarray) -> dict[str, float]:
         each = np.mean(hits, 1)

@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-import joblib
-
+from focal_ros.bench.cells import add_resume, run_cells
 from focal_ros.bench.common import (
     add_common,
     data_path,
@@ -14,10 +13,11 @@ from focal_ros.bench.common import (
     report,
 )
 from focal_ros.bench.search import cluttered, open_air
-from focal_ros.bench.search.methods import Subject
+from focal_ros.bench.search.methods import Subject, Trials
 from focal_ros.bench.search.summary import plot, summarise
-from focal_ros.progress import track
-from focal_ros.runtime.device import cores
+from focal_ros.cli.flags import add_settings
+from focal_ros.runtime.cache import file_stamps
+from focal_ros.runtime.parallel import ClusterConfig
 from focal_ros.scoring.scorer import ViewScorer
 
 _METHODS = ("stay", "random", "orbit", "ours_distinct", "ours_imagined")
@@ -36,17 +36,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--plot", type=Path, help="Draw accuracy against moves and travel to this PNG."
     )
+    add_resume(parser)
+    add_settings(parser, ClusterConfig)
 
 
 def run(args: argparse.Namespace) -> None:
-    """Run every method on every object, one process a core."""
+    """Run every method on every object, one process a core, here or on Ray."""
     named = object_labels(args)
     vocabulary = object_vocabulary(named, (scorer := ViewScorer()).labels)
     scorer.embed_prompts(vocabulary)
     subjects = [
         Subject(
             index,
-            data_path(args, f"objects/{name}/model.obj"),
+            data_path(args, f"objects/{name}/model.obj").absolute(),
             named[name],
             vocabulary,
             abs(args.seed),
@@ -54,12 +56,11 @@ def run(args: argparse.Namespace) -> None:
         )
         for index, name in enumerate(sorted(named)[: args.objects])
     ]
-    results = {}
-    for setting in [args.setting] if args.setting else SETTINGS:
-        jobs = joblib.Parallel(cores(), return_as="generator")(
-            map(joblib.delayed(SETTINGS[setting]), subjects)
-        )
-        results[setting] = list(track(jobs, setting, len(subjects)))
+    stamps = [file_stamps(str(subject.mesh)) for subject in subjects]
+    results = {
+        setting: run_cells(setting, SETTINGS[setting], subjects, Trials, stamps, args)
+        for setting in ([args.setting] if args.setting else SETTINGS)
+    }
     report(summarise(results), args)
     if args.plot:
         plot(results, args.plot)

@@ -145,7 +145,7 @@ def follow(rig: Rig, task: Identify, config: SearchConfig, label: str) -> Trial:
     right = result.outcome is Outcome.FOUND and result.label == label
     return dataclasses.replace(
         trial,
-        right=right,
+        right=bool(right),
         moves=result.moves,
         travel_m=result.travel_m,
         confidence=result.confidence,

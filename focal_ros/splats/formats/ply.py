@@ -10,7 +10,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from focal_ros.errors import SceneError
 from focal_ros.splats.formats.stored import activate, check_count
-from focal_ros.splats.gaussians import Gaussians
+from focal_ros.splats.gaussians import SH_DC, Gaussians
 
 _TYPES = {
     **{"char": "i1", "short": "i2", "int": "i4", "float": "f4", "double": "f8"},
@@ -155,3 +155,21 @@ def _decompress(tables: dict[str, np.ndarray]) -> Gaussians:
         lines += [f"element {element} {len(rows)}", *(f"property {kind} {name}" for name in names)]
     header = "\n".join([*lines, "end_header", ""]).encode()
     return activate(gsply.decompress_from_bytes(b"".join([header, *(s[3].data for s in sections)])))
+
+
+def write(path: Path, gaussians: Gaussians) -> None:
+    """Write a standard PLY, with no harmonics beyond the plain colour."""
+    logits = np.log((gaussians.opacities + 1e-6) / (1 - gaussians.opacities + 1e-6))
+    stored = (
+        np.log(gaussians.scales),
+        gaussians.quats_wxyz,
+        logits,
+        (gaussians.colours - 0.5) / SH_DC,
+    )
+    properties = "".join(f"property float {name}\n" for names in _FIELDS.values() for name in names)
+    with path.open("wb") as file:  # gsply's writer takes seconds to import torch.
+        count = f"element vertex {len(gaussians)}"
+        file.write(
+            f"ply\nformat binary_little_endian 1.0\n{count}\n{properties}end_header\n".encode()
+        )
+        np.column_stack([gaussians.means, *stored]).astype("<f4", copy=False).tofile(file)

@@ -1,0 +1,93 @@
+"""The methods, and running one of them through the nodes."""
+
+import dataclasses
+import os
+from typing import Any
+
+from focal_ros.bench.pipeline import own_domain
+from focal_ros.bench.search.mapping import DEPTH_NOISE
+from focal_ros.bench.system.scenes import Scene
+from focal_ros.nodes.processes import Processes
+from focal_ros.nodes.setups import load_setup
+
+_PARTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+    "motion": ({}, {"max_moves": 0}),
+    "frost": ({}, {"frost": False, "frost.enabled": False}),
+    "levelling": ({"level": True}, {"level": False}),
+    "bursts": ({"burst_frames": 3}, {"burst_frames": 1}),
+    "repair": ({"vary": ["rotation", "colour", "contrast"]}, {"vary": []}),
+    "batclip": ({"batclip": True}, {"batclip": False}),
+    "imagining": ({"imagine": "seen"}, {"imagine": ""}),
+    "distinct_views": ({"distinct_views": True}, {"distinct_views": False}),
+}
+"""The parameters that turn each part on, and off."""
+
+_FULL = {name: value for on, _ in _PARTS.values() for name, value in on.items()}
+METHODS: dict[str, dict[str, Any]] = {
+    "full": _FULL,
+    **{f"no_{part}": {**_FULL, **off} for part, (_, off) in _PARTS.items()},
+    "defaults": {},
+    "fixed": _PARTS["frost"][1],
+}
+"""`fixed` takes the `focal` node's score of the first whole frame, and sends no goal."""
+
+_COMMON = {
+    "camera_hz": 2.0,
+    "hold_frames": 1,  # The default three are 0.3 s of a faster camera, which is under one frame.
+    "max_rate_hz": 2.0,
+    "frost.max_rate_hz": 30.0,
+    "real_time_factor": 5.0,
+    "stale_s": 10.0,
+    "deadline_s": 600.0,
+    "odometry_drift": 0.01,
+    "depth_noise": DEPTH_NOISE,
+    "threads": 1,
+    "planner.depth_topic": "",  # To the guard, a rolled camera's floor is an obstacle.
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Shift:
+    """Scenes that one graph of nodes works through, so that BATCLIP learns from one to the next."""
+
+    method: str
+    scenes: tuple[Scene, ...]
+    prompts: tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Trial:
+    """How one method did in one scene."""
+
+    accuracy: bool
+    """`unsure` counts as wrong."""
+    guess_accuracy: bool
+    seconds: float = 0.0
+    """Simulated."""
+    travel_m: float = 0.0
+    moves: int = 0
+    aborted: bool = False
+    collided: bool = False
+
+
+def work_shift(shift: Shift) -> list[Trial]:
+    """Start the `sim` set-up on a DDS domain of its own, and give it one scene after another."""
+    os.environ.pop("ROS_DOMAIN_ID", None)  # Each worker has a /clock of its own.
+    own_domain()
+    from focal_ros.nodes.rehearsal import Rehearsal
+
+    overrides = {**_COMMON, **METHODS[shift.method], "prompts": shift.prompts}
+    nodes, namespace = load_setup("sim", "", overrides), f"bench_{os.getpid()}"
+    nodes["sim"]["autostart"], trials = False, []
+    with Processes(nodes, namespace) as processes, Rehearsal(namespace, processes) as stage:
+        for scene in shift.scenes:
+            with stage.scene(scene.sim_parameters()):
+                if shift.method == "fixed":
+                    right = stage.first_label() == scene.label
+                    trials.append(Trial(right, right))
+                    continue
+                result, seconds, collided = stage.identify(scene.target())
+            right, ended = result.label == scene.label, result.outcome in ("found", "unsure")
+            effort = (seconds, result.travel_m, result.moves, not ended, collided)
+            trials.append(Trial(right and result.outcome == "found", right, *effort))
+    return trials

@@ -1,0 +1,83 @@
+"""Spreads independent jobs over this machine's cores, or over a Ray cluster."""
+
+import contextlib
+import dataclasses
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from focal_ros.errors import FocalError, SettingError
+from focal_ros.runtime.device import cores
+from focal_ros.settings import Settings
+
+T = TypeVar("T")
+R = TypeVar("R")
+_RETRIES = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class ClusterConfig(Settings):
+    """Where many jobs run."""
+
+    ray_address: str = ""
+    """A running Ray cluster, as HOST:PORT or `auto`. By default the work stays on this machine."""
+
+
+def spread(
+    function: Callable[[T], R], items: Sequence[T], ray_address: str = "", gpu: bool = False
+) -> Iterator[tuple[int, R]]:
+    """Yield each item's index and result, as they finish. A job gets one core."""
+    if not items:
+        return
+    if ray_address:
+        yield from _on_ray(function, items, ray_address, gpu)
+        return
+    import joblib
+
+    jobs = (joblib.delayed(_numbered)(function, *pair) for pair in enumerate(items))
+    yield from joblib.Parallel(min(cores(), len(items)), return_as="generator_unordered")(jobs)
+
+
+def _numbered(function: Callable[[T], R], index: int, item: T) -> tuple[int, R]:
+    return index, function(item)
+
+
+def _on_ray(
+    function: Callable[[T], R], items: Sequence[T], address: str, gpu: bool
+) -> Iterator[tuple[int, R]]:
+    with _connected(address) as ray:
+        if gpu and not ray.cluster_resources().get("GPU"):
+            raise SettingError(f"The Ray cluster at {address} has no GPU. Leave device out.")
+        # A job whose worker dies is run again elsewhere.
+        job = ray.remote(num_cpus=1, num_gpus=int(gpu), max_retries=_RETRIES)(_numbered)
+        pending = [job.remote(function, *pair) for pair in enumerate(items)]
+        while pending:
+            (done,), pending = ray.wait(pending)
+            try:
+                yield ray.get(done)
+            except ray.exceptions.RayError as error:
+                cause = getattr(error, "cause", error)
+                if isinstance(cause, (FocalError, OSError)):
+                    raise cause from None
+                raise FocalError(
+                    f"A job failed on Ray: {cause!r:.300}. Every worker needs this version of "
+                    "focal_ros. Add --resume to keep the finished jobs."
+                ) from None
+
+
+@contextlib.contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    try:
+        import ray
+    except ImportError:
+        raise SettingError("ray_address needs Ray. Install the extra: focal_ros[ray].") from None
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise SettingError(f"No Ray cluster answers at {address}: {error!s:.200}") from None
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
