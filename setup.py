@@ -20,7 +20,7 @@ ROS_MESSAGES = [
     *("rosgraph", "sensor", "std", "trajectory", "visualization"),
 ]
 ROS_PACKAGES = ["rclpy[fastrtps]", "std-srvs", *(f"{name}-msgs" for name in ROS_MESSAGES)]
-DIFFUSION = ["diffusers>=0.30"]
+DIFFUSION, EXPORT, RAY = ["diffusers>=0.30"], ["onnx", "onnxruntime"], ["ray>=2.40"]
 
 
 def ros_prefix():
@@ -123,10 +123,12 @@ setup(
         "ros": [f"ros-jazzy-{name}; {HAS_ROS_WHEELS}" for name in ROS_PACKAGES],
         "cuda": ["gsplat>=1.5"],
         "diffusion": DIFFUSION,
-        "bench": [*DIFFUSION, "gausscam[webgpu]==0.1.5", "onnx", "onnxruntime"],
+        "export": EXPORT,
+        "ray": RAY,
+        "bench": [*DIFFUSION, *EXPORT, "gausscam[webgpu]==0.1.5"],
         "test": [
             *("gsplat>=1.5", "hypothesis", "import-linter", "mypy", "playwright", "pytest", "ruff"),
-            *("types-psutil", *DIFFUSION),
+            *("build", "types-psutil", *DIFFUSION, *EXPORT, *RAY),
         ],
     },
     distclass=MaybeBinary,

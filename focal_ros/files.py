@@ -33,6 +33,12 @@ def atomic(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def remove_drafts(folder: Path) -> None:
+    """Delete the files that `atomic` left in a folder when its process was killed."""
+    for draft in folder.glob(f".*.{8 * '[0-9a-f]'}.*"):
+        draft.unlink()
+
+
 def shared_file(name: str) -> Path:
     """Find a file such as `config/sim.yaml`, in a checkout or under the install prefix."""
     parents = Path(__file__).absolute().parents

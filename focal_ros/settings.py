@@ -1,6 +1,7 @@
 """Settings are frozen dataclasses; ROS parameters, CLI flags and docs tables derive from them."""
 
 import ast
+import contextlib
 import dataclasses
 import functools
 import importlib
@@ -8,13 +9,13 @@ import inspect
 import itertools
 import os
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from focal_ros.errors import ModelError, SettingError, suggest
+from focal_ros.errors import FocalError, ModelError, SettingError, suggest
 
 _LARGE = 1e9  # Bounds also shut out NaN and infinity.
 Finite = Annotated[float, msgspec.Meta(ge=-_LARGE, le=_LARGE)]
@@ -26,7 +27,7 @@ PositiveCount = Annotated[int, msgspec.Meta(gt=0)]
 Pixels = Annotated[int, msgspec.Meta(ge=32, le=8192)]
 Triple = tuple[Finite, Finite, Finite]
 
-MAX_YAML_BYTES = 4 << 20
+MAX_TEXT_BYTES = 4 << 20
 
 _per_class: Any = functools.cache
 
@@ -93,22 +94,79 @@ def instantiate(path: str, what: str) -> Any:
         ) from error
 
 
+def read_text(path: Path) -> str:
+    """Read a UTF-8 file that a person wrote."""
+    try:
+        text = _small_file(path).read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SettingError(f"{path}, line {line}, is not UTF-8 text. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise SettingError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return text
+
+
 def read_yaml(path: Path) -> Any:
     """Parse a YAML 1.2 file; a repeated key is an error."""
     from ruamel.yaml import YAML, YAMLError
 
-    if not path.is_file():
-        raise SettingError(f"{path} is not a file. Check the path.")
-    if path.stat().st_size > MAX_YAML_BYTES:
-        raise SettingError(f"{path} is over the limit of {MAX_YAML_BYTES >> 20} MB for YAML.")
     try:
-        return YAML(typ="safe", pure=True).load(path)
+        return YAML(typ="safe", pure=True).load(_small_file(path))
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         if mark is None:
-            raise SettingError(f"{path} is not UTF-8 text; save it as UTF-8. {error}") from None
+            read_text(path)  # It names the line, if the encoding is at fault.
+            raise SettingError(f"{path} is not YAML: {error}") from None
         problem = getattr(error, "problem", "")
         raise SettingError(f"{path}, line {mark.line + 1}, is not YAML: {problem}.") from None
+
+
+@contextlib.contextmanager
+def at_key(path: Path, *keys: Any) -> Iterator[None]:
+    """Start any error in the block with the line of a YAML file that some nested keys lead to."""
+    try:
+        yield
+    except FocalError as error:
+        from ruamel.yaml import YAML
+
+        node, line = YAML(typ="safe", pure=True).compose(path), 0
+        for key in keys:
+            if node.id == "sequence":
+                named = node = node.value[key]
+            elif pairs := node.id == "mapping" and [
+                pair for pair in node.value if pair[0].value == str(key)
+            ]:
+                named, node = pairs[0]
+            else:  # It was merged in from elsewhere.
+                break
+            line = named.start_mark.line
+        raise SettingError(f"{path}, line {line + 1}: {error}") from None
+
+
+def check_keys(
+    classes: Iterable[type[Settings]],
+    values: Mapping[Any, Any],
+    others: Iterable[str],
+    what: str,
+    *place: Any,
+) -> None:
+    """Check a mapping's keys and values one by one. `place` is the file and the keys above."""
+    classes = list(classes)
+    known = [*(name for cls in classes for name in _hints(cls)), *others]
+    for key, value in values.items():
+        with at_key(place[0], *place[1:], key):
+            refuse_unknown([key], known, what)
+            for cls in classes:
+                if key in _hints(cls):
+                    pick(cls, {key: value})
+
+
+def _small_file(path: Path) -> Path:
+    if not path.is_file():
+        raise SettingError(f"{path} is not a file. Check the path.")
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise SettingError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MB for text.")
+    return path
 
 
 def _plain(value: Any, hint: Any) -> Any:
@@ -119,7 +177,7 @@ def _plain(value: Any, hint: Any) -> Any:
     if hint is str and type(value) is int:  # YAML reads `source: 0` as a number.
         return str(value)
     if isinstance(value, (list, tuple)):
-        return [_plain(item, None) for item in value]
+        return [_plain(item, str if hint == tuple[str, ...] else None) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value
 
 

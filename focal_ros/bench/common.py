@@ -59,8 +59,13 @@ def labelled_photos(
     ]
     if not files:
         raise DataError(f"photos/{folder} has no pictures in folders named as in classes.json.")
-    files = [files[i * len(files) // most] for i in range(most)] if len(files) > most else files
+    files = even_sample(files, most)
     return list(map(read_image, files)), np.array([index[file.parent.name] for file in files])
+
+
+def even_sample(items: list[Any], most: int) -> list[Any]:
+    """Return up to `most` items, evenly spaced."""
+    return [items[i * len(items) // most] for i in range(most)] if len(items) > most else items
 
 
 def interval(values: np.ndarray) -> float:

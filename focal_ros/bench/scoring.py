@@ -1,10 +1,9 @@
 """`focal bench scoring`: `ViewScorer` against other ways to run the same CLIP, from RGB arrays."""
 
 import argparse
+import copy
 import importlib.util
-import os
 import tempfile
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -56,6 +55,7 @@ def run(args: argparse.Namespace) -> None:
         table[name].update(
             accuracy=np.mean(answers == labels),
             speedup=table["open_clip_fp32"]["ms"] / table[name]["ms"],
+            speedup_over_openvino=table["openvino"]["ms"] / table[name]["ms"],
         )
     report(table, args)
 
@@ -64,6 +64,7 @@ def _rivals(scorer: ViewScorer) -> dict[str, Similarity]:
     import open_clip
     import torch
 
+    from focal_ros.runtime.onnx_export import open_onnx, write_onnx
     from focal_ros.runtime.openvino_backend import ov, trace
     from focal_ros.scoring.clip import load_clip
 
@@ -91,20 +92,15 @@ def _rivals(scorer: ViewScorer) -> dict[str, Similarity]:
         ),
         "openvino": rival(lambda batch: stock(batch.numpy())[0]),
     }
+    if scorer.encoder.network.backend.startswith("CUDA"):
+        half = copy.deepcopy(visual).half().cuda()
+        rivals["open_clip_fp16"] = rival(lambda batch: half(batch.cuda().half()).float().cpu())
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
         say("Leaving out ONNX Runtime; `pip install '.[bench]'` adds it.")
         return rivals
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        path = Path(folder, "visual.onnx")
-        torch.onnx.export(
-            visual, (example,), path, input_names=["x"], dynamic_axes={"x": {0: "n"}}, dynamo=False
-        )
-        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    with tempfile.TemporaryDirectory() as folder:
+        write_onnx(path := Path(folder, "visual.onnx"), visual, {"x": example.numpy()}, ["y"], {})
+        session = open_onnx(path)
     return {
         **rivals,
         "onnxruntime": rival(lambda batch: session.run(None, {"x": batch.numpy()})[0]),

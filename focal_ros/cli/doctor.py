@@ -89,13 +89,13 @@ def _device() -> str:
 
 
 def _backend() -> str:
+    from focal_ros.runtime.int8.support import instructions
     from focal_ros.runtime.openvino_backend import ov, precision
 
-    return (
-        f"OpenVINO {ov.get_version().split('-')[0]} in {precision()}"
-        if cuda_problem()
-        else "torch in fp16"
-    )
+    if not cuda_problem():
+        return "torch in fp16, with CUDA graphs"
+    rest = f"OpenVINO {ov.get_version().split('-')[0]} in {precision()}"
+    return f"int8 by {instructions()} for CLIP, else {rest}" if instructions() else rest
 
 
 def _renderer() -> str:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import SettingError
-from focal_ros.frost.classifier import FrostConfig, timm_network
+from focal_ros.frost.classifier import timm_network
 from focal_ros.frost.codebook import open_codebook
-from focal_ros.frost.settings import MAX_FRAMES, FitConfig
+from focal_ros.frost.settings import MAX_FRAMES, FitConfig, FrostConfig
 from focal_ros.progress import say
 from focal_ros.recordings.frames import sample_frames
 from focal_ros.runtime.device import RuntimeConfig

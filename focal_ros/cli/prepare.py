@@ -4,9 +4,12 @@ import argparse
 import subprocess
 import sys
 
+import numpy as np
+
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.cli.flags import add_settings, settings_from
-from focal_ros.frost.classifier import FrostConfig, timm_network
+from focal_ros.frost.classifier import timm_network
+from focal_ros.frost.settings import FrostConfig
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.progress import say
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
@@ -21,6 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--diffusion", action="store_true", help="Also fetch the diffusion model and the VAE."
     )
+    parser.add_argument("--diffusion-model", default=CanonicalConfig.diffusion_model, help="Which.")
+    parser.add_argument("--vae-model", default=CanonicalConfig.vae_model, help="Which.")
     add_settings(parser, ScorerConfig)
 
 
@@ -28,14 +33,15 @@ def run(args: argparse.Namespace) -> None:
     """Fill the caches, after which nothing needs a network."""
     config = settings_from(args, ScorerConfig)
     scorer = ViewScorer(config)
+    scorer.energy([np.zeros((64, 64), np.uint8)])  # The first one compiles the kernels.
     ClipRecogniser(scorer, scorer.vocabulary).background()
     timm_network(args.classifier, config)
     backbone(config)
     if args.diffusion:
         from focal_ros.canonical import pretrained
 
-        pretrained.load("DiffusionPipeline", CanonicalConfig.diffusion_model, config)
-        pretrained.load("AutoencoderKL", CanonicalConfig.vae_model, config)
+        pretrained.load("DiffusionPipeline", args.diffusion_model, config)
+        pretrained.load("AutoencoderKL", args.vae_model, config)
     from focal_ros.sim.simulator import Simulator
     from focal_ros.sim.world import load_world
 

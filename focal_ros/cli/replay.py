@@ -5,27 +5,48 @@ from pathlib import Path
 
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.cli.flags import add_settings, settings_from
+from focal_ros.errors import DataError, FocalError
 from focal_ros.progress import say
-from focal_ros.replay.judging import Judge
-from focal_ros.replay.results import replay
 from focal_ros.replay.settings import ReplayConfig
+from focal_ros.runtime.parallel import ClusterConfig
 from focal_ros.scoring.scorer import ScorerConfig
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
-    parser.add_argument("bag", type=Path, metavar="BAG", help="A bag file or folder.")
+    parser.add_argument("bags", nargs="+", type=Path, metavar="BAG", help="Bag files or folders.")
     parser.add_argument(
         "--out", type=Path, default=Path("focal_replay"), help="The folder to write to."
     )
-    add_settings(parser, ReplayConfig, ScorerConfig, BatclipConfig)
+    parser.add_argument(
+        "--resume", action="store_true", help="Skip the bags whose results there are current."
+    )
+    add_settings(parser, ReplayConfig, ScorerConfig, BatclipConfig, ClusterConfig)
 
 
 def run(args: argparse.Namespace) -> None:
-    """Score every frame, and write the report."""
-    config, scorer = settings_from(args, ReplayConfig), settings_from(args, ScorerConfig)
-    batclip = settings_from(args, BatclipConfig)
-    facts = replay(args.bag, args.out, config, lambda: Judge(config, scorer, batclip))
-    if facts["dropped"]:
-        say(facts["losses"][-1])
-    print(f"Scored {facts['frames']} frames of {facts['topic']}. See {args.out / 'report.html'}")
+    """Score every frame, and write a report for each bag."""
+    from focal_ros.replay.many import plan, replay_all
+
+    configs = (
+        settings_from(args, ReplayConfig),
+        settings_from(args, ScorerConfig),
+        settings_from(args, BatclipConfig),
+    )
+    jobs, failed = plan(args.bags, args.out, configs), 0
+    wanted = [job for job in jobs if not (args.resume and job.finished())]
+    if len(wanted) < len(jobs):
+        print(f"Kept the results of {len(jobs) - len(wanted)} of {len(jobs)} bags.", flush=True)
+    for job, facts in replay_all(wanted, settings_from(args, ClusterConfig).ray_address):
+        if isinstance(facts, FocalError):
+            if len(jobs) == 1:
+                raise facts
+            say(str(facts))
+            failed += 1
+            continue
+        if facts["dropped"]:
+            say(facts["losses"][-1])
+        page = job.out / "report.html"
+        print(f"Scored {facts['frames']} frames of {facts['topic']}. See {page}", flush=True)
+    if failed:
+        raise DataError(f"{failed} of {len(jobs)} bags could not be replayed.")

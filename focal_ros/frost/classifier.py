@@ -8,22 +8,12 @@ import numpy as np
 
 from focal_ros.errors import ModelError
 from focal_ros.frost.codebook import Codebook, Diagnosis, open_codebook
+from focal_ros.frost.settings import FrostConfig
 from focal_ros.runtime.cache import file_stamps
 from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.runtime.network import Network, Source
 from focal_ros.runtime.pixels import Images
 from focal_ros.scoring.energy import softmax
-
-
-@dataclasses.dataclass(frozen=True)
-class FrostConfig(RuntimeConfig):
-    """Which classifier and codebook to use."""
-
-    model: str = "resnet50.a1_in1k"
-    """A pretrained timm model."""
-
-    codebook: str = ""
-    """A file from `focal frost fit`; empty takes the one that ships for the model."""
 
 
 @dataclasses.dataclass(frozen=True)

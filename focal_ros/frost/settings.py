@@ -1,15 +1,27 @@
-"""Settings and limits of fitting, apart from it so that `--help` loads no torch."""
+"""Settings of FROST and of its fitting."""
 
 import dataclasses
 from typing import Annotated
 
 import msgspec
 
+from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.settings import Settings
 from focal_ros.sim.corruptions import CORRUPTIONS, check_corruption
 
 MIN_FRAMES, MAX_FRAMES = 30, 1000
 """Longer recordings are thinned evenly to `MAX_FRAMES`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class FrostConfig(RuntimeConfig):
+    """Which classifier and codebook to use."""
+
+    model: str = "resnet50.a1_in1k"
+    """A pretrained timm model."""
+
+    codebook: str = ""
+    """A file from `focal frost fit`; empty takes the one that ships for the model."""
 
 
 @dataclasses.dataclass(frozen=True)

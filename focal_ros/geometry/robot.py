@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from focal_ros.geometry.camera import Pinhole
-from focal_ros.geometry.poses import T_BODY_OPTICAL, bearing, planar_part
+from focal_ros.geometry.poses import T_BODY_OPTICAL, bearing, planar_part, pose, turn
 from focal_ros.settings import Positive, Settings
 
 Point = tuple[float, float, float]
@@ -67,6 +67,13 @@ class Stance:
 
     T_world_base: np.ndarray
     T_world_optical: np.ndarray
+    twist: float = 0.0
+    """How far `T_world_optical` has been turned about its axis, to fit what the camera sees."""
+
+    @property
+    def T_world_reported(self) -> np.ndarray:
+        """The optical frame as TF has it."""
+        return self.T_world_optical @ pose(turn(yaw=-self.twist))
 
     @property
     def xy(self) -> np.ndarray:

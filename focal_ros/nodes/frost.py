@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from focal_ros.frost.classifier import Frost, FrostConfig, recognise
+from focal_ros.frost.classifier import Frost, recognise
 from focal_ros.frost.hysteresis import Hysteresis
+from focal_ros.frost.settings import FrostConfig
 from focal_ros.msg import Corruption, Recognition
 from focal_ros.nodes.base import BaseNode, Status
 from focal_ros.nodes.classifications import Classifications

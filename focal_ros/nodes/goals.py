@@ -190,7 +190,7 @@ class GoalServer:
     def _pose(self, view: View) -> messages.Fields:
         return {
             "header": messages.header(view.stamp_s, self._world),
-            "pose": messages.pose(view.stance.T_world_optical),
+            "pose": messages.pose(view.stance.T_world_reported),
         }
 
     def _feed_back(self, job: _Job, progress: Progress) -> None:

@@ -7,8 +7,8 @@ import msgspec
 
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.canonical.settings import CanonicalConfig
-from focal_ros.frost.classifier import FrostConfig
 from focal_ros.frost.hysteresis import HOLD_FRAMES
+from focal_ros.frost.settings import FrostConfig
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.recordings.cameras import CameraConfig
 from focal_ros.recordings.images import check_encoding

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from focal_ros.errors import FocalError, SettingError
+from focal_ros.errors import SettingError
 from focal_ros.files import shared_file
 from focal_ros.nodes.environment import REPLAY_NAMESPACE, SIM_NAMESPACE
 from focal_ros.nodes.settings import NODES, ImageTopics, InputConfig
-from focal_ros.settings import describe, pick, read_yaml, refuse_unknown
+from focal_ros.settings import at_key, check_keys, describe, pick, read_yaml, refuse_unknown
 
 SETUPS = {"sim": SIM_NAMESPACE, "robot": "", "replay": REPLAY_NAMESPACE}
 """Each set-up's namespace. Those that have one also keep discovery on this host."""
@@ -24,7 +24,7 @@ SETUP_NODES = {
 Parameters = dict[str, dict[str, Any]]
 """Each node's parameters, by node."""
 
-_SIM_TIME = "use_sim_time"
+_SIM_TIME, _VALUES = "use_sim_time", "ros__parameters"
 _FIXED_IN_REPLAY = {
     _SIM_TIME: True,
     "may_move": False,
@@ -93,7 +93,7 @@ def _completed(name: str, nodes: Parameters) -> Parameters:
 def write_parameters(folder: Path, node: str, values: Mapping[str, Any]) -> Path:
     """Write a file for `--params-file`. JSON is YAML in which text always stays text."""
     path = folder / f"{node}.yaml"
-    path.write_text(json.dumps({"/**": {"ros__parameters": values}}, ensure_ascii=False), "utf-8")
+    path.write_text(json.dumps({"/**": {_VALUES: values}}, ensure_ascii=False), "utf-8")
     return path
 
 
@@ -109,25 +109,21 @@ def _config_file(config: str) -> Path:
 def _sections(file: Path) -> list[tuple[str, dict[str, Any]]]:
     """Return (node, values) in the order that they apply; the node is empty for `/**`."""
     content, sections = read_yaml(file), []
-    try:
-        if not isinstance(content, dict):
-            raise SettingError("It must map node names to 'ros__parameters'.")
-        for key, section in content.items():
-            node = str(key).rpartition("/")[2].strip("*")
+    if not isinstance(content, dict):
+        raise SettingError(f"{file} must map node names to 'ros__parameters'.")
+    for key, section in content.items():
+        node = str(key).rpartition("/")[2].strip("*")
+        with at_key(file, key):
             refuse_unknown([node] if node else [], NODES, "node")
-            if not isinstance(section, dict) or not isinstance(
-                section.get("ros__parameters") or {}, dict
-            ):
+            if not isinstance(section, dict) or not isinstance(section.get(_VALUES) or {}, dict):
                 raise SettingError(
-                    f"'{key}' needs 'ros__parameters:' with one parameter a line under it."
+                    f"'{key}' needs '{_VALUES}:' with one parameter a line under it."
                 )
-            refuse_unknown(section, ["ros__parameters"], f"key under '{key}':")
-            values = section.get("ros__parameters") or {}
-            known = [s.name for each in ([node] if node else NODES) for s in describe(*NODES[each])]
-            refuse_unknown(values, [*known, _SIM_TIME], "parameter")
-            sections.append((node, values))
-    except FocalError as error:
-        raise SettingError(f"{file}: {error}") from None
+        check_keys([], section, [_VALUES], f"key under '{key}':", file, key)
+        classes = {cls for each in ([node] if node else NODES) for cls in NODES[each]}
+        values = section.get(_VALUES) or {}
+        check_keys(classes, values, [_SIM_TIME], "parameter", file, key, _VALUES)
+        sections.append((node, values))
     return sorted(sections, key=lambda section: bool(section[0]))
 
 

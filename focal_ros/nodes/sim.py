@@ -16,7 +16,7 @@ from focal_ros.nodes.ros import FRAMES, LATCHED, QUEUED, message_type, send
 from focal_ros.nodes.settings import SimNodeConfig
 from focal_ros.recordings.recorder import Recorder
 from focal_ros.sim import topics
-from focal_ros.sim.corruptions import corrupt
+from focal_ros.sim.corruptions import CORRUPTIONS, corrupt
 from focal_ros.sim.settings import SensorConfig, WorldConfig
 from focal_ros.sim.simulator import STEP_S, Simulator
 from focal_ros.sim.world import load_world
@@ -43,6 +43,7 @@ class SimNode(BaseNode):
         robot, self._config = self.config(RobotConfig), self.config(SimNodeConfig)
         world = load_world(self.config(WorldConfig), robot.radius_m)
         self._simulator = Simulator(world, robot, self.config(SensorConfig))
+        self._load_corruptions()
         self._simulator.capture()
         self._simulator.scan()
         self._topics = topics.Topics(self._simulator, self._config.frame_prefix)
@@ -77,7 +78,7 @@ class SimNode(BaseNode):
         """Switch the sensors over, once a corruption's code is loaded and compiled."""
 
         def switch() -> None:
-            corrupt(np.zeros((32, 32, 3), np.uint8), self.config(SensorConfig).corruption, 1, 0)
+            self._load_corruptions()
             self._simulator.sensors = self.config(SensorConfig)
 
         self.work(switch)
@@ -97,6 +98,11 @@ class SimNode(BaseNode):
             if body.touching
             else (OK, "Running", values)
         )
+
+    def _load_corruptions(self) -> None:
+        sensors = self.config(SensorConfig)
+        for name in CORRUPTIONS if sensors.corruption_period_s else [sensors.corruption]:
+            corrupt(np.zeros((32, 32, 3), np.uint8), name, 1, 0)
 
     def _on_velocity(self, message: Any) -> None:
         command = (message.linear.x, message.linear.y, message.angular.z)

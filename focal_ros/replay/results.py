@@ -23,11 +23,11 @@ FORMAT_VERSION = 1
 
 
 def replay(
-    path: Path, out: Path, config: ReplayConfig, load: Callable[[], Judge]
+    path: Path, out: Path, config: ReplayConfig, load: Callable[[], Judge], inputs: str = ""
 ) -> dict[str, Any]:
     """Write the results and return the content of `summary.json`. A failure replaces nothing.
 
-    `load` is called only once the bag has proved to have a camera.
+    `load` is called only once the bag has proved to have a camera. `inputs` goes into the summary.
     """
     if path.resolve() in (out.resolve(), (out / "results.mcap").resolve()):
         raise SettingError(f"Results in {out} would change the bag. Choose another --out.")
@@ -52,6 +52,7 @@ def replay(
         unusable = [f"{dropped} frames could not be decoded. The first: {first_error}"]
         facts = {
             "format_version": FORMAT_VERSION,
+            "inputs": inputs,
             "bag": path.resolve().name.encode(errors="replace").decode(),
             "topic": topic,
             "model": judge.clip.scorer.encoder.network.card.name,
@@ -66,6 +67,9 @@ def replay(
             judge.adapter.save(out / "batclip.safetensors")
             facts.update(judge.adapter.status())
         page.write_text(render(summary, facts), "utf-8", "replace")
+        (out / "summary.json").unlink(
+            missing_ok=True
+        )  # It must never vouch for another run's files.
     write_json(out / "summary.json", facts)
     return facts
 

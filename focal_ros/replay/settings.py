@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from focal_ros.frost.classifier import FrostConfig
+from focal_ros.frost.settings import FrostConfig
 from focal_ros.recordings.images import check_encoding
 from focal_ros.settings import NonNegative, Positive, Settings
 

@@ -1,6 +1,7 @@
 """One image network on the tuned path of this device."""
 
 import dataclasses
+import functools
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -63,10 +64,11 @@ class Network:
     ) -> None:
         self.load = load
         self._lock = threading.Lock()
+        self._fit: Callable[[Images, InputSpec], Any] = to_pixels
         if resolve_device(config.device) == "cuda":
-            from focal_ros.runtime.torch_backend import open_torch
+            from focal_ros.runtime.torch_backend import device_pixels, open_torch
 
-            self.backend = "CUDA fp16"
+            self.backend, self._fit = "CUDA fp16", functools.partial(device_pixels, device="cuda")
             self.card, self.own_norms, self._run = open_torch(load(), "cuda")
         elif int8 and (opened := _open_int8(load, config.threads, cache_key)):
             self.backend = f"int8 {instructions()}"
@@ -79,8 +81,12 @@ class Network:
         self.own_norms.flags.writeable = False
 
     def pixels(self, images: Images) -> np.ndarray:
-        """Bring frames to the input size."""
+        """Bring frames to the input size, on the host."""
         return to_pixels(images, self.card.spec)
+
+    def staged(self, images: Images) -> Any:
+        """Bring frames to the input size, on the network's own device."""
+        return self._fit(images, self.card.spec)
 
     def __call__(self, images: Images, norms: np.ndarray | None = None) -> np.ndarray:
         """Return the first output, (N, ...), under `norms` or else the model's own set."""
@@ -108,7 +114,7 @@ class Network:
             return [each[:0] for each in self.outputs(blank, norms, reduce)]
         results = []
         for start in range(0, len(images), _BATCH):
-            pixels = self.pixels(images[start : start + _BATCH])
+            pixels = self.staged(images[start : start + _BATCH])
             with self._lock:
                 results.append(reduce(self._run(pixels, norms)))
         return [np.concatenate(parts, dtype=np.float32) for parts in zip(*results, strict=True)]

@@ -87,9 +87,9 @@ class FromPixels(nn.Module):
         self.register_buffer("std", 255 * torch.tensor(spec.std).view(3, 1, 1))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        """Normalise the pixels and run the model."""
+        """Normalise the pixels and run the model. TensorRT takes `uint8` only into a cast."""
         outputs = self.model(
-            (pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.std
+            (pixels.to(self.mean.dtype).permute(0, 3, 1, 2) - self.mean) / self.std
         )
         return tuple(outputs) if isinstance(outputs, (tuple, list)) else (outputs,)
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
@@ -12,7 +12,10 @@ from focal_ros.errors import DataError
 from focal_ros.runtime.device import cores
 
 Images = np.ndarray | Sequence[np.ndarray]
-"""RGB `uint8` frames: an array (N, H, W, 3), or a sequence of (H, W, 3) or mono (H, W) arrays."""
+"""RGB `uint8` frames: an array (N, H, W, 3), or a sequence of (H, W, 3) or mono (H, W) arrays.
+
+Torch tensors may stand in for the arrays.
+"""
 
 _POOL = ThreadPoolExecutor(cores(), "resize")
 
@@ -29,18 +32,38 @@ class InputSpec:
     crop_fraction: float = 1.0
     interpolation: str = "bicubic"
 
+    def cut(self, width: int, height: int) -> tuple[int, int, int, int]:
+        """Return the width and height to resize a frame to, and the left and top of the crop."""
+        full_w, full_h = int(self.width / self.crop_fraction), int(self.height / self.crop_fraction)
+        if self.fit == "crop":
+            full_w, full_h = (
+                max(full_w, width * full_h // height),
+                max(full_h, height * full_w // width),
+            )
+        return full_w, full_h, round((full_w - self.width) / 2), round((full_h - self.height) / 2)
+
 
 def to_pixels(images: Images, spec: InputSpec) -> np.ndarray:
     """Return (N, height, width, 3) `uint8`. A frame that already has that size is left alone."""
-    if isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[-1] == 3:
-        raise DataError(f"Expected a batch (N, H, W, 3), got {images.shape}. Pass [image].")
+    check_batch(images)
     pixels = np.empty((len(images), spec.height, spec.width, 3), np.uint8)
 
     def fill(index: int) -> None:
-        pixels[index] = _fit(np.asarray(images[index]), spec)
+        pixels[index] = _fit(on_host(images[index]), spec)
 
     list((_POOL.map if len(images) > 1 else map)(fill, range(len(images))))
     return pixels
+
+
+def check_batch(images: Images) -> None:
+    """Refuse a single frame where several are expected."""
+    if isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[-1] == 3:
+        raise DataError(f"Expected a batch (N, H, W, 3), got {images.shape}. Pass [image].")
+
+
+def on_host(image: Any) -> np.ndarray:
+    """Return a frame as an array, also if it is a tensor on a GPU."""
+    return np.asarray(image.cpu() if hasattr(image, "cpu") else image)
 
 
 def as_rgb(image: np.ndarray) -> np.ndarray:
@@ -90,13 +113,7 @@ def _resize(image: np.ndarray, spec: InputSpec) -> np.ndarray:
         return np.asarray(ImageOps.pad(picture, size, resample))
     # The same pixels as resizing the whole frame and then cropping, without computing the rest.
     height, width = image.shape[:2]
-    full_w, full_h = int(spec.width / spec.crop_fraction), int(spec.height / spec.crop_fraction)
-    if spec.fit == "crop":
-        full_w, full_h = (
-            max(full_w, width * full_h // height),
-            max(full_h, height * full_w // width),
-        )
-    left, top = round((full_w - spec.width) / 2), round((full_h - spec.height) / 2)
+    full_w, full_h, left, top = spec.cut(width, height)
     box = (
         left * width / full_w,
         top * height / full_h,

@@ -2,14 +2,17 @@
 
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from focal_ros.progress import say
 from focal_ros.runtime.network import Card, Run, Source
 from focal_ros.runtime.norms import Swappable, describe
+from focal_ros.runtime.pixels import Images, InputSpec, as_rgb, check_batch, on_host, to_pixels
 
 Forward = Callable[[Tensor, Tensor], tuple[Tensor, ...]]
 _CAPTURING = threading.Lock()
@@ -34,6 +37,38 @@ def open_torch(source: Source, device: str) -> tuple[Card, np.ndarray, Run]:
         return [output.cpu().numpy() for output in outputs]
 
     return *describe(source), run
+
+
+def device_pixels(images: Images, spec: InputSpec, device: str) -> Tensor:
+    """As `to_pixels`, on the device. Frames that are there already never leave it."""
+    check_batch(images)
+    if spec.fit == "pad" or spec.interpolation not in ("bicubic", "bilinear"):
+        return torch.from_numpy(to_pixels(images, spec)).to(device)
+    pixels = torch.empty(
+        (len(images), spec.height, spec.width, 3), dtype=torch.uint8, device=device
+    )
+    for index, image in enumerate(images):
+        usable = (
+            isinstance(image, Tensor) and image.dtype == torch.uint8 and image.shape[2:] == (3,)
+        )
+        frame: Any = (
+            image
+            if usable
+            else torch.from_numpy(np.require(as_rgb(on_host(image)), requirements="W"))
+        )
+        frame = frame.to(device)
+        if frame.shape != pixels.shape[1:]:
+            width, height, left, top = spec.cut(frame.shape[1], frame.shape[0])
+            planes = functional.interpolate(
+                frame.permute(2, 0, 1)[None].float(),
+                (height, width),
+                mode=spec.interpolation,
+                antialias=True,
+            )
+            frame = planes[0, :, top : top + spec.height, left : left + spec.width]
+            frame = frame.round().clamp(0, 255).permute(1, 2, 0)
+        pixels[index] = frame
+    return pixels
 
 
 class _Graphs:

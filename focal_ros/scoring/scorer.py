@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,8 @@ from focal_ros.errors import SettingError
 from focal_ros.runtime.pixels import Images
 from focal_ros.scoring.encoder import Encoder, EncoderConfig
 from focal_ros.scoring.energy import view_energy
+from focal_ros.scoring.prompts import check_prompts, read_prompts
 from focal_ros.settings import Positive
-
-MAX_PROMPTS = 50_000
-
-
-def _check_prompts(prompts: Sequence[str]) -> None:
-    if isinstance(prompts, str) or not all(name.strip() for name in prompts):
-        raise SettingError(f"prompts must be a list of non-empty names, not {prompts!r:.80}.")
-    if len(prompts) > MAX_PROMPTS:
-        raise SettingError(f"{len(prompts)} prompts are over the limit of {MAX_PROMPTS}.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +20,10 @@ class ScorerConfig(EncoderConfig):
     """What views are scored against."""
 
     prompts: tuple[str, ...] = ()
-    """Names of the things to recognise; none means the 1,000 ImageNet classes."""
+    """Names of the things to recognise; none means those of `prompts_file`."""
+
+    prompts_file: str = ""
+    """A UTF-8 text file with one name a line; empty means the 1,000 ImageNet classes."""
 
     template: str = "a photo of a {}."
     """The sentence that each name is put into."""
@@ -37,7 +33,7 @@ class ScorerConfig(EncoderConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_prompts(self.prompts)
+        check_prompts(self.prompts)
         if "{}" not in self.template:
             raise SettingError(f"template {self.template!r} needs {{}} where the name goes.")
 
@@ -63,7 +59,10 @@ class ViewScorer:
 
     def __init__(self, config: ScorerConfig | None = None, **settings: Any) -> None:
         self.config = dataclasses.replace(config or ScorerConfig(), **settings)
+        file = self.config.prompts_file
+        listed = read_prompts(Path(file).expanduser()) if file else ()
         self.encoder = Encoder(self.config)
+        self._default_labels = listed or self.encoder.network.card.labels
         self.set_prompts(self.config.prompts)
 
     @property
@@ -72,13 +71,13 @@ class ViewScorer:
         return self.vocabulary.labels
 
     def set_prompts(self, prompts: Sequence[str]) -> None:
-        """Change what is recognised; none restores the ImageNet classes."""
+        """Change what is recognised; none restores the file's names, or the ImageNet classes."""
         self.vocabulary = self.embed_prompts(prompts)
 
     def embed_prompts(self, prompts: Sequence[str]) -> Vocabulary:
         """Embed names without making them the scorer's own."""
-        _check_prompts(prompts)
-        labels = tuple(name.strip() for name in prompts) or self.encoder.network.card.labels
+        check_prompts(prompts)
+        labels = tuple(name.strip() for name in prompts) or self._default_labels
         sentences = [self.config.template.replace("{}", label) for label in labels]
         return Vocabulary(labels, self.encoder.embed_texts(sentences))
 

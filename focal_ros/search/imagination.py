@@ -84,4 +84,4 @@ class Imagination:
         zoom, middle = _CROP_PX / (ZOOM * (side - 1.5)), (_CROP_PX - 1) / 2
         cx, cy = middle + zoom * (camera.cx - column), middle + zoom * (camera.cy - row)
         close = Pinhole(_CROP_PX, _CROP_PX, zoom * camera.fx, zoom * camera.fy, cx, cy)
-        return self._renderer.render(frame.stance.T_world_optical[None], close, BACKGROUND).rgb[0]
+        return self._renderer.picture(frame.stance.T_world_optical, close, BACKGROUND)

@@ -11,7 +11,7 @@ _TWISTS = np.radians(np.arange(-50, 51))
 """Any further, and a wall at the side could be taken for the floor."""
 
 _COLUMNS = 40
-_SPREAD = np.radians(5)
+_SPREAD, _SLIGHTEST = np.radians([5, 0.7])
 _LEAST_SHARE, _CLEAR_LEAD = 0.08, 2.0
 _MEMORY = 0.8
 
@@ -26,15 +26,22 @@ class Leveller:
     def twist(self) -> float:
         """About the optical axis, in radians."""
         best, none = int(self._votes.argmax()), len(_TWISTS) // 2
-        clear = self._votes[best] > max(_LEAST_SHARE, _CLEAR_LEAD * self._votes[none])
-        return float(_TWISTS[best]) if clear and 0 < best < len(_TWISTS) - 1 else 0.0
+        rival = _CLEAR_LEAD * self._votes[none] * (abs(_TWISTS[best]) > 2 * _SPREAD)
+        if not (self._votes[best] > max(_LEAST_SHARE, rival) and 0 < best < len(_TWISTS) - 1):
+            return 0.0
+        before, peak, after = self._votes[best - 1 : best + 2]
+        twist = _TWISTS[best] + np.radians((after - before) / (4 * peak - 2 * (before + after)))
+        return float(twist) if abs(twist) > _SLIGHTEST else 0.0
 
     def __call__(self, frame: Frame) -> Frame:
         """Return the frame with its true pose; its pixels stay as they are."""
         if frame.depth_m is not None:
             self._votes = _MEMORY * self._votes + _level_shares(frame)
-        T_world_optical = frame.stance.T_world_optical @ pose(turn(yaw=self.twist))
-        return dataclasses.replace(frame, stance=Stance(frame.stance.T_world_base, T_world_optical))
+        stance, twist = frame.stance, self.twist
+        T_world_optical = stance.T_world_optical @ pose(turn(yaw=twist))
+        return dataclasses.replace(
+            frame, stance=Stance(stance.T_world_base, T_world_optical, twist)
+        )
 
 
 def _level_shares(frame: Frame) -> np.ndarray:

@@ -21,6 +21,7 @@ from focal_ros.search.levelling import Leveller
 from focal_ros.search.recognisers import ClipRecogniser, OnRepairs, Recogniser
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import point_at
+from focal_ros.search.space import directions, reachable
 from focal_ros.search.task import Ranking, Task
 from focal_ros.search.types import Advised, Goal, Interrupted, Outcome, Progress, Result, Rig, View
 from focal_ros.slots.settings import SlotsConfig
@@ -28,6 +29,9 @@ from focal_ros.splats.render import Renderer
 
 _MOST_BLOCKED = 6
 _DEGRADED = 0.8
+_BESIDE = np.vstack(
+    [np.zeros(3), *(m * directions(np.arange(8) * np.pi / 4, 0) for m in (0.05, 0.12))]
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -148,7 +152,10 @@ class Run:
         if self._moves >= self._config.max_moves or not self._task.worth_returning(self._present):
             return ""
         best = self._task.best()
-        viewpoint = Viewpoint(tuple(best.stance.eye.tolist()), tuple(best.gaze.tolist()))
+        # A view from the way may have been taken closer to something than a viewpoint may be.
+        near = reachable(self._rig.space(), best.stance.eye + _BESIDE, best.gaze)
+        exact = Viewpoint(tuple(best.stance.eye.tolist()), tuple(best.gaze.tolist()))
+        viewpoint = near.viewpoint(0) if len(near) else exact
         reason = self._go(viewpoint, stop_when_done=False)
         return reason and f" The way back to the best view is blocked. {reason}"
 

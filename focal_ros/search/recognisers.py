@@ -14,6 +14,7 @@ from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.errors import ModelError, SettingError, suggest
 from focal_ros.frost.codebook import open_codebook, shipped_codebook
 from focal_ros.frost.repair import Repair
+from focal_ros.runtime.pixels import on_host
 from focal_ros.scoring.energy import LOGIT_SCALE, softmax, view_energy
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer, Vocabulary
 from focal_ros.search.settings import SearchConfig
@@ -104,10 +105,10 @@ class ClipRecogniser:
     def score(self, crops: Sequence[np.ndarray], rgb: np.ndarray | None = None) -> Scores:
         """See `Recogniser`."""
         network, norm_set, quality = self.scorer.encoder.network, CLEAN, 1.0
-        pixels = network.pixels(crops)
+        pixels = network.staged(crops)
         if self.repair and rgb is not None:
-            whole = pixels if crops[0] is rgb else network.pixels([rgb])
-            norm_set, quality = self.repair.choose(whole[0])
+            whole = pixels if crops[0] is rgb else network.staged([rgb])
+            norm_set, quality = self.repair.choose(on_host(whole[0]))
         similarity, embeddings = self.encode(pixels, [norm_set] * len(pixels))
         return dataclasses.replace(
             self.read(similarity), quality=quality, norm_set=norm_set, embeddings=embeddings
@@ -137,7 +138,7 @@ class ClipRecogniser:
             if isinstance(adapter, Adapter) and self.vocabulary is self.scorer.vocabulary:
                 for row, embedding in zip(rows, embeddings, strict=True):
                     adapter.observe(
-                        pixels[row], embedding, int(similarity[row].argmax()), name, given
+                        on_host(pixels[row]), embedding, int(similarity[row].argmax()), name, given
                     )
         return similarity, posed if head else None
 
@@ -198,7 +199,7 @@ class OwnRecogniser:
 
     def score(self, crops: Sequence[np.ndarray], rgb: np.ndarray | None = None) -> Scores:
         """See `Recogniser`."""
-        scores = np.asarray(self.model(list(crops)), float)
+        scores = np.asarray(self.model(list(map(on_host, crops))), float)
         if (
             scores.shape != (len(crops), len(self.columns))
             or not ((scores >= 0) & (scores <= 1)).all()

@@ -32,7 +32,7 @@ class Step:
         view = progress.view
         seen = (
             view.stamp_s,
-            view.stance.T_world_optical,
+            view.stance.T_world_reported,
             progress.frame.rgb,
             view.box,
             view.energy,

@@ -10,7 +10,7 @@ import numpy as np
 
 from focal_ros.errors import FocalError, SceneError, SettingError
 from focal_ros.geometry.poses import axis_vector, pose, turn
-from focal_ros.settings import Settings, Triple, describe, read_yaml, refuse_unknown
+from focal_ros.settings import Settings, Triple, at_key, check_keys, pick, read_yaml, refuse_unknown
 from focal_ros.sim.settings import LayoutConfig
 from focal_ros.splats.formats import MESH_SUFFIXES, load_gaussians
 from focal_ros.splats.gaussians import Gaussians, Placed
@@ -20,6 +20,7 @@ from focal_ros.splats.surfaces import bounds
 
 FORMAT_VERSION = 1
 _MAX_ENTRIES = 10_000
+_KINDS = ("scenes", "objects")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,40 +78,43 @@ def stand(
 
 def read_world_file(path: Path) -> tuple[list[Placed], list[str], Composition]:
     """Return the parts, the label of each instance from 1 on, and the rest of the file."""
-    content = read_yaml(path)
     try:
-        if not isinstance(content, dict):
-            raise SettingError("A world file is a mapping with 'scenes' or 'objects'.")
-        rest = _checked(Composition, content, "scenes", "objects")
-        if rest.format_version > FORMAT_VERSION:
-            raise SettingError(
-                f"Format version {rest.format_version} is too new. Upgrade focal_ros."
-            )
-        parts, labels, load = [], [], functools.cache(load_gaussians)
-        upright = functools.cache(lambda file, *how: _upright(file, load(file), *how))
-        for kind in ("scenes", "objects"):
-            for entry in _entries(kind, content.get(kind) or []):
-                file = (path.parent / Path(entry.path).expanduser()).resolve()
-                label = entry.label or (file.stem if kind == "objects" else "")
-                labels += [label] if label else []
-                transforms = entry.transforms and str(
-                    path.parent / Path(entry.transforms).expanduser()
-                )
-                layout = LayoutConfig(entry.up, entry.floor, entry.scale, transforms)
-                T_world_entry = pose(turn(*np.radians(entry.rotation_deg)), entry.position)
+        return _composed(path, read_yaml(path))
+    except FocalError as error:
+        raise SceneError(str(error)) from None
+
+
+def _composed(path: Path, content: Any) -> tuple[list[Placed], list[str], Composition]:
+    if not isinstance(content, dict):
+        raise SettingError(f"{path}: A world file is a mapping with 'scenes' or 'objects'.")
+    rest = _checked(Composition, content, _KINDS, path)
+    if rest.format_version > FORMAT_VERSION:
+        raise SettingError(
+            f"{path}: Format version {rest.format_version} is too new. Upgrade focal_ros."
+        )
+    parts, labels, load = [], [], functools.cache(load_gaussians)
+    upright = functools.cache(lambda file, *how: _upright(file, load(file), *how))
+    for kind in _KINDS:
+        for index, entry in enumerate(_entries(path, kind, content.get(kind) or [])):
+            file = (path.parent / Path(entry.path).expanduser()).resolve()
+            label = entry.label or (file.stem if kind == "objects" else "")
+            labels += [label] if label else []
+            transforms = entry.transforms and str(path.parent / Path(entry.transforms).expanduser())
+            layout = LayoutConfig(entry.up, entry.floor, entry.scale, transforms)
+            T_world_entry = pose(turn(*np.radians(entry.rotation_deg)), entry.position)
+            with at_key(path, kind, index):
                 T_world_file = T_world_entry @ upright(file, layout, kind == "objects")
-                parts.append(Placed(load(file), T_world_file, len(labels) if label else 0))
-        if not parts:
-            raise SettingError("It lists nothing under 'scenes' or 'objects'.")
-        if isinstance(rest.target, str):
-            # Two spellings that look alike, as with a pasted no-break space, are one label.
-            spellings = {unicodedata.normalize("NFKC", label): label for label in labels}
+            parts.append(Placed(load(file), T_world_file, len(labels) if label else 0))
+    if not parts:
+        raise SettingError(f"{path} lists nothing under 'scenes' or 'objects'.")
+    if isinstance(rest.target, str):
+        # Two spellings that look alike, as with a pasted no-break space, are one label.
+        spellings = {unicodedata.normalize("NFKC", label): label for label in labels}
+        with at_key(path, "target"):
             refuse_unknown(
                 [target := unicodedata.normalize("NFKC", rest.target)], spellings, "target"
             )
-            rest = dataclasses.replace(rest, target=spellings[target])
-    except FocalError as error:
-        raise SceneError(f"{path}: {error}") from None
+        rest = dataclasses.replace(rest, target=spellings[target])
     return parts, labels, rest
 
 
@@ -121,24 +125,24 @@ def _upright(file: Path, gaussians: Gaussians, layout: LayoutConfig, is_object: 
     return pose(position=(-x, -y, 0)) @ T
 
 
-def _entries(kind: str, items: Any) -> list[Entry]:
-    if not isinstance(items, list) or len(items) > _MAX_ENTRIES:
-        raise SettingError(
-            f"'{kind}' must be a list of up to {_MAX_ENTRIES} items, each starting '- path:'."
-        )
+def _entries(path: Path, kind: str, items: Any) -> list[Entry]:
+    with at_key(path, kind):
+        if not isinstance(items, list) or len(items) > _MAX_ENTRIES:
+            raise SettingError(
+                f"'{kind}' must be a list of up to {_MAX_ENTRIES} items, each starting '- path:'."
+            )
     entries = []
-    for number, item in enumerate(items, 1):
-        try:
-            entries.append(_checked(Entry, item if isinstance(item, dict) else {"path": item}))
+    for index, item in enumerate(items):
+        values = item if isinstance(item, dict) else {"path": item}
+        entries.append(_checked(Entry, values, (), path, kind, index))
+        with at_key(path, kind, index):
             if not entries[-1].path:
-                raise SettingError("It needs a 'path'.")
-        except SettingError as error:
-            raise SettingError(f"Item {number} of '{kind}': {error}") from None
+                raise SettingError("The item needs a 'path'.")
     return entries
 
 
-def _checked(cls: Any, values: dict[str, Any], *others: str) -> Any:
-    refuse_unknown(values, [*(setting.name for setting in describe(cls)), *others], "key")
-    return cls(
-        **{key: value for key, value in values.items() if key not in others and value is not None}
-    )
+def _checked(cls: Any, values: dict[str, Any], others: tuple[str, ...], *place: Any) -> Any:
+    given = {key: value for key, value in values.items() if value is not None}
+    check_keys([], values, [*cls.__dataclass_fields__, *others], "key", *place)
+    check_keys([cls], given, others, "key", *place)
+    return pick(cls, given)

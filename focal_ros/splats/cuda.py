@@ -99,13 +99,24 @@ class GsplatRenderer:
         )
         for index, T in enumerate(T_world_optical):
             image, alpha = self._draw(self._colours(T), T, camera, "RGB+ED")
-            colour = image[..., :3] + (1 - alpha) * self._tensor(background)
-            rgb[index] = (255 * colour.clamp(0, 1)).round().byte().cpu().numpy()
+            rgb[index] = self._over(image, alpha, background).cpu().numpy()
             if geometry:
                 solid = alpha[..., 0] >= 0.5
                 depth[index] = image[..., 3].where(solid, torch.nan).cpu().numpy()
                 instance[index] = (self._strongest_instance(T, camera) * solid).cpu().numpy()
         return Views(rgb, depth, instance) if geometry else Views(rgb)
+
+    @torch.no_grad()
+    def picture(
+        self, T_world_optical: np.ndarray, camera: Pinhole, background: Colour
+    ) -> torch.Tensor:
+        """See `Renderer.picture`."""
+        drawn = self._draw(self._colours(T_world_optical), T_world_optical, camera, "RGB")
+        return self._over(*drawn, background)
+
+    def _over(self, image: torch.Tensor, alpha: torch.Tensor, background: Colour) -> torch.Tensor:
+        colour = image[..., :3] + (1 - alpha) * self._tensor(background)
+        return (255 * colour.clamp(0, 1)).round().byte()
 
     def _tensor(self, values: Any) -> torch.Tensor:
         return torch.tensor(np.asarray(values), dtype=torch.float32, device=self._device)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -45,6 +45,9 @@ class Renderer(Protocol):
         geometry: bool = False,
     ) -> Views:
         """Render poses (cameras, 4, 4), with depth and instances if `geometry` is set."""
+
+    def picture(self, T_world_optical: np.ndarray, camera: Pinhole, background: Colour) -> Any:
+        """Render one pose for a network: RGB `uint8` that stays on the renderer's device."""
 
 
 def make_renderer(parts: Sequence[Placed], device: Device = "auto") -> Renderer:

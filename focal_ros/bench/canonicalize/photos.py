@@ -14,7 +14,8 @@ from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.family import Family
 from focal_ros.canonical.light import Colour, Contrast
 from focal_ros.canonical.warps import Rotation
-from focal_ros.frost.classifier import FrostConfig, timm_network
+from focal_ros.frost.classifier import timm_network
+from focal_ros.frost.settings import FrostConfig
 from focal_ros.progress import track
 from focal_ros.scoring.energy import LOGIT_SCALE, softmax, view_energy
 from focal_ros.scoring.scorer import ViewScorer

@@ -12,6 +12,7 @@ from focal_ros.bench.common import (
     Table,
     add_common,
     data_path,
+    even_sample,
     interval,
     object_labels,
     object_vocabulary,
@@ -25,13 +26,13 @@ from focal_ros.progress import track
 from focal_ros.runtime.cache import file_stamps
 from focal_ros.scoring.scorer import ViewScorer
 
-_SCENES_A_SHIFT = 21
+_SCENES_A_SHIFT = 28
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     add_common(parser)
-    parser.add_argument("--objects", type=positive, help="Use only the first few.")
+    parser.add_argument("--objects", type=positive, default=28, help="An even sample of them.")
     parser.add_argument("--scenes", type=positive, default=1, help="For each object.")
     parser.add_argument(
         "--methods", nargs="+", choices=METHODS, default=list(METHODS), help="Run only these."
@@ -57,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
         scenes = [
             Scene(meshes[name], named[name], (abs(args.seed), index, number), Path(folder))
             for number in range(args.scenes)
-            for index, name in enumerate(list(meshes)[: args.objects])
+            for index, name in even_sample(list(enumerate(meshes)), args.objects)
         ]
         for scene in track(scenes, "Furnishing rooms"):
             write_scene(scene)

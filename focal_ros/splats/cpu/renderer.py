@@ -70,6 +70,12 @@ class CpuRenderer:
         list(_POOL.map(draw_strip, itertools.product(tops, range(len(rgb)))))
         return Views(rgb, depth, instance) if geometry else Views(rgb)
 
+    def picture(
+        self, T_world_optical: np.ndarray, camera: Pinhole, background: Colour
+    ) -> np.ndarray:
+        """See `Renderer.picture`."""
+        return np.asarray(self.render(T_world_optical[None], camera, background).rgb[0])
+
     def _view(self, T_world_optical: np.ndarray, camera: Pinhole, top: int, height: int) -> View:
         T_optical_file = np.linalg.inv(T_world_optical) @ self._T_world_file
         eyes = np.column_stack([np.linalg.inv(T_optical_file)[:, :3, 3], self._scales])

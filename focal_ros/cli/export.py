@@ -1,0 +1,53 @@
+"""`focal export`."""
+
+import argparse
+import importlib.util
+from pathlib import Path
+
+from focal_ros.cli.flags import add_settings, settings_from
+from focal_ros.errors import ModelError, SettingError
+from focal_ros.frost.settings import FrostConfig
+from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Describe the command line."""
+    parser.add_argument(
+        "-o", "--out", type=Path, default=Path("focal.onnx"), help="The .onnx file to write."
+    )
+    parser.add_argument(
+        "--classifier",
+        nargs="?",
+        const=FrostConfig.model,
+        metavar="NAME",
+        help=f"Export a timm model (alone: {FrostConfig.model}) instead of CLIP.",
+    )
+    parser.add_argument(
+        "--codebook",
+        nargs="?",
+        const="",
+        metavar="FILE",
+        help="Include this FROST codebook's sets (alone: the shipped one), chosen by an input.",
+    )
+    add_settings(parser, ScorerConfig, skip=["top_weight", "device", "threads", "int8"])
+
+
+def run(args: argparse.Namespace) -> None:
+    """Export in fp32, and check the file before it is kept."""
+    if args.out.suffix != ".onnx":
+        raise SettingError(f"'{args.out}' must end in .onnx.")
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
+        raise ModelError("Exporting needs ONNX. Install the extra: focal_ros[export].")
+    from focal_ros.frost.classifier import timm_network
+    from focal_ros.frost.codebook import open_codebook
+    from focal_ros.frost.export import export
+
+    config, vocabulary = settings_from(args, ScorerConfig), None
+    if args.classifier:
+        network = timm_network(args.classifier, config)
+    else:
+        scorer = ViewScorer(config)
+        network, vocabulary = scorer.encoder.network, scorer.vocabulary
+    codebook = None if args.codebook is None else open_codebook(args.codebook, network)
+    error = export(args.out, network.load(), vocabulary, codebook)
+    print(f"Wrote {args.out}. In ONNX Runtime it is within {error:.1e} of torch.")
