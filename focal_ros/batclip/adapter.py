@@ -12,7 +12,6 @@ import numpy as np
 from focal_ros.batclip.condition import STEP_FRAMES, Condition
 from focal_ros.batclip.memory import ClassMeans
 from focal_ros.batclip.settings import BatclipConfig
-from focal_ros.errors import ModelError
 from focal_ros.runtime.device import resolve_device
 from focal_ros.runtime.stored import Format
 from focal_ros.scoring.scorer import ViewScorer, Vocabulary
@@ -176,10 +175,7 @@ class Adapter:
             {},
         )
         with FORMAT.open(path) as (description, sections):
-            if description["fingerprint"] != card.fingerprint:
-                raise ModelError(
-                    f"{path} was adapted from {description['model']}, not {card.name}."
-                )
+            FORMAT.check_model(path, description, card)
             for index, name in enumerate(description["conditions"]):
                 stored = {key: np.array(each) for key, each in sections[str(index)].items()}
                 state = conditions[name] = self._fresh()

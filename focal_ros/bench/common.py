@@ -1,10 +1,11 @@
 """What the benchmarks share: arguments, data, timing and reports."""
 
 import argparse
+import collections
 import json
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,30 @@ Table = dict[str, dict[str, Any]]
 """`{method: {metric: number}}`. Accuracies and rates are fractions."""
 
 
+class Tally:
+    """Collects a value for each picture or scene, and gives the means."""
+
+    def __init__(self) -> None:
+        self.rows: dict[str, dict[str, list[float]]] = collections.defaultdict(
+            lambda: collections.defaultdict(list)
+        )
+
+    def add(self, method: str, **values: Any) -> None:
+        """Note some metrics, each as one value or as several."""
+        for metric, value in values.items():
+            self.rows[method][metric] += np.ravel(value).astype(float).tolist()
+
+    def table(self) -> Table:
+        """Return the means, and the number of samples."""
+        return {
+            method: {
+                **{metric: np.mean(values or [0]) for metric, values in row.items()},
+                "samples": max(map(len, row.values())),
+            }
+            for method, row in self.rows.items()
+        }
+
+
 def add_common(parser: argparse.ArgumentParser) -> None:
     """Add `--data` and `--json`."""
     parser.add_argument(
@@ -26,6 +51,12 @@ def add_common(parser: argparse.ArgumentParser) -> None:
         help="The data folder; by default $FOCAL_DATA.",
     )
     parser.add_argument("--json", action="store_true", help="Print JSON.")
+
+
+def add_parts(parser: argparse.ArgumentParser, parts: Iterable[str]) -> None:
+    """Add `--only`."""
+    names = list(parts)
+    parser.add_argument("--only", nargs="+", choices=names, default=names, help="Run some parts.")
 
 
 def positive(text: str) -> int:

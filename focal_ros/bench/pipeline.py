@@ -21,6 +21,7 @@ from focal_ros.scoring.scorer import ViewScorer
 
 SIZES = {"vga": (640, 480), "1080p": (1920, 1080)}
 _CAMERA_HZ = 30.0
+_SHARED = "beside_frost"
 _PARTS = ("latency", "stops", "soak")
 
 
@@ -50,27 +51,35 @@ def own_domain() -> None:
 
 
 def timed_stream(
-    camera: dict[str, Any], focal: dict[str, Any], name: str, seconds: float
+    camera: dict[str, Any], focal: dict[str, Any], name: str, seconds: float, frost: bool = False
 ) -> dict[str, float]:
-    """Run the two nodes with these parameters, and return the rate and latency of the scores."""
+    """Run the nodes with these parameters, and return the rate and latency of the scores."""
     from focal_ros.nodes.probes import time_scores
 
-    with Processes({"camera": camera, "focal": focal}, f"bench_{name}") as processes:
+    nodes = {"camera": camera, "focal": focal, **({"frost": {}} if frost else {})}
+    with Processes(nodes, f"bench_{name}") as processes:
         return time_scores(f"bench_{name}", seconds, processes.check)
 
 
 def _latency(args: argparse.Namespace) -> Table:
     (photo,), scorer, table = labelled_photos(args, "flickr", 1)[0], ViewScorer(), {}
     pixels = scorer.encoder.network.pixels([photo])
-    for name, reliability in itertools.product(SIZES, ("reliable", "best_effort")):
+    for name, reliability in [
+        *itertools.product(SIZES, ("reliable", "best_effort")),
+        ("vga", _SHARED),
+    ]:
         bare_ms = race({"bare": lambda: scorer.energy(pixels)}, 5, 10)["bare"]
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "frame.bmp")
             write_image(path, np.asarray(ImageOps.fit(Image.fromarray(photo), SIZES[name])))
             camera = {"source": str(path), "rate_hz": _CAMERA_HZ}
-            lossy = {"best_effort": reliability != "reliable"}
+            lossy = {"best_effort": reliability == "best_effort"}
             row = timed_stream(
-                {**camera, **lossy}, {}, f"{os.getpid()}_{name}_{reliability}", args.seconds
+                {**camera, **lossy},
+                {},
+                f"{os.getpid()}_{name}_{reliability}",
+                args.seconds,
+                reliability == _SHARED,
             )
         limit_ms = 2 * bare_ms + 1000 / _CAMERA_HZ
         table[f"{name}/{reliability}"] = {**row, "bare_ms": bare_ms, "limit_ms": limit_ms}

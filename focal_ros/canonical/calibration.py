@@ -1,7 +1,7 @@
 """Fits the energy's heads to good frames, without labels."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from focal_ros.canonical.warps import disc
 from focal_ros.errors import DataError
 from focal_ros.progress import track
 from focal_ros.runtime.network import Network
+from focal_ros.runtime.training import one_cycle
 
 MIN_FRAMES, MAX_FRAMES = 20, 2000
 _UNITS = {"rotation": 256, "colour": 64, "contrast": 64}
@@ -104,21 +105,20 @@ def _train(name: str, inputs: np.ndarray, repairs: np.ndarray, start: Head | Non
     dropped, damping = 0.5 * encoded, torch.where(encoded, 0.1, 5.0)
     pace = torch.cat([torch.ones(_UNITS[name]), damping, torch.ones(1)])[:, None]
     loss_of: Callable[..., Tensor] = _turn_loss if name == "rotation" else _light_loss
-    optimiser = torch.optim.AdamW([hidden, output], weight_decay=0 if start else 0.3)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps)
-    for _ in range(steps):
-        rows = torch.randint(len(inputs), (_BATCH,), generator=generator)
-        kept = torch.rand(scaled[rows].shape, generator=generator) >= dropped
-        batch = functional.pad(scaled[rows] * kept / (1 - dropped), (0, 1), value=1)
-        predicted = torch.cat([(batch @ hidden).relu(), batch], -1) @ output
-        optimiser.zero_grad()
-        loss_of(predicted, targets[rows], generator).backward()
-        before = hidden.detach().clone(), output.detach().clone()
-        optimiser.step()
-        schedule.step()
-        with torch.no_grad():
-            hidden.copy_(before[0].lerp(hidden, pace[_UNITS[name] :].clamp(min=1)))
-            output.copy_(before[1].lerp(output, pace))
+
+    def losses() -> Iterator[Tensor]:
+        for _ in range(steps):
+            rows = torch.randint(len(inputs), (_BATCH,), generator=generator)
+            kept = torch.rand(scaled[rows].shape, generator=generator) >= dropped
+            batch = functional.pad(scaled[rows] * kept / (1 - dropped), (0, 1), value=1)
+            predicted = torch.cat([(batch @ hidden).relu(), batch], -1) @ output
+            before = hidden.detach().clone(), output.detach().clone()
+            yield loss_of(predicted, targets[rows], generator)
+            with torch.no_grad():
+                hidden.copy_(before[0].lerp(hidden, pace[_UNITS[name] :].clamp(min=1)))
+                output.copy_(before[1].lerp(output, pace))
+
+    one_cycle([hidden, output], losses(), steps, rate, decay=0 if start else 0.3)
     return dataclasses.replace(head, hidden=hidden.detach().numpy(), output=output.detach().numpy())
 
 

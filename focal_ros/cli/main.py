@@ -41,6 +41,7 @@ COMMANDS = {
     "bench trajectory": ("bench.trajectory", "Probe the pose-aware embedding against VICReg"),
     "bench pipeline": ("bench.pipeline", "Measure latency through DDS, stopping times and memory"),
     "bench replay": ("bench.replay", "Time `focal replay` against its bare models"),
+    "bench entries": ("bench.entries", "Time each command, Python entry point and service"),
     "bench transport": ("bench.transport", "Count the raw frames that cross DDS"),
 }
 

@@ -1,6 +1,7 @@
 """`focal replay`."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from focal_ros.batclip.settings import BatclipConfig
@@ -33,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
         settings_from(args, ScorerConfig),
         settings_from(args, BatclipConfig),
     )
-    jobs, failed = plan(args.bags, args.out, configs), 0
+    jobs, failed, output = plan(args.bags, args.out, configs), 0, sys.stdout
     wanted = [job for job in jobs if not (args.resume and job.finished())]
     if len(wanted) < len(jobs):
         print(f"Kept the results of {len(jobs) - len(wanted)} of {len(jobs)} bags.", flush=True)
@@ -47,6 +48,10 @@ def run(args: argparse.Namespace) -> None:
         if facts["dropped"]:
             say(facts["losses"][-1])
         page = job.out / "report.html"
-        print(f"Scored {facts['frames']} frames of {facts['topic']}. See {page}", flush=True)
+        print(
+            f"Scored {facts['frames']} frames of {facts['topic']}. See {page}",
+            file=output,
+            flush=True,
+        )
     if failed:
         raise DataError(f"{failed} of {len(jobs)} bags could not be replayed.")

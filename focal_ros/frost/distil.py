@@ -1,15 +1,23 @@
 """Trains one normalisation set so that damaged pictures give the clean ones' outputs."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from focal_ros.runtime.network import Network
-from focal_ros.runtime.norms import FromPixels, editable_copy, fold, has_statistics, norm_layers
-from focal_ros.runtime.precision import fast_dtype
+from focal_ros.runtime.norms import (
+    FromPixels,
+    editable_copy,
+    fold,
+    has_statistics,
+    norm_layers,
+    unfold,
+)
+from focal_ros.runtime.precision import lower_products, reduced_precision
+from focal_ros.runtime.training import descend
 
 Batch = tuple[np.ndarray, np.ndarray]
 """Damaged `uint8` pixels, and the network's outputs for the clean views behind them."""
@@ -67,14 +75,12 @@ class Distiller:
         source = network.load()
         self._objective = objective
         self._device = "cuda" if network.backend.startswith("CUDA") else "cpu"
-        self._bf16 = self._device == "cpu" and fast_dtype("cpu") == torch.bfloat16
         self._model = FromPixels(editable_copy(source.module), source.spec).to(self._device)
         self._layers = norm_layers(self._model)
         for layer in self._model.modules():
             if isinstance(layer, nn.Conv2d):
                 layer.to(memory_format=torch.channels_last)
-            if self._bf16 and isinstance(layer, (nn.Conv2d, nn.Linear)):
-                layer.bfloat16()
+        lower_products(self._model)
         self._own = self._state()
 
     def fit(
@@ -90,37 +96,28 @@ class Distiller:
         """
         self._restore(self._own)
         if start is not None:
-            self._unfold(start)
+            unfold(self._model, torch.tensor(start, device=self._device))
         self._move_statistics(first)
         parameters = [
             p.requires_grad_() for layer in self._layers for p in (layer.weight, layer.bias)
         ]
         optimiser = torch.optim.Adam(parameters, betas=(0.8, 0.99), fused=True)
-        for step, batch in enumerate(batches):
-            optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / 5, 1) * (1 - step / steps)
-            self._loss(batch).backward()
-            optimiser.step()
-            optimiser.zero_grad()
+
+        def losses() -> Iterator[Tensor]:
+            for step, batch in enumerate(batches):
+                optimiser.param_groups[0]["lr"] = (
+                    _RATE * min((step + 1) / 5, 1) * (1 - step / steps)
+                )
+                yield self._loss(batch)
+
+        descend(optimiser, losses())
         return fold(self._model).numpy()
 
     def _loss(self, batch: Batch) -> Tensor:
         pixels, clean = (torch.from_numpy(part).to(self._device) for part in batch)
-        with torch.autocast(self._device, torch.bfloat16, enabled=self._bf16):
+        with reduced_precision(self._device):
             outputs = self._model(pixels)[0]
         return self._objective.loss(outputs.float(), clean).mean()
-
-    @torch.no_grad()
-    def _unfold(self, norms: np.ndarray) -> None:
-        parts = torch.tensor(norms, device=self._device).split(
-            [2 * layer.weight.numel() for layer in self._layers]
-        )
-        for layer, part in zip(self._layers, parts, strict=True):
-            scale, shift = part.view(2, *layer.weight.shape)
-            if has_statistics(layer):
-                shift = shift + layer.running_mean * scale
-                scale = scale * (layer.running_var + layer.eps).sqrt()
-            layer.weight.copy_(scale)
-            layer.bias.copy_(shift)
 
     @torch.no_grad()
     def _move_statistics(self, batches: Sequence[Batch]) -> None:

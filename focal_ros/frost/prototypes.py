@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from focal_ros.frost.selector import Selector
+from focal_ros.runtime.training import one_cycle
 
 _HIDDEN, _EMBEDDED = 256, 24
 _STEPS, _BATCH = 4000, 256
@@ -31,20 +32,18 @@ def fit_selector(features: np.ndarray, label: np.ndarray, held_out: np.ndarray) 
     weight, bias = parameter(_HIDDEN, x.shape[1], scale=0.05), parameter(_HIDDEN, scale=0)
     projection = parameter(_EMBEDDED, _HIDDEN, scale=0.05)
     prototypes = parameter(classes, _EMBEDDED, scale=0.5)
-    optimiser = torch.optim.AdamW([weight, bias, projection, prototypes], weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, _STEPS)
-    for _ in range(_STEPS):
+
+    def loss() -> torch.Tensor:
         rows = torch.randint(len(x), (_BATCH,), generator=generator)
         noisy = x[rows] + 0.1 * torch.randn((_BATCH, x.shape[1]), generator=generator)
         kept = torch.rand((_BATCH, _HIDDEN), generator=generator) > 0.1
         embedded = ((noisy @ weight.T + bias).relu() * kept / 0.9) @ projection.T
         distance = (embedded[:, None] - prototypes).square().sum(-1)
         pull = distance.gather(1, y[rows, None]).mean()
-        optimiser.zero_grad()
-        (nn.functional.cross_entropy(-distance, y[rows]) + _PULL * pull).backward()
-        optimiser.step()
-        schedule.step()
+        return nn.functional.cross_entropy(-distance, y[rows]) + _PULL * pull
 
+    losses = (loss() for _ in range(_STEPS))
+    one_cycle([weight, bias, projection, prototypes], losses, _STEPS, 5e-3, decay=0.05)
     folded = weight / spread
     parts = (folded, bias - folded @ mean, projection, prototypes, torch.zeros(classes))
     selector = Selector(*(part.detach().numpy() for part in parts))

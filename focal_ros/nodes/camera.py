@@ -10,7 +10,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from focal_ros.errors import DataError
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.nodes.base import ERROR, OK, WARN, BaseNode, Status
-from focal_ros.nodes.ros import FRAMES, SENSOR, send
+from focal_ros.nodes.ros import FRAMES, SENSOR, send, subscribed
 from focal_ros.nodes.settings import CameraNodeConfig, ImageTopics
 from focal_ros.recordings import messages
 from focal_ros.recordings.cameras import Calibration, CameraConfig, Source
@@ -96,6 +96,6 @@ class CameraNode(BaseNode):
             )
         send(self._info, info)
         for publisher, describe in self._outputs:
-            if publisher.get_subscription_count():
+            if subscribed(publisher):
                 send(publisher, describe(header, rgb))
         self._count, self._problem = self._count + 1, ""

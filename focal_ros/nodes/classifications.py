@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from focal_ros.nodes.base import BaseNode
-from focal_ros.nodes.ros import FRAMES, message_type, send
+from focal_ros.nodes.ros import FRAMES, message_type, send, subscribed
 
 
 class Classifications:
@@ -19,7 +19,7 @@ class Classifications:
     @property
     def wanted(self) -> bool:
         """Whether anything subscribes."""
-        return bool(self._publisher and self._publisher.get_subscription_count())
+        return subscribed(self._publisher)
 
     def send(self, header: Any, labels: Sequence[str], scores: Sequence[float]) -> None:
         """Publish labels with their probabilities."""

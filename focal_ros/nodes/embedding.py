@@ -6,7 +6,7 @@ import numpy as np
 
 from focal_ros.msg import ViewEmbedding
 from focal_ros.nodes.base import BaseNode
-from focal_ros.nodes.ros import FRAMES, send
+from focal_ros.nodes.ros import FRAMES, send, subscribed
 from focal_ros.recordings import messages
 from focal_ros.trajectory.head import PoseHead
 
@@ -21,7 +21,7 @@ class Embeddings:
     @property
     def wanted(self) -> bool:
         """Whether anything subscribes."""
-        return bool(self._topic.get_subscription_count())
+        return subscribed(self._topic)
 
     def reset(self) -> None:
         """Forget the best view."""

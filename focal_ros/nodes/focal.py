@@ -24,7 +24,7 @@ from focal_ros.nodes.lenses import Lenses
 from focal_ros.nodes.pulse import watch_clock
 from focal_ros.nodes.repairing import Repairing
 from focal_ros.nodes.rig import RosRig
-from focal_ros.nodes.ros import FRAMES, send
+from focal_ros.nodes.ros import FRAMES, send, subscribed
 from focal_ros.nodes.settings import FocalNodeConfig
 from focal_ros.recordings import messages
 from focal_ros.scoring.scorer import ScorerConfig
@@ -166,11 +166,7 @@ class FocalNode(BaseNode):
     def _on_frame(self, header: Any, rgb: np.ndarray) -> None:
         outputs = (self._score, self._annotated)
         embedding = self._embeddings and self._embeddings.wanted
-        scoring = (
-            self._standard.wanted
-            or embedding
-            or any(each.get_subscription_count() for each in outputs)
-        )
+        scoring = self._standard.wanted or embedding or subscribed(*outputs)
         raw = rgb
         scoring = scoring or bool(self._adapter and not self._adapter.frozen)
         if self._repairing and (scoring or self._repairing.wanted):
@@ -185,7 +181,7 @@ class FocalNode(BaseNode):
         self._standard.send(header, labels, chances)
         if self._embeddings and scores.embeddings is not None:
             self._embeddings.send(header, energy, scores.embeddings[0])
-        if self._annotated.get_subscription_count():
+        if subscribed(self._annotated):
             lines = [
                 f"energy {energy:.4f}",
                 *(f"{p:.0%} {label}" for label, p in zip(labels, chances, strict=True)),

@@ -11,7 +11,7 @@ from focal_ros.msg import Corruption, Recognition
 from focal_ros.nodes.base import BaseNode, Status
 from focal_ros.nodes.classifications import Classifications
 from focal_ros.nodes.feed import Feed
-from focal_ros.nodes.ros import FRAMES, send
+from focal_ros.nodes.ros import FRAMES, send, subscribed
 from focal_ros.nodes.settings import FrostNodeConfig
 
 
@@ -45,7 +45,7 @@ class FrostNode(BaseNode):
         steady = self._hysteresis.update(codebook.diagnose(pixels[0]))
         self._norm_set = steady.norm_set
         send(self._corruption, {"header": header, **vars(steady)})
-        if self._recognition.get_subscription_count() or self._standard.wanted:
+        if subscribed(self._recognition) or self._standard.wanted:
             (answer,) = recognise(
                 network(pixels, codebook.sets[steady.norm_set])[0], network.card.labels
             )

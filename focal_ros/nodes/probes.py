@@ -56,8 +56,10 @@ def time_scores(namespace: str, duration_s: float, watch: Callable[[], None]) ->
 
     with Client("score_timer", namespace, watch) as client:
         client.node.create_subscription(ViewScore, "focal/score", on_score, QUEUED)
+        answers = client.collect(Recognition, "frost/recognition")
         client.until(lambda: len(seen) > 3 * _WARM_UP, 300)
         seen.clear()
+        answers.clear()
         client.spin(duration_s)
     sent_s, arrived_s = np.array(seen).T
     latency_ms = 1000 * (arrived_s - sent_s)
@@ -66,6 +68,7 @@ def time_scores(namespace: str, duration_s: float, watch: Callable[[], None]) ->
         "hz": (len(seen) - 1) / np.ptp(arrived_s),
         "ms": float(np.median(latency_ms)),
         "ms_p99": float(np.quantile(latency_ms, 0.99)),
+        "frost_hz": len(answers) / duration_s,
         "backlog_ms": float(late - early),
     }
 

@@ -10,7 +10,7 @@ from focal_ros.canonical.stream import Stream
 from focal_ros.msg import Canonical
 from focal_ros.nodes.base import BaseNode
 from focal_ros.nodes.lenses import Lenses
-from focal_ros.nodes.ros import FRAMES, send
+from focal_ros.nodes.ros import FRAMES, send, subscribed
 from focal_ros.recordings import messages
 
 
@@ -27,9 +27,7 @@ class Repairing:
     @property
     def wanted(self) -> bool:
         """Whether anything subscribes."""
-        return any(
-            each.get_subscription_count() for each in (self._image, self._info, self._transform)
-        )
+        return subscribed(self._image, self._info, self._transform)
 
     def reset(self) -> None:
         """Forget the last answer."""
@@ -44,9 +42,9 @@ class Repairing:
             self._transform,
             {"header": header, "to_original": repaired.to_original[:2].ravel(), **fields},
         )
-        if self._info.get_subscription_count() and (lens := self._lenses.colour(*rgb.shape[1::-1])):
+        if subscribed(self._info) and (lens := self._lenses.colour(*rgb.shape[1::-1])):
             camera, rotation = repaired.camera(lens)
             send(self._info, {**messages.camera_info(header, camera), "r": rotation.ravel()})
-        if self._image.get_subscription_count():
+        if subscribed(self._image):
             send(self._image, messages.image(header, repaired.image))
         return repaired.image

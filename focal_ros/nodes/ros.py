@@ -57,6 +57,11 @@ def send(publisher: Any, fields: Fields) -> None:
     publisher.publish(fill(publisher.msg_type(), fields))
 
 
+def subscribed(*publishers: Any) -> bool:
+    """Tell whether anything listens to any of them; an output is computed only then."""
+    return any(each and each.get_subscription_count() for each in publishers)
+
+
 def listen_to_tf(node: Any, on_update: Any = lambda: None) -> TransformTree:
     """Return a tree that follows TF."""
     tree, topic = TransformTree(_TF_HISTORY_S), node.config(FramesConfig).tf_topic
@@ -74,9 +79,7 @@ def listen_to_tf(node: Any, on_update: Any = lambda: None) -> TransformTree:
 
 def stance_at(tree: TransformTree, frames: Any, camera_frame: str, stamp_s: float | None) -> Stance:
     """Look up the base and the camera in the world frame, at a stamp or from the newest values."""
-    return Stance(
-        *(
-            tree.lookup(frames.world_frame, frame, stamp_s)
-            for frame in (frames.base_frame, camera_frame)
-        )
+    base, optical = (
+        tree.lookup(frames.world_frame, each, stamp_s) for each in (frames.base_frame, camera_frame)
     )
+    return Stance(base, optical)

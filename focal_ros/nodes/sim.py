@@ -12,7 +12,7 @@ from focal_ros.errors import DataError
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.nodes.base import OK, WARN, BaseNode, Status
 from focal_ros.nodes.environment import SIM_NAMESPACE
-from focal_ros.nodes.ros import FRAMES, LATCHED, QUEUED, message_type, send
+from focal_ros.nodes.ros import FRAMES, LATCHED, QUEUED, message_type, send, subscribed
 from focal_ros.nodes.settings import SimNodeConfig
 from focal_ros.recordings.recorder import Recorder
 from focal_ros.sim import topics
@@ -156,5 +156,5 @@ class SimNode(BaseNode):
             messages = self._topics.record(self._recorder, self.get_namespace(), messages)
         for topic, fields in messages:
             publisher = self._outputs.get(topic)
-            if publisher and (topic in topics.LATCHED or publisher.get_subscription_count()):
+            if publisher and (topic in topics.LATCHED or subscribed(publisher)):
                 send(publisher, fields)

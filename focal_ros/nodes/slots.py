@@ -15,7 +15,7 @@ from focal_ros.nodes.base import OK, WARN, BaseNode, Status
 from focal_ros.nodes.depths import Depths
 from focal_ros.nodes.feed import Feed
 from focal_ros.nodes.lenses import Lenses
-from focal_ros.nodes.ros import FRAMES, SENSOR, listen_to_tf, send
+from focal_ros.nodes.ros import FRAMES, SENSOR, listen_to_tf, send, subscribed
 from focal_ros.nodes.settings import RateConfig, SlotsNodeConfig
 from focal_ros.recordings import messages
 from focal_ros.recordings.clouds import read_cloud
@@ -65,7 +65,7 @@ class SlotsNode(BaseNode):
 
     @property
     def _wanted(self) -> bool:
-        return any(p.get_subscription_count() for p in (self._masks, self._things, self._overlay))
+        return subscribed(self._masks, self._things, self._overlay)
 
     def _on_frame(self, header: Any, rgb: np.ndarray) -> None:
         if not self._wanted:
@@ -135,5 +135,5 @@ class SlotsNode(BaseNode):
         send(self._things, messages.things(header, things))
 
     def _show(self, header: Any, rgb: np.ndarray, labels: np.ndarray, things: list[Thing]) -> None:
-        if self._overlay.get_subscription_count():
+        if subscribed(self._overlay):
             send(self._overlay, messages.image(header, overlay(rgb, labels, things)))

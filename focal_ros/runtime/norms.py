@@ -55,6 +55,21 @@ def fold(model: nn.Module) -> Tensor:
     return torch.cat(parts)
 
 
+@torch.no_grad()
+def unfold(model: nn.Module, norms: Tensor) -> None:
+    """Give an `editable_copy` a normalisation set. Its running statistics stay as they are."""
+    layers = norm_layers(model)
+    for layer, part in zip(
+        layers, norms.split([2 * each.weight.numel() for each in layers]), strict=True
+    ):
+        scale, shift = part.view(2, *layer.weight.shape)
+        if has_statistics(layer):
+            shift = shift + layer.running_mean * scale
+            scale = scale * (layer.running_var + layer.eps).sqrt()
+        layer.weight.copy_(scale)
+        layer.bias.copy_(shift)
+
+
 def fingerprint(model: nn.Module) -> str:
     """Hash the weights, so that a fitted file can tell its own model from any other."""
     hasher = hashlib.sha256()

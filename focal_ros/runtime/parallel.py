@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -27,7 +28,10 @@ class ClusterConfig(Settings):
 def spread(
     function: Callable[[T], R], items: Sequence[T], ray_address: str = "", gpu: bool = False
 ) -> Iterator[tuple[int, R]]:
-    """Yield each item's index and result, as they finish. A job gets one core."""
+    """Yield each item's index and result, as they finish. A job gets one core.
+
+    On Ray, whatever is printed meanwhile goes to standard error.
+    """
     if not items:
         return
     if ray_address:
@@ -75,9 +79,10 @@ def _connected(address: str) -> Iterator[Any]:
         raise SettingError("ray_address needs Ray. Install the extra: focal_ros[ray].") from None
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, RuntimeError, ValueError) as error:
-        raise SettingError(f"No Ray cluster answers at {address}: {error!s:.200}") from None
+    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise SettingError(f"Cannot join a Ray cluster at {address}: {error!s:.300}") from None
     try:
-        yield ray
+        with contextlib.redirect_stdout(sys.stderr):  # Ray prints its warnings.
+            yield ray
     finally:
         ray.shutdown()

@@ -2,6 +2,9 @@
 
 import torch
 
+PRODUCTS = (torch.nn.Linear, torch.nn.Conv2d, torch.nn.MultiheadAttention)
+"""The layers whose weights can be kept in 16 bits."""
+
 
 def fast_dtype(device: torch.device | str) -> torch.dtype:
     """Return bfloat16 where the device computes in it, and otherwise float32."""
@@ -20,6 +23,6 @@ def reduced_precision(device: torch.device | str) -> torch.autocast:
 
 def lower_products(model: torch.nn.Module) -> None:
     """Store a frozen model's matrices in `fast_dtype`, to spare autocast that on each call."""
-    for name, parameter in model.named_parameters():
-        if parameter.ndim > 1 and "embedding" not in name:
-            parameter.data = parameter.data.to(fast_dtype(parameter.device))
+    for layer in model.modules():
+        if isinstance(layer, PRODUCTS):
+            layer.to(fast_dtype(next(layer.parameters()).device))

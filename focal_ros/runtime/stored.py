@@ -59,14 +59,17 @@ class Format:
         """Build from the file at `path`, or else from the one in `shipped` that fits a network."""
         for file in [Path(path).expanduser()] if path else sorted(shipped.glob("*.safetensors")):
             with self.open(file) as (description, sections):
-                if description["fingerprint"] == card.fingerprint:
+                if path or description["fingerprint"] == card.fingerprint:
+                    self.check_model(file, description, card)
                     return build(description, sections)
-                if path:
-                    raise ModelError(
-                        f"{path} was fitted for {description['model']}, not {card.name}. "
-                        + self.remedy
-                    )
         return None
+
+    def check_model(self, path: Path, description: Mapping[str, Any], card: Card) -> None:
+        """Refuse a file that was made for other weights."""
+        if description["fingerprint"] != card.fingerprint:
+            raise ModelError(
+                f"{path} was fitted for {description['model']}, not {card.name}. {self.remedy}"
+            )
 
     @contextlib.contextmanager
     def open(self, path: Path) -> Iterator[tuple[dict[str, Any], Sections]]:

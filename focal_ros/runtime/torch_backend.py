@@ -13,6 +13,7 @@ from focal_ros.progress import say
 from focal_ros.runtime.network import Card, Run, Source
 from focal_ros.runtime.norms import Swappable, describe
 from focal_ros.runtime.pixels import Images, InputSpec, as_rgb, check_batch, on_host, to_pixels
+from focal_ros.runtime.precision import PRODUCTS
 
 Forward = Callable[[Tensor, Tensor], tuple[Tensor, ...]]
 _CAPTURING = threading.Lock()
@@ -22,7 +23,7 @@ def open_torch(source: Source, device: str) -> tuple[Card, np.ndarray, Run]:
     """Run `source` with fp16 products; normalisation stays in fp32, where it cannot overflow."""
     model = Swappable(source.module, source.spec).to(device)
     for layer in model.modules():
-        if isinstance(layer, (torch.nn.Linear, torch.nn.Conv2d, torch.nn.MultiheadAttention)):
+        if isinstance(layer, PRODUCTS):
             layer.half()
 
     def eager(pixels: Tensor, norms: Tensor) -> tuple[Tensor, ...]:

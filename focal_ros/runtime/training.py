@@ -1,8 +1,8 @@
-"""A training loop that shows its progress, and goes on from where it was interrupted."""
+"""The one training loop, and the schedules that drive it."""
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import safetensors.torch
@@ -15,6 +15,40 @@ from focal_ros.runtime.cache import cache_dir, digest
 _SAVE_EVERY_S = 20.0
 
 
+def descend(
+    optimiser: torch.optim.Optimizer, losses: Iterable[torch.Tensor], most_norm: float = math.inf
+) -> None:
+    """Take a step on each loss, unless its gradient is not finite.
+
+    What a generator of losses does after a `yield` happens after that step.
+    """
+    parameters = [each for group in optimiser.param_groups for each in group["params"]]
+    for loss in losses:
+        optimiser.zero_grad()
+        loss.backward()
+        if torch.nn.utils.clip_grad_norm_(parameters, most_norm).isfinite():
+            optimiser.step()
+
+
+def one_cycle(
+    parameters: Sequence[torch.Tensor],
+    losses: Iterable[torch.Tensor],
+    steps: int,
+    rate: float,
+    decay: float,
+) -> None:
+    """Fit a small model in seconds, by AdamW on the one-cycle schedule."""
+    optimiser = torch.optim.AdamW(parameters, weight_decay=decay, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps)
+
+    def scheduled() -> Iterator[torch.Tensor]:
+        for loss in losses:
+            yield loss
+            schedule.step()
+
+    descend(optimiser, scheduled())
+
+
 def train(
     model: torch.nn.Module,
     loss_of: Callable[[np.random.Generator], torch.Tensor],
@@ -23,7 +57,7 @@ def train(
     key: tuple[object, ...],
     decay: float = 0.05,
 ) -> None:
-    """Run AdamW with a warm-up and a cosine decay.
+    """Run AdamW with a warm-up and a cosine decay; show progress, and resume if interrupted.
 
     Args:
         model: Trained in place, and left in eval mode.
@@ -46,22 +80,26 @@ def train(
     if path.exists():
         start = _restore(safetensors.torch.load_file(path), model, optimiser)
         say(f"Going on from step {start} of {steps}.")
-    saved_s = time.monotonic()
+
+    def losses() -> Iterator[torch.Tensor]:
+        saved_s = time.monotonic()
+        for step in track(range(start, steps), f"Training {key[0]}"):
+            for group in optimiser.param_groups:
+                group["lr"] = (
+                    rate
+                    * min(25 * (step + 1) / steps, 1)
+                    * (1 + math.cos(math.pi * step / steps))
+                    / 2
+                )
+            torch.manual_seed(step)
+            yield loss_of(np.random.default_rng(step))
+            if time.monotonic() > saved_s + _SAVE_EVERY_S:
+                with atomic(path) as draft:
+                    safetensors.torch.save_file(_state(step + 1, model, optimiser), draft)
+                saved_s = time.monotonic()
+
     model.train()
-    for step in track(range(start, steps), f"Training {key[0]}"):
-        for group in optimiser.param_groups:
-            group["lr"] = (
-                rate * min(25 * (step + 1) / steps, 1) * (1 + math.cos(math.pi * step / steps)) / 2
-            )
-        torch.manual_seed(step)
-        optimiser.zero_grad()
-        loss_of(np.random.default_rng(step)).backward()
-        if torch.nn.utils.clip_grad_norm_(parameters, 1.0).isfinite():
-            optimiser.step()
-        if time.monotonic() > saved_s + _SAVE_EVERY_S:
-            with atomic(path) as draft:
-                safetensors.torch.save_file(_state(step + 1, model, optimiser), draft)
-            saved_s = time.monotonic()
+    descend(optimiser, losses(), most_norm=1.0)
     model.eval()
     path.unlink(missing_ok=True)
 

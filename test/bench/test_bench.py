@@ -113,3 +113,10 @@ def test_trajectory(bench, tmp_path):
             method
         ].keys()
     assert table["trajectory"]["relative_pose"] > 2 / 24
+
+
+@pytest.mark.skipif(bool(ros_problem()), reason="needs ROS")
+def test_system(bench):
+    table = bench("system", "--objects", 1, "--own-labels", "--methods", "full", "fixed")
+    assert table["full"]["aborted"] == table["full"]["collided"] == table["fixed"]["travel_m"] == 0
+    assert {"accuracy", "accuracy_ci95", "seconds", "over_fixed"} < table["full"].keys()

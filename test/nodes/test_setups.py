@@ -32,10 +32,11 @@ def test_a_users_file_goes_over_the_shipped_one(tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("focal:\n  ros__parameters:\n    max_move: 3", "Did you mean 'max_moves'"),
-        ("focal:\n  ros_parameters:\n    max_moves: 3", "Did you mean 'ros__parameters'"),
+        ("focal:\n  ros__parameters:\n    max_move: 3", "line 3: .*Did you mean 'max_moves'"),
+        ("focal:\n  ros_parameters:\n    max_moves: 3", "line 2: .*Did you mean 'ros__parameters'"),
         ("planer:\n  ros__parameters: {}", "Did you mean 'planner'"),
-        ("focal:\n  ros__parameters:\n    max_moves: many", "'max_moves' cannot be"),
+        ("focal:\n  ros__parameters:\n    max_moves: many", "line 3: 'max_moves' cannot be"),
+        ("\n/**:\n  ros__parameters:\n    corruption: fogg", "line 4: .*Did you mean 'fog'"),
     ],
 )
 def test_mistakes_in_a_file_are_named(tmp_path, text, words):

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -127,3 +128,14 @@ def test_the_command(focal, data, tmp_path):
     line = json.loads((tmp_path / "frames.jsonl").read_text().splitlines()[0])
     assert status == 0 and "report.html" in out
     assert (line["topic"], line["label"], line["corruption"]) == ("/dvs1/image_raw", "hangar", None)
+
+
+def test_many_bags_go_on_past_a_broken_one_and_resume(focal, drive, tmp_path):
+    (broken := tmp_path / "broken.mcap").write_bytes(b"not a bag")
+    shutil.copy(drive, good := tmp_path / "good.mcap")
+    words = ("replay", broken, good, "--out", tmp_path / "out", "--max-rate-hz", 1, "--resume")
+    status, out, err = focal(*words)
+    assert status == 1 and "Scored 4 frames" in out and "1 of 2 bags could not" in err
+    assert (tmp_path / "out/good.mcap/report.html").exists()
+    assert "Scored" not in focal(*words)[1] and "Scored" in focal(*words, "--no-frost")[1]
+    assert "would change the bags" in focal("replay", broken, good, "--out", tmp_path)[2]

@@ -17,7 +17,7 @@ from focal_ros.runtime.device import RuntimeConfig, cuda_problem, resolve_device
 from focal_ros.runtime.network import Network, Source
 from focal_ros.runtime.norms import FromPixels, editable_copy, fingerprint, fold, norm_layers
 from focal_ros.runtime.pixels import InputSpec, to_pixels
-from focal_ros.runtime.torch_backend import open_torch
+from focal_ros.runtime.torch_backend import device_pixels, open_torch
 
 SPEC = InputSpec(32, 32)
 PIXELS = np.random.default_rng(0).integers(256, size=(3, 32, 32, 3), dtype=np.uint8)
@@ -72,7 +72,9 @@ def test_a_swapped_set_acts_like_a_model_with_those_values(norm):
 def test_the_fp16_path_matches_torch(device, norm):
     model = tiny(NORMS[norm])
     other, (_, _, run) = disturbed(model), open_torch(Source(model, "tiny", SPEC), device)
-    np.testing.assert_allclose(run(PIXELS, fold(other).numpy())[0], in_torch(other), atol=0.02)
+    for count, each in ((3, other), (1, other), (3, editable_copy(model))):  # Graphs are replayed.
+        found = run(PIXELS[:count], fold(each).numpy())[0]
+        np.testing.assert_allclose(found, in_torch(each)[:count], atol=0.02)
 
 
 def test_threads_never_mix_their_sets():
@@ -129,6 +131,20 @@ import socket, sys, numpy
 socket.socket.connect = socket.getaddrinfo = None
 from focal_ros import ViewScorer
 assert ViewScorer().energy(numpy.zeros((1, 48, 64, 3), 'uint8')).shape == (1,)
-assert 'torch' not in sys.modules and sys.modules['openvino_telemetry'] is None
+assert 'torch' not in sys.modules
+import focal_ros.runtime.openvino_backend
+assert sys.modules['openvino_telemetry'] is None
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@given(st.integers(40, 700), st.integers(40, 700), st.sampled_from(["crop", "squash", "pad"]))
+def test_resizing_in_torch_matches_the_host(height, width, fit):
+    coarse = np.random.default_rng(0).integers(256, size=(9, 9, 3), dtype=np.uint8)
+    frame = np.asarray(Image.fromarray(coarse).resize((width, height), Image.Resampling.BICUBIC))
+    spec, frames = (
+        InputSpec(fit=fit, crop_fraction=0.9),
+        [frame, torch.tensor(frame), frame[..., 0]],
+    )
+    difference = device_pixels(frames, spec, "cpu").numpy().astype(int) - to_pixels(frames, spec)
+    assert abs(difference).mean() < 0.5

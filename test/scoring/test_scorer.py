@@ -91,3 +91,28 @@ def test_openai_weights_always_get_quick_gelu():
 def test_mistakes_name_the_fix(settings, error, words):
     with pytest.raises(error, match=words):
         ViewScorer(**settings)
+
+
+def test_a_prompt_file_as_people_save_it(tmp_path, scorer):
+    text = "# kitchen\r\n\r\n mug \r\ncre\u0300me\u00a0pot\r\ncrème pot\rbanana"
+    (file := tmp_path / "names.txt").write_bytes(text.encode("utf-8-sig"))
+    own = ViewScorer(prompts_file=file)
+    assert own.labels == ("mug", "crème pot", "banana")
+    own.set_prompts(["bowl"])
+    own.set_prompts([])
+    assert len(own.labels) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("mug\ncafé".encode("cp1252"), "line 2, is not UTF-8"),
+        ("mug".encode("utf-16"), "not UTF-8"),
+        ("mug".encode("utf-16-le"), "not UTF-8"),
+        (b"\n# nothing\n", "holds no names"),
+    ],
+)
+def test_an_unusable_prompt_file_is_named(tmp_path, content, words):
+    (file := tmp_path / "names.txt").write_bytes(content)
+    with pytest.raises(SettingError, match=words):
+        ViewScorer(prompts_file=file)

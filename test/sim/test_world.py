@@ -58,7 +58,7 @@ def test_a_world_file_places_scales_and_labels(folder):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("position", "postion", "Item 1 of 'objects'.*Did you mean 'position'"),
+        ("position", "postion", "line 5: .*Did you mean 'position'"),
         ("objects:", "object:", "Did you mean 'objects'"),
         ("scale: 2", "scale: 2,5", "'scale' cannot be"),
         ("[2, 1, 0]", "[2, 1]", "'position' cannot be"),

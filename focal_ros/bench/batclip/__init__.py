@@ -6,7 +6,7 @@ from focal_ros.bench.batclip import speed
 from focal_ros.bench.batclip.accuracy import Runs
 from focal_ros.bench.batclip.methods import METHODS
 from focal_ros.bench.cells import add_resume
-from focal_ros.bench.common import Table, add_common, positive, report
+from focal_ros.bench.common import Table, add_common, add_parts, positive, report
 from focal_ros.sim.corruptions import CORRUPTIONS
 
 PARTS = ("batched", "correlated", "clean", "one_scene", "lighting", "steps", "time", "latency")
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--set", choices=("cifar10", "cifar100", "flickr"), default="cifar10")
     parser.add_argument("--images", type=positive, default=1280, help="For each corruption.")
     parser.add_argument("--all", action="store_true", help="Take 15 corruptions, not three.")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="Run some parts.")
+    add_parts(parser, PARTS)
     parser.add_argument(
         "--methods",
         nargs="+",

@@ -3,7 +3,7 @@
 import argparse
 
 from focal_ros.bench.canonicalize import beyond, photos, speed
-from focal_ros.bench.common import Table, add_common, positive, report
+from focal_ros.bench.common import Table, add_common, add_parts, positive, report
 
 PARTS = {
     "rotation": photos.rotation,
@@ -23,9 +23,7 @@ PARTS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     add_common(parser)
-    parser.add_argument(
-        "--only", nargs="+", choices=PARTS, default=list(PARTS), help="Run some parts."
-    )
+    add_parts(parser, PARTS)
     parser.add_argument(
         "--photos", type=positive, default=320, help="For rotation; the other parts scale with it."
     )

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from focal_ros.bench.canonicalize.photos import EIGHT, Kit, Tally, turned
-from focal_ros.bench.common import Table, data_path, object_labels, object_vocabulary
+from focal_ros.bench.canonicalize.photos import EIGHT, Kit, turned
+from focal_ros.bench.common import Table, Tally, data_path, object_labels, object_vocabulary
 from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.repaired import Repaired
 from focal_ros.canonical.viewpoint import Viewpoint

@@ -1,7 +1,6 @@
 """Rotation, colour and contrast on photos, by the paper's protocol."""
 
 import argparse
-import collections
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from focal_ros.bench.common import Table, labelled_photos
+from focal_ros.bench.common import Table, Tally, labelled_photos
 from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.family import Family
 from focal_ros.canonical.light import Colour, Contrast
@@ -56,33 +55,10 @@ class Kit:
         return timm_network(FrostConfig.model, FrostConfig())
 
 
-class Tally:
-    """Collects a value per picture, and gives the means."""
-
-    def __init__(self) -> None:
-        self._rows: dict[str, dict[str, list[float]]] = collections.defaultdict(
-            lambda: collections.defaultdict(list)
-        )
-
-    def add(self, method: str, **values: Any) -> None:
-        """Note some metrics of one picture."""
-        for metric, value in values.items():
-            self._rows[method][metric].append(float(value))
-
-    def add_answers(self, method: str, chances: np.ndarray, label: int) -> None:
-        """Note whether CLIP and ResNet-50 are right."""
-        clip, resnet = chances.argmax(1) == label
-        self.add(method, accuracy=clip, resnet50_accuracy=resnet)
-
-    def table(self) -> Table:
-        """Return the means, and the number of pictures."""
-        return {
-            method: {
-                **{k: np.mean(v) for k, v in row.items()},
-                "pictures": max(map(len, row.values())),
-            }
-            for method, row in self._rows.items()
-        }
+def answers(chances: np.ndarray, label: int) -> dict[str, bool]:
+    """Tell whether CLIP and ResNet-50 are right."""
+    clip, resnet = chances.argmax(1) == label
+    return {"accuracy": clip, "resnet50_accuracy": resnet}
 
 
 def turned(rgb: np.ndarray, degrees: float) -> np.ndarray:
@@ -105,10 +81,10 @@ def rotation(kit: Kit) -> Table:
             "ours": round(repaired.values["rotation_deg"] / 45),
             "true_inverse": right,
         }
-        tally.add_answers("upright", chances[8], label)
-        tally.add_answers("averaged", chances[:8].mean(0), label)
+        tally.add("upright", **answers(chances[8], label))
+        tally.add("averaged", **answers(chances[:8].mean(0), label))
         for method, which in chosen.items():
-            tally.add_answers(method, chances[which], label)
+            tally.add(method, **answers(chances[which], label))
             tally.add(method, right_angle=which == right)
         tally.add("ours", evaluations=repaired.evaluations)
         if index % 5 == 0:
@@ -147,8 +123,8 @@ def untouched(kit: Kit) -> Table:
     for photo, label in track(kit.photos(3.125), "Untouched photos"):
         repaired = ours(photo)
         chances = kit.chances([photo, repaired.image] if repaired.changed else [photo])
-        tally.add_answers("no_repair", chances[0], label)
-        tally.add_answers("ours", chances[-1], label)
+        tally.add("no_repair", **answers(chances[0], label))
+        tally.add("ours", **answers(chances[-1], label))
         tally.add(
             "ours",
             changed=repaired.changed,
@@ -188,8 +164,8 @@ def _light(kit: Kit, name: str, family: Family, steps: int) -> Table:
             [*images.values(), *(family.apply(given, v) for v in family.grid(steps))]
         )
         for method, row in zip(images, chances, strict=False):
-            tally.add_answers(method, row, label)
-        tally.add_answers("averaged", chances[len(images) :].mean(0), label)
+            tally.add(method, **answers(row, label))
+        tally.add("averaged", **answers(chances[len(images) :].mean(0), label))
     return tally.table()
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from focal_ros.bench.canonicalize.photos import ALL, EIGHT, Kit, Tally, spoilt, turned
-from focal_ros.bench.common import Table
+from focal_ros.bench.canonicalize.photos import ALL, EIGHT, Kit, spoilt, turned
+from focal_ros.bench.common import Table, Tally
 from focal_ros.canonical.light import Colour, Contrast
 from focal_ros.canonical.stream import Stream
 from focal_ros.progress import track

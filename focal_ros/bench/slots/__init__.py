@@ -2,7 +2,7 @@
 
 import argparse
 
-from focal_ros.bench.common import Table, add_common, positive, report
+from focal_ros.bench.common import Table, add_common, add_parts, positive, report
 from focal_ros.bench.slots import parts
 from focal_ros.bench.slots.scenes import Scenes
 from focal_ros.slots.settings import SCENES, STEPS
@@ -19,9 +19,7 @@ PARTS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     add_common(parser)
-    parser.add_argument(
-        "--only", nargs="+", choices=PARTS, default=list(PARTS), help="Run some parts."
-    )
+    add_parts(parser, PARTS)
     parser.add_argument(
         "--scenes", type=positive, default=60, help="To test on. The slow parts take a third."
     )

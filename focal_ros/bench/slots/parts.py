@@ -1,6 +1,5 @@
 """The parts of the benchmark."""
 
-import collections
 import copy
 import dataclasses
 import functools
@@ -13,7 +12,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 from scipy.optimize import linear_sum_assignment
 
-from focal_ros.bench.common import Table, interval, object_vocabulary
+from focal_ros.bench.common import Table, Tally, interval, object_vocabulary
 from focal_ros.bench.search.open_air import Jumps
 from focal_ros.bench.slots.scenes import Scenes, fg_ari, points_of, split
 from focal_ros.geometry.camera import Pinhole
@@ -34,7 +33,6 @@ _CLUSTERS, _GAP_M = 18, 0.008
 """The rivals' best settings on the development scenes."""
 
 _FOUND_M = 0.06
-_Rows = dict[str, dict[str, list[float]]]
 
 
 def accuracy(scenes: Scenes) -> Table:
@@ -50,7 +48,7 @@ def familiar(scenes: Scenes) -> Table:
 def against_the_paper(scenes: Scenes) -> Table:
     """Time a whole scene, from pixels or points to labels. The two ways take turns."""
     methods = {"ours": _segmenter("slots"), "all_weights": _segmenter("weights", 150)}
-    rows = _rows()
+    tally = Tally()
     for index in track(range(-(-scenes.args.scenes // 3)), "150 steps"):
         for form in FORMS:
             direct = split(_segmenter("off"), form, frames := scenes.views(index))[0]
@@ -58,9 +56,9 @@ def against_the_paper(scenes: Scenes) -> Table:
                 if not index:  # torch sets some things up on its first step.
                     split(_segmenter(segmenter.config.adapt, 1), form, frames)
                 started_s, score = time.perf_counter(), split(segmenter, form, frames)[0]
-                rows[f"time/{form}/{name}"]["ms"].append(1000 * (time.perf_counter() - started_s))
-                rows[f"time/{form}/{name}"]["gain"].append(score - direct)
-    return _means(rows)
+                tally.add(f"time/{form}/{name}", ms=1000 * (time.perf_counter() - started_s))
+                tally.add(f"time/{form}/{name}", gain=score - direct)
+    return tally.table()
 
 
 def ablation(scenes: Scenes) -> Table:
@@ -68,20 +66,20 @@ def ablation(scenes: Scenes) -> Table:
     from focal_ros.slots.training import train_slots
 
     count, steps = scenes.args.training
-    model, rows = train_slots("image", count, steps, RuntimeConfig(), masks=False), _rows()
+    model, tally = train_slots("image", count, steps, RuntimeConfig(), masks=False), Tally()
     for method, adapt in (("direct", "off"), ("adapted", "slots")):
         segmenter = copy.copy(_segmenter(adapt))
         segmenter.models = {"image": (model.requires_grad_(False), "")}
         scores = [split(segmenter, "image", scenes.views(i))[0] for i in range(scenes.args.scenes)]
-        rows[f"no_masks/{method}"]["fg_ari"] = scores
-    return _means(rows)
+        tally.add(f"no_masks/{method}", fg_ari=scores)
+    return tally.table()
 
 
 def inventory(scenes: Scenes) -> Table:
     """A camera jumps between twelve VGA views. A thing must be placed within `_FOUND_M`."""
     scorer = ViewScorer()
     scorer.set_prompts(object_vocabulary(scenes.named, scorer.labels))
-    config, rows, camera = SearchConfig(), _rows(), Pinhole.with_fov(640, 480, 65)
+    config, tally, camera = SearchConfig(), Tally(), Pinhole.with_fov(640, 480, 65)
     for index in track(range(-(-scenes.args.scenes // 3)), "Inventories"):
         scene, labels = scenes.crowded(index)
         eyes = 0.9 * directions(np.radians(np.arange(0, 360, 30)), -np.radians([25, 45] * 6))
@@ -100,35 +98,37 @@ def inventory(scenes: Scenes) -> Table:
             pairs = [
                 pair for pair in zip(*linear_sum_assignment(far), strict=True) if not far[pair]
             ]
-            row = rows[f"inventory/{method}"]
-            row["precision"] += [1.0] * len(pairs) + [0.0] * (len(found) - len(pairs))
-            row["recall"] += [1.0] * len(pairs) + [0.0] * (len(labels) - len(pairs))
-            row["accuracy"] += [result.things[ours].label == labels[true] for ours, true in pairs]
-            row["moves"].append(result.moves)
-    return _means(rows)
+            tally.add(
+                f"inventory/{method}",
+                precision=np.arange(len(found)) < len(pairs),
+                recall=np.arange(len(labels)) < len(pairs),
+                accuracy=[result.things[ours].label == labels[true] for ours, true in pairs],
+                moves=result.moves,
+            )
+    return tally.table()
 
 
 def _compare(scenes: Scenes, familiar: bool) -> Table:
-    rows = _rows()
+    tally = Tally()
     for index in track(range(scenes.args.scenes), "Familiar scenes" if familiar else "Scenes"):
         frames = scenes.views(index, familiar)
         for form in FORMS:
-            rows[f"{form}/clustering"]["fg_ari"].append(_cluster(form, frames))
+            tally.add(f"{form}/clustering", fg_ari=_cluster(form, frames))
             for method, adapt in (("direct", "off"), ("adapted", "slots")):
                 score, found = split(_segmenter(adapt), form, frames)
-                rows[f"{form}/{method}"]["fg_ari"].append(score)
+                tally.add(f"{form}/{method}", fg_ari=score)
                 if form == "multiview":
                     picture = found.render(frames[-1].stance.T_world_optical, frames[-1].camera)
-                    rows[f"{form}/{method}"]["new_view_psnr_db"].append(
-                        _psnr_db(picture, frames[-1].rgb)
+                    tally.add(
+                        f"{form}/{method}", new_view_psnr_db=_psnr_db(picture, frames[-1].rgb)
                     )
         flat = np.mean([each.rgb for each in frames[:VIEWS]], (0, 1, 2))
-        rows["multiview/mean_colour"]["new_view_psnr_db"].append(_psnr_db(flat, frames[-1].rgb))
-    table = _means(rows)
+        tally.add("multiview/mean_colour", new_view_psnr_db=_psnr_db(flat, frames[-1].rgb))
+    table = tally.table()
     for form in FORMS:
         for name, rival in (("gain", "direct"), ("lead", "clustering")):
             ahead = np.subtract(
-                rows[f"{form}/adapted"]["fg_ari"], rows[f"{form}/{rival}"]["fg_ari"]
+                tally.rows[f"{form}/adapted"]["fg_ari"], tally.rows[f"{form}/{rival}"]["fg_ari"]
             )
             table[f"{form}/adapted"].update({name: ahead.mean(), f"{name}_ci95": interval(ahead)})
     return table
@@ -167,13 +167,3 @@ def _segmenter(adapt: Any, steps: int = SlotsConfig.adapt_steps) -> Any:
 
 def _psnr_db(picture: np.ndarray, truth: np.ndarray) -> float:
     return float(10 * np.log10(255**2 / np.square(picture - truth.astype(float)).mean()))
-
-
-def _rows() -> _Rows:
-    return collections.defaultdict(lambda: collections.defaultdict(list))
-
-
-def _means(rows: _Rows) -> Table:
-    return {
-        key: {name: np.mean(each or [0]) for name, each in row.items()} for key, row in rows.items()
-    }

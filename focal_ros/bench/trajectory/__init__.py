@@ -1,14 +1,13 @@
 """`focal bench trajectory`: what the trajectory loss adds to VICReg and to the frozen backbone."""
 
 import argparse
-import collections
 import dataclasses
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from focal_ros.bench.common import Table, add_common, positive, race, report
+from focal_ros.bench.common import Table, Tally, add_common, add_parts, positive, race, report
 from focal_ros.bench.trajectory.sets import SEEN, TRAIN, ViewSet, eth80, renders
 from focal_ros.errors import ModelError
 from focal_ros.progress import track
@@ -27,7 +26,7 @@ _LOSSES: dict[str, dict[str, Any]] = {"vicreg": {"trajectory_weight": 0}, "traje
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     add_common(parser)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="Run some parts.")
+    add_parts(parser, PARTS)
     parser.add_argument("--objects", type=positive, help="Use only the first few of each category.")
     parser.add_argument("--seeds", type=positive, default=_SEEDS, help="Of each head and probe.")
     parser.add_argument(
@@ -71,7 +70,7 @@ def _heads(
     )
     middle = _lossless(views, middle.reshape(shape))
     features = {"frozen": frozen, "mid_layer": middle, "mid_layer_32x": small, "shipped": ours}
-    rows = collections.defaultdict(list)
+    tally = Tally()
     for seed in range(seeds):
         for method, settings in _LOSSES.items():
             head = train_head(
@@ -79,14 +78,11 @@ def _heads(
             )
             features[method] = head.from_compressed(small)
         for method, each in track(features.items(), "Probes", len(features)):
-            rows[method].append(evaluate(views, each.reshape(shape), seed))
-    table: Table = {
-        method: {k: np.mean([row[k] for row in each]) for k in each[0]}
-        for method, each in rows.items()
-    }
+            tally.add(method, **evaluate(views, each.reshape(shape), seed))
+    table = tally.table()
     for method in _LOSSES:
         for metric in ("semantic", "relative_pose", "relative_pose_unseen"):
-            table[method][f"{metric}_range"] = np.ptp([row[metric] for row in rows[method]])
+            table[method][f"{metric}_range"] = np.ptp(tally.rows[method][metric])
     table["shipped"].update(_rotation_error(views, shipped, ours.reshape(shape)))
     if plot:
         from focal_ros.bench.trajectory.picture import draw

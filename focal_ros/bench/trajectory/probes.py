@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from focal_ros.bench.trajectory.sets import SEEN, TRAIN, UNSEEN, ViewSet
 from focal_ros.runtime.precision import reduced_precision
+from focal_ros.runtime.training import one_cycle
 
 _NEIGHBOURS, _TEMPERATURE, _NEAR_DEG = 20, 0.07, 30
 _STEPS, _BATCH = 500, 256
@@ -91,20 +92,16 @@ class _Relative:
             nn.ReLU(),
             nn.Linear(512, 3 * _TURNS),
         )
-        optimiser = torch.optim.AdamW(self._probe.parameters(), weight_decay=0.1, fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps)
         known = torch.from_numpy(np.nonzero(views.known)[0])
-        for _ in range(steps):
-            objects, (a, b) = (
-                torch.randint(len(train), (_BATCH,)),
-                known[torch.randint(len(known), (2, _BATCH))],
-            )
-            optimiser.zero_grad()
-            functional.cross_entropy(
-                self._logits(train[objects, a], train[objects, b]), self._classes[a, b]
-            ).backward()
-            optimiser.step()
-            schedule.step()
+
+        def loss() -> Tensor:
+            objects = torch.randint(len(train), (_BATCH,))
+            a, b = known[torch.randint(len(known), (2, _BATCH))]
+            logits = self._logits(train[objects, a], train[objects, b])
+            return functional.cross_entropy(logits, self._classes[a, b])
+
+        losses = (loss() for _ in range(steps))
+        one_cycle(list(self._probe.parameters()), losses, steps, 2e-3, decay=0.1)
 
     @torch.no_grad()
     def accuracy(self, tested: Tensor, poses: np.ndarray) -> float:

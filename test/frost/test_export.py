@@ -1,0 +1,46 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from focal_ros import Frost
+from focal_ros.errors import ModelError
+from focal_ros.frost.codebook import shipped_codebook
+from focal_ros.runtime.onnx_export import check_onnx, open_onnx, write_onnx
+
+pytest.importorskip("onnxruntime")
+
+
+def exported(focal, path, *words):
+    assert focal("export", "-o", path, *words)[0] == 0
+    session = open_onnx(path)
+    return session, json.loads(session.get_modelmeta().custom_metadata_map["focal_ros"])
+
+
+def test_clip_with_its_prompts_and_sets_agrees_with_the_scorer(focal, tmp_path, scorer, things):
+    session, about = exported(focal, tmp_path / "clip.onnx", "--codebook")
+    network = scorer.encoder.network
+    pixels, sets = network.pixels(list(things.values())), shipped_codebook(network).sets
+    assert about["format_version"] == 1 and tuple(about["labels"]) == scorer.labels
+    for name in ("clean", "fog"):
+        index = np.array([about["norm_sets"].index(name)], np.int32)
+        (found,) = session.run(["similarity"], {"pixels": pixels, "norm_set": index})
+        np.testing.assert_allclose(found, scorer.similarity(pixels, sets[name]), atol=0.01)
+
+
+def test_a_classifier_takes_only_pixels(focal, tmp_path, things):
+    session, about = exported(focal, tmp_path / "resnet.onnx", "--classifier")
+    (logits,) = session.run(None, {"pixels": Frost().network.pixels([things["soccer ball"]])})
+    assert about["labels"][logits.argmax()] == "soccer ball"
+
+
+def test_a_model_whose_trace_is_wrong_is_refused(tmp_path):
+    class Moody(torch.nn.Module):
+        def forward(self, x):
+            return (x + 1 if x.sum() > 0 else x - 1,)
+
+    ones = np.ones((2, 3), np.float32)
+    write_onnx(tmp_path / "a.onnx", Moody(), {"x": ones}, ["y"], {})
+    with pytest.raises(ModelError, match="differs from torch"):
+        check_onnx(tmp_path / "a.onnx", Moody(), [{"x": -ones}])
