@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -11,7 +12,7 @@ from focal_ros.geometry.robot import Point
 from focal_ros.search.recognisers import Recogniser
 from focal_ros.search.sighting import crop
 
-_MOST_POINTS = 4000
+_MOST_POINTS, _SAMPLED_SIDE = 4000, 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,8 +59,15 @@ def located(labels: np.ndarray, points: np.ndarray | None = None) -> list[Thing]
 def cut_out(rgb: np.ndarray, labels: np.ndarray, thing: Thing) -> np.ndarray:
     """Return a square round a thing, with its neighbours painted over."""
     picture, near = crop(rgb, thing.square), crop(labels, thing.square)
-    others, behind = (near != 0) & (near != thing.id), picture[near == 0]
-    picture[others] = np.median(behind, 0) if len(behind) else 128
+    step = max(len(near) // _SAMPLED_SIDE, 1)
+    behind = picture[::step, ::step][near[::step, ::step] == 0]
+    paint = np.asarray(np.median(behind, 0) if len(behind) else 128, np.uint8)
+    others = (near != 0) & (near != thing.id)
+    cv2.copyTo(
+        np.tile(np.broadcast_to(paint, (len(near), 3)), (len(near), 1, 1)),
+        others.view(np.uint8),
+        picture,
+    )
     return picture
 
 

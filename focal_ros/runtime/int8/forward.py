@@ -16,6 +16,7 @@ from focal_ros.runtime.lanes import WIDTH, aligned, call, inline, kernel, load, 
 _CUT, _EMBED, _NORM, _ATTEND, _MIX, _NORM_AGAIN, _WIDEN, _NARROW, _READ = range(9)
 _ROWS_A_TASK = 10
 _TAKEN, _DONE = 0, 16
+_PATIENT_SPINS = 15_000
 
 
 class Job(NamedTuple):
@@ -96,9 +97,18 @@ def work(model: Packed, job: Job, spare: np.ndarray) -> None:
 
 @kernel
 def wait(counters: np.ndarray, tasks: int) -> None:
-    """Give the core to any other thread until so many tasks are done."""
+    """Wait until so many tasks are done.
+
+    Giving the core away costs a whole time slice, so that comes only after longer than a task
+    takes: by then the thread that has the task must be waiting for a core itself.
+    """
+    spins = 0
     while _add(counters, _DONE, 0) < tasks:
-        _give_way()
+        spins += 1
+        if spins < _PATIENT_SPINS:
+            _pause()
+        else:
+            _give_way()
 
 
 @kernel
@@ -208,3 +218,11 @@ def _add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
 @intrinsic
 def _give_way(_: Any) -> Any:
     return types.int32(), lambda _, builder, *__: call(builder, "sched_yield", ir.IntType(32))
+
+
+@intrinsic
+def _pause(_: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        call(builder, "llvm.x86.sse2.pause", ir.VoidType())
+
+    return types.void(), generate
