@@ -1,34 +1,123 @@
+import os
 import re
 import runpy
+import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
+import pytest
+
 import focal_ros
-from focal_ros.cli.main import COMMANDS, parser_for
+from focal_ros.canonical.fitted import SHIPPED as SHIPPED_ENERGIES
+from focal_ros.cli.main import COMMANDS, main, parser_for
+from focal_ros.files import write_image, write_json
+from focal_ros.frost.codebook import SHIPPED as SHIPPED_CODEBOOKS
+from focal_ros.geometry.poses import pose
+from focal_ros.nodes.environment import ros_problem
+from focal_ros.splats.formats import ply
+from focal_ros.splats.gaussians import concatenate
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LINES = dict.fromkeys(
+    line.partition(" #")[0].strip()
+    for page in PAGES
+    for line in page.read_text().splitlines()
+    if line.startswith("focal ")
+)
+RUN_ELSEWHERE = r"^focal (bench|calibrate|demo|export|frost fit|\w+ train)|--ray-address|old.bag"
+"""These take minutes or a cluster. They are parsed here, and run small in their own tests."""
 
 
-def test_the_parameter_page_is_current():
-    page = runpy.run_path(str(ROOT / "docs/parameters.py"))["page"]()
-    assert (ROOT / "docs/parameters.md").read_text() == page, "run python docs/parameters.py"
+def test_the_generated_pages_are_current():
+    for name, page in runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text() == page(), "run python docs/generate.py"
 
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
+            linked = page.parent / target if target else page
+            assert linked.exists(), f"{page.name}: {target}"
+            if anchor:
+                headings = re.findall("^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings
+                ]
 
 
-def test_documented_commands_parse():
-    import shlex
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory, room, things):
+    """A folder with the files that the docs speak of."""
+    folder = tmp_path_factory.mktemp("desk")
+    for name in ("lab.ply", "my_lab.ply", "lab/splat.ply"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        ply.write(folder / name, concatenate([part.gaussians for part in room.parts]))
+    with pytest.raises(SystemExit, match="0"):
+        main(
+            [
+                "search",
+                "--max-moves",
+                "1",
+                "--width",
+                "160",
+                "--height",
+                "120",
+                "--record",
+                str(folder / "run.mcap"),
+            ]
+        )
+    for name in ("drive", "other", "monday", "tuesday"):
+        shutil.copy(folder / "run.mcap", folder / f"{name}.mcap")
+    for name in ("photos/a.jpg", "photos/b.jpg", "table.jpg", "table.png"):
+        write_image(folder / name, things["teapot"])
+    rows = np.linspace(1200, 800, 240)[:, None].repeat(320, 1)
+    write_image(folder / "mm.png", rows.astype(np.uint16))
+    frames = []
+    for name, (rgb, x) in zip("abc", zip(things.values(), (0, 0.1, 0.2), strict=True), strict=True):
+        write_image(folder / f"{name}.png", rgb)
+        frames.append(
+            {"file_path": f"{name}.png", "transform_matrix": pose(position=(x, 0, 0)).tolist()}
+        )
+    camera = {"w": 320, "h": 240, "fl_x": 560, "fl_y": 560, "cx": 160, "cy": 120}
+    write_json(folder / "transforms.json", {**camera, "frames": frames})
+    shutil.copy(SHIPPED_CODEBOOKS / "resnet50.a1_in1k.safetensors", folder / "dusty.safetensors")
+    shutil.copy(SHIPPED_ENERGIES / "clip.safetensors", folder / "energy.safetensors")
+    return folder
 
-    lines = [line for page in PAGES for line in page.read_text().replace("\\\n", "").splitlines()]
-    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("focal ")]
-    assert len(commands) > 15
-    for words in commands:
-        name = next(name for name in COMMANDS if words[: len(name.split())] == name.split())
-        parser_for(name).parse_intermixed_args(words[len(name.split()) :])
+
+@pytest.mark.parametrize("line", LINES)
+def test_a_documented_command_works(line, desk, focal, monkeypatch):
+    words = shlex.split(line, comments=True)[1:]
+    name = next(name for name in COMMANDS if words[: len(name.split())] == name.split())
+    args = parser_for(name).parse_intermixed_args(words[len(name.split()) :])
+    assert callable(args.run)
+    if re.search(RUN_ELSEWHERE, line):
+        return
+    monkeypatch.chdir(desk)
+    monkeypatch.syspath_prepend(ROOT / "docs/examples")
+    if name == "up" or "--view" in words:
+        if problem := name == "up" and ros_problem():
+            pytest.skip(problem)
+        assert_starts_and_stops(words)
+        return
+    if "--record" in words:
+        words[-1] = "recorded.mcap"
+    status, _, errors = focal(*words, *(["--max-moves", 1] if name == "search" else []))
+    assert status == 0, errors
+
+
+def assert_starts_and_stops(words):
+    command = [sys.executable, "-m", "focal_ros", *words]
+    environment = {**os.environ, "ROS_DOMAIN_ID": "100"}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as child:
+        started = any(line.startswith(("Starting", "Open")) for line in child.stderr)
+        child.terminate()
+        child.communicate(timeout=60)
+    assert started and child.returncode in (0, 130)
 
 
 def test_the_version_is_the_same_everywhere():
