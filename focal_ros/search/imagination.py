@@ -1,5 +1,8 @@
 """Renders candidate views from a splat map, or from the RGB-D frames so far, without moving."""
 
+import dataclasses
+
+import cv2
 import numpy as np
 
 from focal_ros.geometry.camera import Pinhole
@@ -15,7 +18,7 @@ _SIDE_PX, _CROP_PX = 160, 224
 _MOST_FRAMES = 8
 _KNOWN_ANGLE = np.radians(40)
 _MOST_UNSEEN = 0.35
-_MISMATCH_M = 0.06
+_MISMATCH_M, _SAME_PLACE_M = 0.06, 0.03
 
 
 class Imagination:
@@ -33,7 +36,9 @@ class Imagination:
         if frame.depth_m is None:
             return
         if self._own:
-            self._frames = [*self._frames[1 - _MOST_FRAMES :], frame]
+            eye = frame.stance.eye
+            others = [f for f in self._frames if np.linalg.norm(f.stance.eye - eye) > _SAME_PLACE_M]
+            self._frames = [*others[1 - _MOST_FRAMES :], _thinned(frame, _CROP_PX / seen.box[2])]
             self._renderer, self.version = None, self.version + 1
         elif self._renderer and seen.centre is not None:
             (imagined,) = free_frames(self._renderer, [frame.stance.T_world_optical], frame.camera)
@@ -85,3 +90,16 @@ class Imagination:
         cx, cy = middle + zoom * (camera.cx - column), middle + zoom * (camera.cy - row)
         close = Pinhole(_CROP_PX, _CROP_PX, zoom * camera.fx, zoom * camera.fy, cx, cy)
         return self._renderer.picture(frame.stance.T_world_optical, close, BACKGROUND)
+
+
+def _thinned(frame: Frame, scale: float) -> Frame:
+    """Drop the detail that no imagined crop would show."""
+    if scale >= 1 or frame.depth_m is None:
+        return frame
+    size = (round(scale * frame.camera.width), round(scale * frame.camera.height))
+    return dataclasses.replace(
+        frame,
+        rgb=cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA),
+        depth_m=cv2.resize(frame.depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT),
+        camera=frame.camera.resized(*size),
+    )

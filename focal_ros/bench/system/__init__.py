@@ -26,13 +26,13 @@ from focal_ros.progress import track
 from focal_ros.runtime.cache import file_stamps
 from focal_ros.scoring.scorer import ViewScorer
 
-_SCENES_A_SHIFT = 28
+_SCENES_A_SHIFT = 24
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     add_common(parser)
-    parser.add_argument("--objects", type=positive, default=28, help="An even sample of them.")
+    parser.add_argument("--objects", type=positive, default=24, help="An even sample of them.")
     parser.add_argument("--scenes", type=positive, default=1, help="For each object.")
     parser.add_argument(
         "--methods", nargs="+", choices=METHODS, default=list(METHODS), help="Run only these."

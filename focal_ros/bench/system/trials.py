@@ -10,26 +10,23 @@ from focal_ros.bench.system.scenes import Scene
 from focal_ros.nodes.processes import Processes
 from focal_ros.nodes.setups import load_setup
 
-_PARTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-    "motion": ({}, {"max_moves": 0}),
-    "frost": ({}, {"frost": False, "frost.enabled": False}),
-    "levelling": ({"level": True}, {"level": False}),
-    "bursts": ({"burst_frames": 3}, {"burst_frames": 1}),
-    "repair": ({"vary": ["rotation", "colour", "contrast"]}, {"vary": []}),
-    "batclip": ({"batclip": True}, {"batclip": False}),
-    "imagining": ({"imagine": "seen"}, {"imagine": ""}),
-    "distinct_views": ({"distinct_views": True}, {"distinct_views": False}),
-}
-"""The parameters that turn each part on, and off."""
-
-_FULL = {name: value for on, _ in _PARTS.values() for name, value in on.items()}
+_NO_FROST = {"frost": False, "frost.enabled": False}
 METHODS: dict[str, dict[str, Any]] = {
-    "full": _FULL,
-    **{f"no_{part}": {**_FULL, **off} for part, (_, off) in _PARTS.items()},
-    "defaults": {},
-    "fixed": _PARTS["frost"][1],
+    "with_imagining": {"imagine": "seen"},
+    "with_batclip": {"batclip": True},
+    "with_repair": {"vary": ["rotation", "colour", "contrast"]},
+    "with_distinct_views": {"distinct_views": True},
+    "full": {},
+    "no_frost": _NO_FROST,
+    "no_levelling": {"level": False},
+    "no_bursts": {"burst_frames": 1},
+    "no_motion": {"max_moves": 0},
+    "fixed": _NO_FROST,
 }
-"""`fixed` takes the `focal` node's score of the first whole frame, and sends no goal."""
+"""What each changes in the shipped defaults; the slowest start first.
+
+`fixed` takes the `focal` node's score of the first whole frame, and sends no goal.
+"""
 
 _COMMON = {
     "camera_hz": 2.0,
