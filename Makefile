@@ -22,7 +22,7 @@ test: lint
 
 # The nodes' tests mostly wait, so the others run beside them and give way. Some follow them
 # instead, so that both halves end at about the same time.
-AFTER_NODES := test/frost test/sim test/splats
+AFTER_NODES := test/hosts test/frost test/sim test/splats
 
 test-nodes:
 	$(BIN)/pytest test/nodes

@@ -15,7 +15,7 @@ from focal_ros.canonical.fitted import SHIPPED as SHIPPED_ENERGIES
 from focal_ros.cli.main import COMMANDS, main, parser_for
 from focal_ros.files import write_image, write_json
 from focal_ros.frost.codebook import SHIPPED as SHIPPED_CODEBOOKS
-from focal_ros.geometry.poses import pose
+from focal_ros.geometry.poses import look_at
 from focal_ros.nodes.environment import ros_problem
 from focal_ros.splats.formats import ply
 from focal_ros.splats.gaussians import concatenate
@@ -77,11 +77,10 @@ def desk(tmp_path_factory, room, things):
     rows = np.linspace(1200, 800, 240)[:, None].repeat(320, 1)
     write_image(folder / "mm.png", rows.astype(np.uint16))
     frames = []
-    for name, (rgb, x) in zip("abc", zip(things.values(), (0, 0.1, 0.2), strict=True), strict=True):
-        write_image(folder / f"{name}.png", rgb)
-        frames.append(
-            {"file_path": f"{name}.png", "transform_matrix": pose(position=(x, 0, 0)).tolist()}
-        )
+    for name, x in zip("abc", (-0.4, 0.1, 0.6), strict=True):
+        write_image(folder / f"{name}.png", things["teapot"])
+        T = look_at((x, 1, 0.95), (0.1, 0, 0.7)) * (1, -1, -1, 1)
+        frames.append({"file_path": f"{name}.png", "transform_matrix": T.tolist()})
     camera = {"w": 320, "h": 240, "fl_x": 560, "fl_y": 560, "cx": 160, "cy": 120}
     write_json(folder / "transforms.json", {**camera, "frames": frames})
     shutil.copy(SHIPPED_CODEBOOKS / "resnet50.a1_in1k.safetensors", folder / "dusty.safetensors")
