@@ -158,7 +158,8 @@ class RosRig:
                 except DataError:
                     frame = None
                 if frame or time.monotonic() - sent_s > min(self._stale_s / 5, 0.1):
-                    sent_s = request(renewal=True)
+                    # Until the planner has answered, the request may have beaten DDS discovery.
+                    sent_s = request(renewal=status is not None)
                 if frame:
                     yield frame
         finally:
