@@ -1,7 +1,7 @@
 # Asks the planner for a viewpoint. The move lasts only while this message is repeated.
 std_msgs/Header header      # The frame of `eye` and `gaze`.
 string id                   # New for each move. An id that has ended never starts again.
-bool renewal                # False in the first message, true in the repeats.
+bool renewal                # False until the planner has answered, then true.
 bool cancel
 string goal_id              # Shared by the moves of one search; empty for a move on its own.
 uint32 index                # How many moves of that search came before this one.
