@@ -120,3 +120,8 @@ def test_system(bench):
     table = bench("system", "--objects", 1, "--own-labels", "--methods", "full", "fixed")
     assert table["full"]["aborted"] == table["full"]["collided"] == table["fixed"]["travel_m"] == 0
     assert {"accuracy", "accuracy_ci95", "seconds", "over_fixed"} < table["full"].keys()
+
+
+def test_entries(bench):
+    table = bench("entries", "--only", "python")
+    assert all(row["ms_4k"] > 0 for row in table.values()) and "python/ViewScorer" in table
