@@ -12,10 +12,9 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_the_wheel_holds_every_file_and_searches_with_no_network(tmp_path, scorer):
-    tracked = subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines()
-    for name in tracked:
-        (tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, tmp_path / "clone" / name)
+    litter = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist")
+    clone = shutil.copytree(ROOT, tmp_path / "clone", ignore=litter)
+    tracked = [str(file.relative_to(clone)) for file in clone.rglob("*") if file.is_file()]
     build = [sys.executable, "-m", "build", "--no-isolation", "--skip-dependency-check", "clone"]
     subprocess.run(build, cwd=tmp_path, check=True, capture_output=True)
     with zipfile.ZipFile(next((tmp_path / "clone/dist").glob("*.whl"))) as wheel:
