@@ -13,7 +13,7 @@ install_data = Distribution().get_command_class("install_data")
 
 ROOT = Path(__file__).parent.resolve()
 HAS_ROS_WHEELS = (
-    "sys_platform == 'linux' and platform_machine == 'x86_64' and python_version < '3.14'"
+    "sys_platform == 'linux' and platform_machine == 'x86_64' and python_version < '3.15'"
 )
 ROS_MESSAGES = [
     *("action", "diagnostic", "geometry", "lifecycle", "nav"),
@@ -120,7 +120,7 @@ setup(
         "zstandard",
     ],
     extras_require={
-        "ros": [f"ros-jazzy-{name}; {HAS_ROS_WHEELS}" for name in ROS_PACKAGES],
+        "ros": [f"ros-kilted-{name}; {HAS_ROS_WHEELS}" for name in ROS_PACKAGES],
         "cuda": ["gsplat>=1.5"],
         "diffusion": DIFFUSION,
         "export": EXPORT,

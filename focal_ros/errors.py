@@ -33,6 +33,11 @@ class DataError(FocalError):
     """An image, camera or bag cannot be read."""
 
 
+def describe_error(error: BaseException) -> str:
+    """Return one of our errors as its message, and any other with its type."""
+    return str(error) if isinstance(error, FocalError) else repr(error)
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Return a sentence that offers the nearest choice, or else lists the choices."""
     known = sorted(choices)

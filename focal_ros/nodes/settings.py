@@ -248,8 +248,14 @@ class Nav2Config(Settings):
     nav2_goal_checker_id: str = ""
     """Needed only if Nav2 has several goal checkers. A tight one gives better views."""
 
+    nav2_progress_checker_id: str = ""
+    """Needed only if Nav2 has several progress checkers."""
+
+    nav2_xy_tolerance: NonNegative = 0.25
+    """The goal checker's, in m."""
+
     nav2_yaw_tolerance: NonNegative = 0.25
-    """That goal checker's, in rad. A base that stops short is sent this much past its heading."""
+    """The goal checker's, in rad. A base that stops short is sent this much past its heading."""
 
     max_path_m: Positive = 6.0
     """A viewpoint whose path is longer is dropped."""

@@ -1,7 +1,6 @@
 """The CPU path: convert once with torch, then run on OpenVINO without it."""
 
 import sys
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from focal_ros.runtime.network import Card, Run, Source
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 import openvino as ov  # noqa: E402
 
-_LAYOUT = 2
+_LAYOUT = 3
 """Raise when the converted graph or the files beside it change."""
 
 
@@ -58,13 +57,12 @@ def trace(module: Any, *example: Any) -> ov.Model:
     """Convert a torch module. The batch size is free unless the example holds a single frame."""
     import torch
 
-    shapes = [list(tensor.shape) for tensor in example]
-    if shapes[0][0] > 1:
-        shapes[0][0] = -1
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # The tracer warns about every shape check.
-        traced = torch.jit.trace(module, example, check_trace=False)
-        return ov.convert_model(traced, example_input=example, input=shapes)
+    free = {0: torch.export.Dim("batch")} if len(example[0]) > 1 else None
+    with torch.no_grad():
+        exported = torch.export.export(
+            module, example, dynamic_shapes=(free, *[None] * (len(example) - 1))
+        )
+        return ov.convert_model(exported)
 
 
 def _convert(source: Source) -> ov.Model:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from focal_ros.canonical.canonicalizer import Canonicalizer
+from focal_ros.errors import describe_error
 from focal_ros.geometry.robot import Frame, Viewpoint
 from focal_ros.motion.driver import Blocked
 from focal_ros.runtime.device import RuntimeConfig
@@ -123,6 +124,10 @@ class Run:
             return dataclasses.replace(self._result(stop.outcome, str(stop)), advice=stop.viewpoint)
         except Interrupted as stop:
             return self._result(stop.outcome, str(stop))
+        except Exception as error:
+            if not self._present:
+                raise
+            return self._result(Outcome.ERROR, describe_error(error))
         sure_enough = self._task.answer()[1] >= self._config.unsure_confidence
         return self._result(Outcome.FOUND if sure_enough else Outcome.UNSURE, message)
 
