@@ -11,12 +11,12 @@ from focal_ros.sim.corruptions import CLEAN
 
 
 def reported_name(diagnosis: Any) -> str:
-    """Return what to tell a `Repair` of another network's `Diagnosis`."""
+    """Return what to tell a `NormSetChooser` of another network's `Diagnosis`."""
     unsure = diagnosis.norm_set in (CLEAN, GENERIC)
     return str(diagnosis.norm_set if unsure else diagnosis.corruption)
 
 
-class Repair:
+class NormSetChooser:
     """Chooses CLIP's FROST set for a stream of frames, and rates each frame."""
 
     def __init__(

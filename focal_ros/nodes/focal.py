@@ -12,7 +12,7 @@ from sensor_msgs.msg import Image
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.drawing import annotate
-from focal_ros.frost.repair import Repair, reported_name
+from focal_ros.frost.repair import NormSetChooser, reported_name
 from focal_ros.msg import Corruption, ViewScore
 from focal_ros.nodes.adapting import adapt
 from focal_ros.nodes.base import BaseNode, Status
@@ -125,7 +125,7 @@ class FocalNode(BaseNode):
     def _on_corruption(self, message: Any) -> None:
         self._reported = (time.monotonic(), reported_name(message))
 
-    def _new_repair(self) -> Repair | None:
+    def _new_repair(self) -> NormSetChooser | None:
         """Each stream of frames gets its own, but all defer to the `frost` node."""
         if not (isinstance(self._recogniser, ClipRecogniser) and self._recogniser.repair):
             return None
@@ -134,9 +134,9 @@ class FocalNode(BaseNode):
             when_s, corruption = self._reported
             return corruption if time.monotonic() - when_s < _REPORT_LASTS_S else None
 
-        return Repair(self._recogniser.repair.codebook, reported)
+        return NormSetChooser(self._recogniser.repair.codebook, reported)
 
-    def _current(self, repair: Repair | None) -> Recogniser:
+    def _current(self, repair: NormSetChooser | None) -> Recogniser:
         """Return the recogniser for the present prompts, embedding new ones off the executor."""
         with self._embedding:
             if not isinstance(recogniser := self._recogniser, ClipRecogniser):

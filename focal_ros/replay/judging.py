@@ -14,7 +14,7 @@ from focal_ros.errors import DataError
 from focal_ros.frost.classifier import Frost, Recognition, recognise, run_with_sets
 from focal_ros.frost.codebook import Diagnosis
 from focal_ros.frost.hysteresis import HOLD_FRAMES, Hysteresis
-from focal_ros.frost.repair import Repair, reported_name
+from focal_ros.frost.repair import NormSetChooser, reported_name
 from focal_ros.recordings.images import decode_rgb
 from focal_ros.replay.keyframes import Keyframes
 from focal_ros.replay.reading import Shot
@@ -134,7 +134,7 @@ class Judge:
     def _choose_sets(self, shot: Shot, inputs: list[_Input]) -> tuple[Diagnosis | None, str, float]:
         if shot.stamp_s < self._stamp_s - _JUMP_S:
             self._hysteresis = Hysteresis(HOLD_FRAMES)
-            self._repair = self.clip.repair and Repair(self.clip.repair.codebook)
+            self._repair = self.clip.repair and NormSetChooser(self.clip.repair.codebook)
         self._stamp_s, seen = shot.stamp_s, inputs[-1].seen
         steady = self._hysteresis.update(seen) if self.frost and seen else None
         if not (self._repair and inputs[0].seen):

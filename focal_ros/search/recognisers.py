@@ -13,7 +13,7 @@ from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.errors import ModelError, SettingError, suggest
 from focal_ros.frost.codebook import open_codebook, shipped_codebook
-from focal_ros.frost.repair import Repair
+from focal_ros.frost.repair import NormSetChooser
 from focal_ros.runtime.pixels import on_host
 from focal_ros.scoring.energy import LOGIT_SCALE, softmax, view_energy
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer, Vocabulary
@@ -89,7 +89,7 @@ class ClipRecogniser:
 
     scorer: ViewScorer
     vocabulary: Vocabulary
-    repair: Repair | None = None
+    repair: NormSetChooser | None = None
     sought: bool = False
     energy_unit: float = 0.008
     adaptation: Adapter | Snapshot | None = None
@@ -265,7 +265,7 @@ def clip_recogniser(
             else shipped_codebook(network)
         )
     adapter = Adapter(scorer, batclip) if batclip and batclip.wanted else None
-    repair = Repair(codebook) if codebook else None
+    repair = NormSetChooser(codebook) if codebook else None
     head = open_head(config.trajectory_head, network) if embed or config.distinct_views else None
     if config.distinct_views and not head:
         raise ModelError(f"distinct_views needs a trajectory_head for {network.card.name}.")

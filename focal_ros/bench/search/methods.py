@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from focal_ros.frost.repair import Repair
+from focal_ros.frost.repair import NormSetChooser
 from focal_ros.geometry.poses import bearing, wrap
 from focal_ros.geometry.robot import Frame
 from focal_ros.scoring.scorer import ViewScorer
@@ -43,7 +43,9 @@ class Subject:
     def recogniser(self) -> ClipRecogniser:
         """Return the recogniser that every method shares, with no memory of earlier frames."""
         shared = _recogniser(self.vocabulary)
-        return dataclasses.replace(shared, repair=shared.repair and Repair(shared.repair.codebook))
+        return dataclasses.replace(
+            shared, repair=shared.repair and NormSetChooser(shared.repair.codebook)
+        )
 
 
 @functools.cache
