@@ -116,7 +116,7 @@ def _services(args: argparse.Namespace) -> Table:
     own_domain()
     from std_srvs.srv import SetBool, Trigger
 
-    from focal_ros.nodes.client import Client
+    from focal_ros.nodes.testing.client import Client
     from focal_ros.srv import StateFile
 
     namespace, started_s = f"bench_{os.getpid()}", time.perf_counter()

@@ -54,7 +54,7 @@ def timed_stream(
     camera: dict[str, Any], focal: dict[str, Any], name: str, seconds: float, frost: bool = False
 ) -> dict[str, float]:
     """Run the nodes with these parameters, and return the rate and latency of the scores."""
-    from focal_ros.nodes.probes import time_scores
+    from focal_ros.nodes.testing.probes import time_scores
 
     nodes = {"camera": camera, "focal": focal, **({"frost": {}} if frost else {})}
     with Processes(nodes, f"bench_{name}") as processes:
@@ -87,33 +87,33 @@ def _latency(args: argparse.Namespace) -> Table:
 
 
 def _stops(args: argparse.Namespace) -> Table:
-    from focal_ros.nodes.drills import FAULTS, Drill
+    from focal_ros.nodes.testing.fault_tests import FAULTS, FaultTest
 
     table = {}
-    with Drill(f"bench_{os.getpid()}") as drill:
+    with FaultTest(f"bench_{os.getpid()}") as trial:
         for name in track(FAULTS, "Faults"):
-            times_ms = [1000 * drill.run(name).stop_s for _ in range(args.rounds)]
+            times_ms = [1000 * trial.run(name).stop_s for _ in range(args.rounds)]
             table[f"stop/{name}"] = {"ms": np.median(times_ms), "ms_max": max(times_ms)}
     return table
 
 
 def _soak(args: argparse.Namespace) -> Table:
     """One goal after another, with every output subscribed; memory is the nodes' summed RSS."""
-    from focal_ros.nodes.drills import Drill
-    from focal_ros.nodes.probes import listen_to_everything
-    from focal_ros.nodes.stand_in import Hardware
+    from focal_ros.nodes.testing.fake_robot import Hardware
+    from focal_ros.nodes.testing.fault_tests import FaultTest
+    from focal_ros.nodes.testing.probes import listen_to_everything
 
     settings = {"frost.enabled": True, "max_rate_hz": 3.0, "stale_s": 5.0, "deadline_s": 20.0}
-    with Drill(f"bench_{os.getpid()}", "", Hardware(SIZES["vga"]), **settings) as drill:
-        counts = listen_to_everything(drill.ros)
-        children = [psutil.Process(child.pid) for child in drill.processes.children.values()]
+    with FaultTest(f"bench_{os.getpid()}", "", Hardware(SIZES["vga"]), **settings) as trial:
+        counts = listen_to_everything(trial.ros)
+        children = [psutil.Process(child.pid) for child in trial.processes.children.values()]
         started_s, samples = time.monotonic(), list[int]()
         while time.monotonic() < started_s + 60 * args.minutes:
-            drill.ros.watch = drill.processes.check
-            drill.robot.body.place[:] = drill.robot.body.odometry[:] = 0
-            drill.send()
-            drill.ros.until(drill.answer.done, 600)
-            drill.ros.spin(1)
+            trial.ros.watch = trial.processes.check
+            trial.robot.body.place[:] = trial.robot.body.odometry[:] = 0
+            trial.send()
+            trial.ros.until(trial.answer.done, 600)
+            trial.ros.spin(1)
             samples.append(sum(child.memory_info().rss for child in children))
     tenths = np.array_split(np.array(samples) / 1e6, min(10, len(samples)))
     early_mb, late_mb = np.median(tenths[min(1, len(tenths) - 1)]), np.median(tenths[-1])

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Stream numbered frames at 30 Hz from the real `camera` node to another process."""
     own_domain()
-    from focal_ros.nodes.probes import NUMBERS, count_frames
+    from focal_ros.nodes.testing.probes import NUMBERS, count_frames
 
     table: Table = {}
     for name, (width, height) in SIZES.items():

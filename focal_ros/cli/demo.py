@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
     say("1/3 Preparing the models and the renderer; the first time takes a minute or more")
     prepare_apart()
 
-    from focal_ros.nodes.demo_client import run_goal
+    from focal_ros.nodes.testing.demo_client import run_goal
     from focal_ros.sim.world import load_world
 
     say(f"2/3 Starting the nodes: {', '.join(nodes)}")

@@ -14,17 +14,17 @@ from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.drawing import annotate
 from focal_ros.frost.repair import NormSetChooser, reported_name
 from focal_ros.msg import Corruption, ViewScore
-from focal_ros.nodes.adapting import adapt
 from focal_ros.nodes.base import BaseNode, Status
 from focal_ros.nodes.classifications import Classifications
-from focal_ros.nodes.embedding import Embeddings
-from focal_ros.nodes.feed import Feed
-from focal_ros.nodes.goals import GoalServer
-from focal_ros.nodes.lenses import Lenses
-from focal_ros.nodes.pulse import watch_clock
-from focal_ros.nodes.repairing import Repairing
-from focal_ros.nodes.rig import RosRig
+from focal_ros.nodes.inputs.camera_infos import CameraInfos
+from focal_ros.nodes.inputs.freshness import watch_clock
+from focal_ros.nodes.inputs.images import ImageSubscriber
 from focal_ros.nodes.ros import FRAMES, send, subscribed
+from focal_ros.nodes.searching.adapting import adapt
+from focal_ros.nodes.searching.embedding import Embeddings
+from focal_ros.nodes.searching.goals import GoalServer
+from focal_ros.nodes.searching.repairing import RepairPublisher
+from focal_ros.nodes.searching.rig import RosRig
 from focal_ros.nodes.settings import FocalNodeConfig
 from focal_ros.recordings import messages
 from focal_ros.scoring.scorer import ScorerConfig
@@ -77,12 +77,12 @@ class FocalNode(BaseNode):
         self._annotated = self.advertise(Image, "focal/image_annotated")
         self.subscribe(Corruption, "frost/corruption", self._on_corruption)
         self._standard = Classifications(self, "focal/classification")
-        self._feed, lenses = Feed.colour(self), Lenses(self)
-        self._repairing = self._canonicalizer and Repairing(self, self._canonicalizer, lenses)
+        self._feed, infos = ImageSubscriber.colour(self), CameraInfos(self)
+        self._repairing = self._canonicalizer and RepairPublisher(self, self._canonicalizer, infos)
         head = getattr(self._recogniser, "pose_head", None)
         self._embeddings = head and Embeddings(self, head)
         self._reset()
-        self._rig = RosRig(self, self._feed, lenses)
+        self._rig = RosRig(self, self._feed, infos)
         self._goals = self._goals or GoalServer(self, self._search)
         self._goals.connect(self._rig)
         self._feed.process(self._on_frame, self._reset)

@@ -10,7 +10,7 @@ from focal_ros.frost.settings import FrostConfig
 from focal_ros.msg import Corruption, Recognition
 from focal_ros.nodes.base import BaseNode, Status
 from focal_ros.nodes.classifications import Classifications
-from focal_ros.nodes.feed import Feed
+from focal_ros.nodes.inputs.images import ImageSubscriber
 from focal_ros.nodes.ros import FRAMES, send, subscribed
 from focal_ros.nodes.settings import FrostNodeConfig
 
@@ -29,7 +29,7 @@ class FrostNode(BaseNode):
         self._corruption = self.advertise(Corruption, "frost/corruption", FRAMES)
         self._recognition = self.advertise(Recognition, "frost/recognition", FRAMES)
         self._standard = Classifications(self, "frost/classification")
-        self._feed = Feed.colour(self)
+        self._feed = ImageSubscriber.colour(self)
         self._feed.process(self._on_frame, self._reset)
 
     def status(self) -> Status:

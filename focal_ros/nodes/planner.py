@@ -19,14 +19,14 @@ from focal_ros.geometry.robot import RobotConfig, Stance, Viewpoint
 from focal_ros.motion.driver import Blocked
 from focal_ros.msg import Move, MoveStatus
 from focal_ros.nodes.base import ERROR, OK, WARN, BaseNode, Status
-from focal_ros.nodes.emergency_stop import EmergencyStop
-from focal_ros.nodes.movers import DirectMover, Mover
-from focal_ros.nodes.nav2 import Nav2, Nav2Mover
-from focal_ros.nodes.outputs import Head, Wheels
-from focal_ros.nodes.pulse import Pulse, watch_clock
+from focal_ros.nodes.driving.emergency_stop import EmergencyStop
+from focal_ros.nodes.driving.movers import DirectMover, Mover
+from focal_ros.nodes.driving.nav2 import Nav2, Nav2Mover
+from focal_ros.nodes.driving.outputs import Head, Wheels
+from focal_ros.nodes.driving.surroundings import Surroundings
+from focal_ros.nodes.inputs.freshness import InputFreshness, watch_clock
 from focal_ros.nodes.ros import QUEUED, SENSOR, listen_to_tf, send, stance_at
 from focal_ros.nodes.settings import FramesConfig, NodeConfig, PlannerConfig, RangeConfig
-from focal_ros.nodes.surroundings import Surroundings
 from focal_ros.recordings import messages
 
 _WATCHDOG_S = 0.02
@@ -46,8 +46,8 @@ class _Active:
     id: str
     camera_frame: str
     mover: Mover
-    tf: Pulse
-    clock: Pulse
+    tf: InputFreshness
+    clock: InputFreshness
     pose_s: float
     renewed_wall_s: float = 0.0
     framed_wall_s: float = 0.0
@@ -89,7 +89,9 @@ class PlannerNode(BaseNode):
         drives = config.output == "velocity" and robot.drive != "none"
         self._wheels = Wheels(self) if drives else None
         self._head = Head(self, self._tree) if robot.pan_tilt and config.output != "none" else None
-        self._odometry = Pulse(self, f"Odometry on {self.resolve_topic_name(config.odom_topic)}")
+        self._odometry = InputFreshness(
+            self, f"Odometry on {self.resolve_topic_name(config.odom_topic)}"
+        )
         self.subscribe(Odometry, config.odom_topic, self._on_odometry, SENSOR)
         self.subscribe(Move, "planner/move", self._on_move, QUEUED)
         self.every(_WATCHDOG_S, lambda: self._guarded(self._watch))
@@ -130,7 +132,7 @@ class PlannerNode(BaseNode):
             self._check_inputs()
         except FocalError as error:
             return WARN, str(error), values
-        if wheels and (problem := self._surroundings.guard().pulse.problem() or wheels.doubt()):
+        if wheels and (problem := self._surroundings.guard().freshness.problem() or wheels.doubt()):
             return WARN, problem, values
         if self._config.output == "nav2" and self._nav2 and (problem := self._nav2.problem()):
             return WARN, problem, values
@@ -182,7 +184,7 @@ class PlannerNode(BaseNode):
             )
         self._check_inputs()
         pose_s = self._tree.newest(world, move.camera_frame)
-        tf = Pulse(self, f"TF from {world} to {move.camera_frame}")
+        tf = InputFreshness(self, f"TF from {world} to {move.camera_frame}")
         if not tf.beat(pose_s):
             why = tf.why if math.isfinite(pose_s) else "All of it is static."
             raise FocalError(f"{tf.name} is of no use. {why}")
@@ -195,7 +197,7 @@ class PlannerNode(BaseNode):
             self._head.calibrate(move.camera_frame, pose_s)
         mover = self._mover(viewpoint, stance, pose_s)
         self._active = _Active(
-            move.id, move.camera_frame, mover, tf, Pulse(self, "ROS time"), pose_s
+            move.id, move.camera_frame, mover, tf, InputFreshness(self, "ROS time"), pose_s
         )
 
     def _join_search(self, move: Any, stance: Stance) -> None:
@@ -250,8 +252,10 @@ class PlannerNode(BaseNode):
 
     def _check_inputs(self) -> None:
         pulses = [self._odometry] if self._odometry.heard and self._robot.drive != "none" else []
-        pulses += [self._head.pulse] if self._head else []
-        if problem := self._emergency() or next(filter(None, map(Pulse.problem, pulses)), ""):
+        pulses += [self._head.freshness] if self._head else []
+        if problem := self._emergency() or next(
+            filter(None, map(InputFreshness.problem, pulses)), ""
+        ):
             raise FocalError(problem)
 
     def _emergency(self) -> str:

@@ -12,9 +12,9 @@ from focal_ros.errors import DataError
 from focal_ros.geometry.poses import transform
 from focal_ros.msg import Things
 from focal_ros.nodes.base import OK, WARN, BaseNode, Status
-from focal_ros.nodes.depths import Depths
-from focal_ros.nodes.feed import Feed
-from focal_ros.nodes.lenses import Lenses
+from focal_ros.nodes.inputs.camera_infos import CameraInfos
+from focal_ros.nodes.inputs.depths import Depths
+from focal_ros.nodes.inputs.images import ImageSubscriber
 from focal_ros.nodes.ros import FRAMES, SENSOR, listen_to_tf, send, subscribed
 from focal_ros.nodes.settings import RateConfig, SlotsNodeConfig
 from focal_ros.recordings import messages
@@ -45,14 +45,18 @@ class SlotsNode(BaseNode):
         self._masks = self.advertise(Image, "slots/masks", FRAMES)
         self._things = self.advertise(Things, "slots/things", FRAMES)
         self._overlay = self.advertise(Image, "slots/overlay")
-        self._feed, self._lenses, self._tree = Feed.colour(self), Lenses(self), listen_to_tf(self)
+        self._feed, self._infos, self._tree = (
+            ImageSubscriber.colour(self),
+            CameraInfos(self),
+            listen_to_tf(self),
+        )
         self._found, self._cloud_s = 0, -np.inf
         if self._own.cloud_topic:
             self._cloud: Any = None
             self.subscribe(PointCloud2, self._own.cloud_topic, self._keep, SENSOR)
             self.work(self._follow_clouds)
         else:
-            self._depths = Depths(self, self._lenses, self._tree)
+            self._depths = Depths(self, self._infos, self._tree)
             self._feed.process(self._on_frame, self._tree.forget_motion)
 
     def status(self) -> Status:
@@ -70,7 +74,7 @@ class SlotsNode(BaseNode):
     def _on_frame(self, header: Any, rgb: np.ndarray) -> None:
         if not self._wanted:
             return
-        camera, points = self._lenses.colour(*rgb.shape[1::-1]), None
+        camera, points = self._infos.colour(*rgb.shape[1::-1]), None
         stamp_s = messages.seconds(header.stamp) or self.now_s
         self._depths.wait(stamp_s, time.monotonic())
         if camera and (depth_m := self._depths.at(stamp_s, header.frame_id, camera)) is not None:
@@ -119,7 +123,7 @@ class SlotsNode(BaseNode):
         if not (recent := self._feed.recent) or abs(recent[-1].stamp_s - stamp_s) > _SAME_MOMENT_S:
             return {}
         rgb, own = self._feed.rgb(recent[-1]), recent[-1].message.header
-        if not (camera := self._lenses.colour(*rgb.shape[1::-1])):
+        if not (camera := self._infos.colour(*rgb.shape[1::-1])):
             raise DataError("The camera has no calibration.")
         rows, columns, inside = camera.pixels(
             transform(self._tree.lookup(own.frame_id, header.frame_id), points)

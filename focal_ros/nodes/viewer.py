@@ -12,9 +12,9 @@ from focal_ros.errors import DataError
 from focal_ros.geometry.robot import Point, RobotConfig
 from focal_ros.nodes.base import BaseNode, Status
 from focal_ros.nodes.environment import SIM_NAMESPACE
-from focal_ros.nodes.feed import Feed
-from focal_ros.nodes.goals import ACTION
+from focal_ros.nodes.inputs.images import ImageSubscriber
 from focal_ros.nodes.ros import LATCHED, fill, listen_to_tf, stance_at
+from focal_ros.nodes.searching.goals import ACTION
 from focal_ros.nodes.settings import FramesConfig
 from focal_ros.recordings import messages
 from focal_ros.recordings.images import decode_rgb
@@ -46,7 +46,7 @@ class ViewerNode(BaseNode):
         self.until_deactivated(self._client.destroy)
         self._tree, self._feed, self._frames = (
             listen_to_tf(self),
-            Feed.colour(self),
+            ImageSubscriber.colour(self),
             self.config(FramesConfig),
         )
         self.subscribe(MarkerArray, "focal/candidates", self._on_candidates, LATCHED)

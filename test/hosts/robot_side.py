@@ -6,8 +6,8 @@ import sys
 import time
 
 from focal_ros.geometry.robot import RobotConfig
-from focal_ros.nodes.client import Client
-from focal_ros.nodes.stand_in import Hardware, StandIn, velocity_of
+from focal_ros.nodes.testing.client import Client
+from focal_ros.nodes.testing.fake_robot import FakeRobot, Hardware, velocity_of
 
 desktop, *command = sys.argv[1:]
 AHEAD = {"header": {"frame_id": "base_link"}, "point": {"x": 2.0, "z": 0.4}}
@@ -27,7 +27,7 @@ def drive_off():
     sys.exit(answer.result().result.message)
 
 
-robot = StandIn("robot", RobotConfig(pan_tilt=False), Hardware(own_clock=False))
+robot = FakeRobot("robot", RobotConfig(pan_tilt=False), Hardware(own_clock=False))
 robot.silent |= {"camera/image_raw", "camera/camera_info"}
 with robot, subprocess.Popen(command) as nodes, Client("operator", "robot") as ros:
     try:

@@ -10,9 +10,9 @@ from support.ros import diagnosed, new_domain
 from geometry_msgs.msg import PoseStamped
 
 from focal_ros.geometry.poses import from_quat
-from focal_ros.nodes.drills import Drill
 from focal_ros.nodes.ros import LATCHED
-from focal_ros.nodes.stand_in import Hardware
+from focal_ros.nodes.testing.fake_robot import Hardware
+from focal_ros.nodes.testing.fault_tests import FaultTest
 from focal_ros.recordings import messages
 
 
@@ -24,10 +24,10 @@ def domain(scorer):
 def test_by_default_it_only_advises_and_two_robots_keep_apart():
     plain = Hardware(own_clock=False)
     with (
-        Drill(
+        FaultTest(
             "a", hardware=dataclasses.replace(plain, calibrated=False), output="none", stale_s=1.0
         ) as a,
-        Drill("b", hardware=plain, stale_s=1.0) as b,
+        FaultTest("b", hardware=plain, stale_s=1.0) as b,
     ):
         b.drive_off()
         a.send()
@@ -45,28 +45,28 @@ def test_by_default_it_only_advises_and_two_robots_keep_apart():
 
 
 def test_a_base_of_the_other_type_is_reported_and_gets_nothing():
-    with Drill("robot", hardware=Hardware(stamped=True), stale_s=1.0) as drill:
-        assert "stand_in takes TwistStamped on /robot/cmd_vel" in diagnosed(
-            drill.ros, "TwistStamped"
+    with FaultTest("robot", hardware=Hardware(stamped=True), stale_s=1.0) as trial:
+        assert "fake_robot takes TwistStamped on /robot/cmd_vel" in diagnosed(
+            trial.ros, "TwistStamped"
         )
-        drill.send()
-        assert "cmd_vel_stamped to true" in drill.ros.result(drill.handle).message
+        trial.send()
+        assert "cmd_vel_stamped to true" in trial.ros.result(trial.handle).message
 
 
 def test_the_head_alone_turns_to_the_target():
-    with Drill(
+    with FaultTest(
         "robot", "pan_tilt", output="head", trajectory_topic="joint_trajectory", stale_s=1.0
-    ) as drill:
-        drill.send(
+    ) as trial:
+        trial.send(
             target={"header": {"frame_id": "base_link"}, "point": {"x": 1, "y": 1.5, "z": 0.9}}
         )
-        assert drill.ros.result(drill.handle).moves == 1
-        np.testing.assert_allclose(drill.robot.body.head, (0.983, -0.271), atol=0.03)
-        assert not drill.ros.node.count_publishers("/robot/cmd_vel")
+        assert trial.ros.result(trial.handle).moves == 1
+        np.testing.assert_allclose(trial.robot.body.head, (0.983, -0.271), atol=0.03)
+        assert not trial.ros.node.count_publishers("/robot/cmd_vel")
 
 
 def test_depth_alone_guards_the_way_and_the_robot_stays_within_its_range():
-    drill = Drill(
+    trial = FaultTest(
         "robot",
         hardware=Hardware(range_sensor="camera/depth"),
         pan_tilt=True,
@@ -75,14 +75,14 @@ def test_depth_alone_guards_the_way_and_the_robot_stays_within_its_range():
         max_moves=3,
         stale_s=1.0,
     )
-    with drill:
-        body, far = drill.robot.body, []
-        drill.robot.edits["odom"] = lambda fields: far.append(np.hypot(*body.place[:2])) or fields
-        drill.send()
-        assert drill.ros.result(drill.handle).outcome == "unsure" and 0.2 < max(far) <= 0.6
-        drill.robot.edits["camera/depth"] = lambda f: {**f, "data": np.zeros_like(f["data"])}
-        drill.ros.spin(0.5)
+    with trial:
+        body, far = trial.robot.body, []
+        trial.robot.edits["odom"] = lambda fields: far.append(np.hypot(*body.place[:2])) or fields
+        trial.send()
+        assert trial.ros.result(trial.handle).outcome == "unsure" and 0.2 < max(far) <= 0.6
+        trial.robot.edits["camera/depth"] = lambda f: {**f, "data": np.zeros_like(f["data"])}
+        trial.ros.spin(0.5)
         travelled_m = body.travel_m
-        drill.send(deadline_s=4.0)
-        drill.ros.result(drill.handle)
-        assert drill.robot.commands and body.travel_m == travelled_m
+        trial.send(deadline_s=4.0)
+        trial.ros.result(trial.handle)
+        assert trial.robot.commands and body.travel_m == travelled_m

@@ -12,10 +12,10 @@ from support.ros import TEAPOT, diagnosed, new_domain, running, simulation
 from nav_msgs.msg import OccupancyGrid
 from rcl_interfaces.msg import Log
 
-from focal_ros.nodes.drills import FAULTS, Drill
 from focal_ros.nodes.ros import LATCHED, send
 from focal_ros.nodes.setups import load_setup
-from focal_ros.nodes.stand_in import Hardware, velocity_of
+from focal_ros.nodes.testing.fake_robot import Hardware, velocity_of
+from focal_ros.nodes.testing.fault_tests import FAULTS, FaultTest
 from focal_ros.recordings.messages import seconds
 
 REASONS = {
@@ -42,89 +42,89 @@ REASONS = {
 
 
 @pytest.fixture(scope="module")
-def drill(scorer):
+def trial(scorer):
     new_domain()
     # The limit is wider than the default only so that a busy machine causes no stop of its own.
-    with Drill(
+    with FaultTest(
         "robot", hardware=Hardware(stamped=True), cmd_vel_stamped=True, stale_s=1.0
-    ) as drill:
-        drill.idle_commands = len(drill.robot.commands)
-        yield drill
+    ) as trial:
+        trial.idle_commands = len(trial.robot.commands)
+        yield trial
 
 
-def test_nothing_is_published_before_a_goal(drill):
-    assert drill.idle_commands == 0 and diagnosed(drill.ros, "Idle")
+def test_nothing_is_published_before_a_goal(trial):
+    assert trial.idle_commands == 0 and diagnosed(trial.ros, "Idle")
 
 
-def test_commands_keep_their_limits_and_are_stamped_when_sent(drill):
-    drill.drive_off()
-    stamps = [seconds(sent.header.stamp) for _, sent in drill.robot.commands]
-    speeds = np.array([velocity_of(sent) for _, sent in drill.robot.commands[: len(stamps)]])
-    drill.handle.cancel_goal_async()
-    drill.ros.until(drill.answer.done)
-    assert (abs(speeds) <= (0.2, 0.8)).all() and abs(stamps[-1] - drill.robot.body.time_s) < 20
+def test_commands_keep_their_limits_and_are_stamped_when_sent(trial):
+    trial.drive_off()
+    stamps = [seconds(sent.header.stamp) for _, sent in trial.robot.commands]
+    speeds = np.array([velocity_of(sent) for _, sent in trial.robot.commands[: len(stamps)]])
+    trial.handle.cancel_goal_async()
+    trial.ros.until(trial.answer.done)
+    assert (abs(speeds) <= (0.2, 0.8)).all() and abs(stamps[-1] - trial.robot.body.time_s) < 20
     assert (np.diff(speeds[:, 0], prepend=0) <= 0.4 * 0.2 + 1e-9).all() and speeds[0, 0] < 0.1
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_stops_the_robot_for_good(drill, fault, capfd):
-    before = dict(drill.processes.children)
-    outcome = drill.run(fault)
+def test_a_fault_stops_the_robot_for_good(trial, fault, capfd):
+    before = dict(trial.processes.children)
+    outcome = trial.run(fault)
     assert not outcome.resumed or fault == "person"
-    assert not drill.robot.velocity.any() and drill.robot.body.collisions == 0
+    assert not trial.robot.velocity.any() and trial.robot.body.collisions == 0
     said = outcome.result and f"{outcome.result.outcome} {outcome.result.message}"
     assert re.search(REASONS[fault], said or "") and "Traceback" not in capfd.readouterr().err
     assert all(child.poll() in (None, 0) for child in before.values()) or fault == "focal_killed"
 
 
-def test_the_emergency_stop_holds_through_a_restart_until_it_is_released(drill):
-    send(drill.emergency_stop, {"data": True})
-    drill.processes.children["planner"].kill()
-    drill.restart("planner")
-    assert diagnosed(drill.ros, "emergency stop")
-    drill.send()
-    assert "emergency stop" in drill.ros.result(drill.handle).message and not drill.robot.commands
-    send(drill.emergency_stop, {"data": False})
-    assert diagnosed(drill.ros, "Idle")
+def test_the_emergency_stop_holds_through_a_restart_until_it_is_released(trial):
+    send(trial.emergency_stop, {"data": True})
+    trial.processes.children["planner"].kill()
+    trial.restart("planner")
+    assert diagnosed(trial.ros, "emergency stop")
+    trial.send()
+    assert "emergency stop" in trial.ros.result(trial.handle).message and not trial.robot.commands
+    send(trial.emergency_stop, {"data": False})
+    assert diagnosed(trial.ros, "Idle")
 
 
-def test_a_restarted_planner_does_not_take_up_the_search(drill):
-    drill.drive_off()
-    drill.processes.children["planner"].kill()
-    drill.restart("planner")
-    drill.robot.commands.clear()
-    assert drill.ros.result(drill.handle).outcome == "motion_failed"
-    drill.ros.spin(0.5)
-    assert not drill.robot.commands and not drill.robot.body.velocity.any()
+def test_a_restarted_planner_does_not_take_up_the_search(trial):
+    trial.drive_off()
+    trial.processes.children["planner"].kill()
+    trial.restart("planner")
+    trial.robot.commands.clear()
+    assert trial.ros.result(trial.handle).outcome == "motion_failed"
+    trial.ros.spin(0.5)
+    assert not trial.robot.commands and not trial.robot.body.velocity.any()
 
 
-def test_one_bad_frame_in_twenty_does_not_end_a_search(drill):
-    count, robot = itertools.count(), drill.robot
+def test_one_bad_frame_in_twenty_does_not_end_a_search(trial):
+    count, robot = itertools.count(), trial.robot
     bad = itertools.cycle([{"step": 7}, {"encoding": "rgb9"}, {"data": np.zeros(5, np.uint8)}])
     robot.edits["camera/image_raw"] = lambda f: f if next(count) % 20 else {**f, **next(bad)}
-    drill.drive_off()
-    drill.ros.spin(4.5)
-    assert not drill.answer.done()
-    drill.handle.cancel_goal_async()
-    drill.ros.until(drill.answer.done)
+    trial.drive_off()
+    trial.ros.spin(4.5)
+    assert not trial.answer.done()
+    trial.handle.cancel_goal_async()
+    trial.ros.until(trial.answer.done)
     del robot.edits["camera/image_raw"]
 
 
-def test_a_log_that_cannot_be_written_holds_up_nothing(drill):
+def test_a_log_that_cannot_be_written_holds_up_nothing(trial):
     unread, full = os.pipe()
     os.set_blocking(full, False)
     with pytest.raises(BlockingIOError):
         while True:
             os.write(full, bytes(4096))
     os.set_blocking(full, True)
-    drill.processes.children["planner"].terminate()
-    drill.restart("planner", stderr=full)
-    maps = drill.ros.node.create_publisher(OccupancyGrid, "map", LATCHED)
-    logs = drill.ros.collect(Log, "/rosout")
-    drill.ros.until(
+    trial.processes.children["planner"].terminate()
+    trial.restart("planner", stderr=full)
+    maps = trial.ros.node.create_publisher(OccupancyGrid, "map", LATCHED)
+    logs = trial.ros.collect(Log, "/rosout")
+    trial.ros.until(
         lambda: send(maps, {"info": {"width": 3}}) or any("map" in each.msg for each in logs)
     )
-    assert "emergency stop" in drill.run("emergency_stop").result.message
+    assert "emergency stop" in trial.run("emergency_stop").result.message
     os.close(unread), os.close(full)
 
 
@@ -133,15 +133,15 @@ def test_a_recogniser_that_hangs_or_fails_stops_the_robot(tmp_path, monkeypatch,
     monkeypatch.setenv("ORDER", str(order := tmp_path / "order"))
     monkeypatch.setenv("PYTHONPATH", str(request.config.rootpath / "test"), prepend=":")
     order.touch()
-    with Drill("robot", recogniser="support.failing:Failing", stale_s=1.0) as drill:
+    with FaultTest("robot", recogniser="support.failing:Failing", stale_s=1.0) as trial:
         for word, reason in (("hang", "stopped renewing"), ("fail", "out of memory")):
-            drill.drive_off()
+            trial.drive_off()
             order.write_text(word)
-            drill.ros.until(lambda: not drill.robot.body.velocity.any())
-            drill.ros.spin(1.2)
+            trial.ros.until(lambda: not trial.robot.body.velocity.any())
+            trial.ros.spin(1.2)
             order.write_text("")
-            assert reason in drill.ros.result(drill.handle).message
-            assert not drill.robot.velocity.any()
+            assert reason in trial.ros.result(trial.handle).message
+            assert not trial.robot.velocity.any()
 
 
 def test_a_search_without_a_planner_or_a_camera_says_so(scorer):

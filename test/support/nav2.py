@@ -17,8 +17,8 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import MultiThreadedExecutor
 
 from focal_ros.geometry.poses import wrap
-from focal_ros.nodes.client import Client
 from focal_ros.nodes.ros import fill
+from focal_ros.nodes.testing.client import Client
 
 actions = pytest.importorskip("nav2_msgs.action", reason="`make test` generates nav2_msgs")
 TOLERANCE = 0.25

@@ -13,9 +13,9 @@ if problem := ros_problem():
 
 from diagnostic_msgs.msg import DiagnosticArray
 
-from focal_ros.nodes.client import Client
 from focal_ros.nodes.processes import Processes
 from focal_ros.nodes.setups import load_setup
+from focal_ros.nodes.testing.client import Client
 
 TEAPOT = {"point": {"x": 0.1, "y": 0.0, "z": 0.71}}
 _DOMAINS = itertools.count(os.getpid())

@@ -71,7 +71,7 @@ def work_shift(shift: Shift) -> list[Trial]:
     """Start the `sim` set-up on a DDS domain of its own, and give it one scene after another."""
     os.environ.pop("ROS_DOMAIN_ID", None)  # Each worker has a /clock of its own.
     own_domain()
-    from focal_ros.nodes.rehearsal import Rehearsal
+    from focal_ros.nodes.testing.rehearsal import Rehearsal
 
     overrides = {**_COMMON, **METHODS[shift.method], "prompts": shift.prompts}
     nodes, namespace = load_setup("sim", "", overrides), f"bench_{os.getpid()}"

@@ -1,4 +1,4 @@
-"""Fault drills: the real `focal` and `planner` processes drive a stand-in, and something fails."""
+"""The real `focal` and `planner` processes drive a fake robot, and something is made to fail."""
 
 import contextlib
 import dataclasses
@@ -12,14 +12,14 @@ from std_msgs.msg import Bool
 
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.nodes.base import WARN
-from focal_ros.nodes.client import Client
 from focal_ros.nodes.processes import Processes
 from focal_ros.nodes.ros import LATCHED, QUEUED, send
 from focal_ros.nodes.setups import load_setup
-from focal_ros.nodes.stand_in import Hardware, StandIn, velocity_of
+from focal_ros.nodes.testing.client import Client
+from focal_ros.nodes.testing.fake_robot import FakeRobot, Hardware, velocity_of
 from focal_ros.settings import pick
 
-Fault = Callable[["Drill"], contextlib.AbstractContextManager[None]]
+Fault = Callable[["FaultTest"], contextlib.AbstractContextManager[None]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Outcome:
     """The goal's; None if its server was killed."""
 
 
-class Drill(contextlib.ExitStack):
+class FaultTest(contextlib.ExitStack):
     """The `robot` set-up, less FROST's node. Keywords override its parameters."""
 
     def __init__(
@@ -53,12 +53,12 @@ class Drill(contextlib.ExitStack):
         for values in self._nodes.values():
             values["use_sim_time"] = self._hardware.own_clock
 
-    def __enter__(self) -> "Drill":
+    def __enter__(self) -> "FaultTest":
         with contextlib.ExitStack() as stack:
             robot = pick(RobotConfig, self._nodes["planner"])
-            self.robot = stack.enter_context(StandIn(self._namespace, robot, self._hardware))
+            self.robot = stack.enter_context(FakeRobot(self._namespace, robot, self._hardware))
             self.processes = stack.enter_context(Processes(self._nodes, self._namespace))
-            self.ros = stack.enter_context(Client("drill", self._namespace))
+            self.ros = stack.enter_context(Client("trial", self._namespace))
             self.emergency_stop = self.ros.node.create_publisher(Bool, "emergency_stop", LATCHED)
             self.await_health(*self._nodes)
             self.push(stack.pop_all())
@@ -122,29 +122,29 @@ class Drill(contextlib.ExitStack):
 
 def _silence(*topics: str) -> Fault:
     @contextlib.contextmanager
-    def fault(drill: Drill) -> Iterator[None]:
-        drill.robot.silent.update(topics)
+    def fault(trial: FaultTest) -> Iterator[None]:
+        trial.robot.silent.update(topics)
         yield
-        drill.robot.silent.difference_update(topics)
+        trial.robot.silent.difference_update(topics)
 
     return fault
 
 
 def _freeze(topic: str) -> Fault:
     @contextlib.contextmanager
-    def fault(drill: Drill) -> Iterator[None]:
+    def fault(trial: FaultTest) -> Iterator[None]:
         first: dict[str, Any] = {}
-        drill.robot.edits[topic] = lambda fields: first.setdefault(topic, fields)
+        trial.robot.edits[topic] = lambda fields: first.setdefault(topic, fields)
         yield
-        del drill.robot.edits[topic]
+        del trial.robot.edits[topic]
 
     return fault
 
 
 def _jump(seconds: float) -> Fault:
     @contextlib.contextmanager
-    def fault(drill: Drill) -> Iterator[None]:
-        drill.robot.body.time_s += seconds
+    def fault(trial: FaultTest) -> Iterator[None]:
+        trial.robot.body.time_s += seconds
         yield
 
     return fault
@@ -152,28 +152,28 @@ def _jump(seconds: float) -> Fault:
 
 def _end(node: str, number: int) -> Fault:
     @contextlib.contextmanager
-    def fault(drill: Drill) -> Iterator[None]:
-        drill.processes.children[node].send_signal(number)
+    def fault(trial: FaultTest) -> Iterator[None]:
+        trial.processes.children[node].send_signal(number)
         yield
-        drill.restart(node)
+        trial.restart(node)
 
     return fault
 
 
 def _deactivate(node: str) -> Fault:
     @contextlib.contextmanager
-    def fault(drill: Drill) -> Iterator[None]:
-        drill.ros.transition(node, "deactivate")
+    def fault(trial: FaultTest) -> Iterator[None]:
+        trial.ros.transition(node, "deactivate")
         yield
-        drill.ros.transition(node, "activate")
-        drill.await_health(node)
+        trial.ros.transition(node, "activate")
+        trial.await_health(node)
 
     return fault
 
 
 @contextlib.contextmanager
-def _hang(drill: Drill) -> Iterator[None]:
-    child = drill.processes.children["focal"]
+def _hang(trial: FaultTest) -> Iterator[None]:
+    child = trial.processes.children["focal"]
     child.send_signal(signal.SIGSTOP)
     try:
         yield
@@ -182,25 +182,25 @@ def _hang(drill: Drill) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _emergency_stop(drill: Drill) -> Iterator[None]:
-    send(drill.emergency_stop, {"data": True})
+def _emergency_stop(trial: FaultTest) -> Iterator[None]:
+    send(trial.emergency_stop, {"data": True})
     yield
-    send(drill.emergency_stop, {"data": False})
+    send(trial.emergency_stop, {"data": False})
 
 
 @contextlib.contextmanager
-def _cancel(drill: Drill) -> Iterator[None]:
-    drill.handle.cancel_goal_async()
+def _cancel(trial: FaultTest) -> Iterator[None]:
+    trial.handle.cancel_goal_async()
     yield
 
 
 @contextlib.contextmanager
-def _person(drill: Drill) -> Iterator[None]:
-    drill.robot.block(drill.robot.simulator.robot.radius_m + 0.05)
+def _person(trial: FaultTest) -> Iterator[None]:
+    trial.robot.block(trial.robot.simulator.robot.radius_m + 0.05)
     yield
-    drill.handle.cancel_goal_async()
-    drill.ros.until(drill.answer.done)
-    drill.robot.block(None)
+    trial.handle.cancel_goal_async()
+    trial.ros.until(trial.answer.done)
+    trial.robot.block(None)
 
 
 FAULTS: dict[str, Fault] = {

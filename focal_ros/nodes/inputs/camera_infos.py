@@ -14,7 +14,7 @@ from focal_ros.nodes.settings import ImageTopics, InputConfig
 from focal_ros.recordings import messages
 
 
-class Lenses:
+class CameraInfos:
     """Gives the intrinsics for an image of any size, so its resolution may change."""
 
     def __init__(self, node: BaseNode) -> None:

@@ -13,7 +13,7 @@ from focal_ros.errors import FocalError
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.geometry.transforms import TransformTree
 from focal_ros.nodes.base import BaseNode
-from focal_ros.nodes.pulse import Pulse
+from focal_ros.nodes.inputs.freshness import InputFreshness
 from focal_ros.nodes.ros import SENSOR_QUEUE, send, stance_at
 from focal_ros.nodes.settings import FramesConfig, PlannerConfig
 from focal_ros.recordings import messages
@@ -99,7 +99,9 @@ class Head:
         self._readings: list[tuple[float, np.ndarray]] = []
         self._offsets, self._used = np.zeros(2), False
         topic = node.resolve_topic_name(config.joint_states_topic)
-        self.pulse = Pulse(node, f"The state of {' and '.join(self._names)} on {topic}")
+        self.freshness = InputFreshness(
+            node, f"The state of {' and '.join(self._names)} on {topic}"
+        )
         self._publisher = node.advertise(JointTrajectory, config.trajectory_topic)
         node.subscribe(JointState, topic, self._on_joints, SENSOR_QUEUE)
 
@@ -135,5 +137,5 @@ class Head:
         positions = dict(zip(message.name, message.position, strict=False))
         angles = np.array([positions.get(name, math.nan) for name in self._names])
         stamp_s = messages.seconds(message.header.stamp) or self._node.now_s
-        if np.isfinite(angles).all() and self.pulse.beat(stamp_s):
+        if np.isfinite(angles).all() and self.freshness.beat(stamp_s):
             self._readings = [*self._readings[-20:], (stamp_s, angles)]

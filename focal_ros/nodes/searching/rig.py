@@ -16,10 +16,10 @@ from focal_ros.motion.driver import Blocked
 from focal_ros.motion.obstacles import Obstacles
 from focal_ros.msg import Move, MoveStatus
 from focal_ros.nodes.base import BaseNode
-from focal_ros.nodes.feed import Arrival, Feed
-from focal_ros.nodes.lenses import Lenses
-from focal_ros.nodes.posed_frames import PosedFrames
-from focal_ros.nodes.pulse import Pulse
+from focal_ros.nodes.inputs.camera_infos import CameraInfos
+from focal_ros.nodes.inputs.freshness import InputFreshness
+from focal_ros.nodes.inputs.images import Arrival, ImageSubscriber
+from focal_ros.nodes.inputs.posed_frames import PosedFrames
 from focal_ros.nodes.ros import LATCHED, QUEUED, listen_to_tf, send
 from focal_ros.nodes.settings import FocalNodeConfig, FramesConfig, NodeConfig, RangeConfig
 from focal_ros.recordings import messages
@@ -37,13 +37,13 @@ _CAMERA_LAG_S = 1.0
 class RosRig:
     """Implements `Rig`. Its methods run on the search thread, and its callbacks on the executor."""
 
-    def __init__(self, node: BaseNode, images: Feed, lenses: Lenses) -> None:
+    def __init__(self, node: BaseNode, images: ImageSubscriber, infos: CameraInfos) -> None:
         self._node, self._images = node, images
         self._frames, self._robot = node.config(FramesConfig), node.config(RobotConfig)
         self._stale_s = node.config(NodeConfig).stale_s
         self.tree = listen_to_tf(node)
-        self._posed = PosedFrames(node, images, lenses, self.tree)
-        self._camera = Pulse(node, f"The camera on {images.topic}", _CAMERA_LAG_S)
+        self._posed = PosedFrames(node, images, infos, self.tree)
+        self._camera = InputFreshness(node, f"The camera on {images.topic}", _CAMERA_LAG_S)
         self._costmap: Any = None
         self._status: Any = None
         self._moves: Any = None

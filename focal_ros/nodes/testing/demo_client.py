@@ -11,9 +11,9 @@ from sensor_msgs.msg import Image
 from focal_ros.geometry.poses import from_quat
 from focal_ros.geometry.robot import Point
 from focal_ros.msg import Corruption, Recognition
-from focal_ros.nodes.client import Client
 from focal_ros.nodes.ros import FRAMES, LATCHED, NEWEST
 from focal_ros.nodes.settings import ImageTopics
+from focal_ros.nodes.testing.client import Client
 from focal_ros.recordings import messages
 from focal_ros.recordings.images import decode_rgb
 from focal_ros.search.story import Step, Story

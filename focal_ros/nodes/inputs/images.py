@@ -33,7 +33,7 @@ class Arrival:
     wall_s: float
 
 
-class Feed:
+class ImageSubscriber:
     """Follows the publishers' message type, transport and reliability, also when they change."""
 
     def __init__(self, node: BaseNode, topic: str, compressed: str, keep: int = 1) -> None:
@@ -58,12 +58,12 @@ class Feed:
             node.until_deactivated(self._unsubscribe)
 
     @classmethod
-    def colour(cls, node: BaseNode) -> "Feed":
+    def colour(cls, node: BaseNode) -> "ImageSubscriber":
         """Follow the node's `image_topic`."""
         return cls(node, node.config(ImageTopics).image_topic, "compressed")
 
     @classmethod
-    def depth(cls, node: BaseNode, keep: int = 1) -> "Feed":
+    def depth(cls, node: BaseNode, keep: int = 1) -> "ImageSubscriber":
         """Follow the node's `depth_topic`."""
         return cls(node, node.config(InputConfig).depth_topic, "compressedDepth", keep)
 

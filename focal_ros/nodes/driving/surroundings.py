@@ -14,9 +14,9 @@ from focal_ros.geometry.robot import RobotConfig
 from focal_ros.geometry.transforms import TransformError, TransformTree
 from focal_ros.motion.obstacles import Obstacles
 from focal_ros.nodes.base import BaseNode
-from focal_ros.nodes.feed import Arrival, Feed
-from focal_ros.nodes.lenses import Lenses
-from focal_ros.nodes.pulse import Pulse
+from focal_ros.nodes.inputs.camera_infos import CameraInfos
+from focal_ros.nodes.inputs.freshness import InputFreshness
+from focal_ros.nodes.inputs.images import Arrival, ImageSubscriber
 from focal_ros.nodes.ros import LATCHED, SENSOR, send
 from focal_ros.nodes.settings import FramesConfig, PlannerConfig
 from focal_ros.recordings import messages
@@ -29,12 +29,12 @@ _DEPTH_PERIOD_S = 0.06
 class Sensor:
     """A range sensor's sign of life, and its last few readings with their stamps."""
 
-    pulse: Pulse
+    freshness: InputFreshness
     recent: list[tuple[float, Reading]] = dataclasses.field(default_factory=list)
 
     def add(self, stamp_s: float, reading: Reading) -> None:
         """Keep a reading, if it is fresh."""
-        if self.pulse.beat(stamp_s):
+        if self.freshness.beat(stamp_s):
             self.recent = [*self.recent[-4:], (stamp_s, reading)]
 
 
@@ -47,9 +47,13 @@ class Surroundings:
         self.obstacles = Obstacles()
         self._map: Any = None
         self._scan_topic = node.resolve_topic_name(self._config.scan_topic)
-        self._depths, self._lenses, self._depth_due_s = Feed.depth(node), Lenses(node), 0.0
-        self.scan = Sensor(Pulse(node, f"The scan on {self._scan_topic}"))
-        self.depth = Sensor(Pulse(node, f"Depth on {self._depths.topic}"))
+        self._depths, self._infos, self._depth_due_s = (
+            ImageSubscriber.depth(node),
+            CameraInfos(node),
+            0.0,
+        )
+        self.scan = Sensor(InputFreshness(node, f"The scan on {self._scan_topic}"))
+        self.depth = Sensor(InputFreshness(node, f"Depth on {self._depths.topic}"))
         self._depths.on_arrival = self._on_depth
         self._costmap = node.advertise(OccupancyGrid, "planner/costmap", LATCHED)
         node.subscribe(OccupancyGrid, self._config.map_topic, self._on_map, LATCHED)
@@ -57,15 +61,15 @@ class Surroundings:
 
     def guard(self) -> Sensor:
         """Return the sensor that must show the way: the laser, unless there is only depth."""
-        has_laser = self.scan.pulse.heard or self._node.count_publishers(self._scan_topic)
-        return self.depth if self.depth.pulse.heard and not has_laser else self.scan
+        has_laser = self.scan.freshness.heard or self._node.count_publishers(self._scan_topic)
+        return self.depth if self.depth.freshness.heard and not has_laser else self.scan
 
     def readings(self, guard: Sensor) -> list[Reading]:
         """Return the newest reading of `guard` and then, if it is fresh, that of the other."""
-        if guard.pulse.problem() or not guard.recent:
+        if guard.freshness.problem() or not guard.recent:
             return []
         other, now_s = self.depth if guard is self.scan else self.scan, self._node.now_s
-        fresh = [guard, other] if other.recent and not other.pulse.problem() else [guard]
+        fresh = [guard, other] if other.recent and not other.freshness.problem() else [guard]
         return [
             dataclasses.replace(reading, age_s=max(now_s - stamp_s, 0))
             for stamp_s, reading in (sensor.recent[-1] for sensor in fresh)
@@ -109,7 +113,7 @@ class Surroundings:
             T_base_laser = self._tree.lookup(self._frames.base_frame, message.header.frame_id)
             scan = messages.read_scan(message, T_base_laser).outside(self._radius_m - 0.02)
         except DataError as error:
-            self.scan.pulse.refuse(str(error))
+            self.scan.freshness.refuse(str(error))
         else:
             self.scan.add(messages.seconds(message.header.stamp) or self._node.now_s, scan)
 
@@ -119,12 +123,12 @@ class Surroundings:
         base, frame = self._frames.base_frame, arrival.message.header.frame_id
         try:
             depth_m = decode_depth(arrival.message)
-            camera = self._lenses.depth(frame, *depth_m.shape[::-1])
+            camera = self._infos.depth(frame, *depth_m.shape[::-1])
             # A head's pose may trail the image a little.
             stamp_s = min(arrival.stamp_s, self._tree.newest(base, frame))
             T_base_optical = self._tree.lookup(base, frame, stamp_s)
         except DataError as error:
-            self.depth.pulse.refuse(str(error))
+            self.depth.freshness.refuse(str(error))
             return
         self._depth_due_s = arrival.wall_s + _DEPTH_PERIOD_S
         view = DepthView.of(depth_m, camera, T_base_optical, self._config.robot_height_m)

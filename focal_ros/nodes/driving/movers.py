@@ -5,8 +5,8 @@ from typing import Protocol
 from focal_ros.errors import FocalError
 from focal_ros.geometry.robot import RobotConfig, Stance, Viewpoint
 from focal_ros.motion.driver import Driver
-from focal_ros.nodes.outputs import Head, Wheels
-from focal_ros.nodes.surroundings import Surroundings
+from focal_ros.nodes.driving.outputs import Head, Wheels
+from focal_ros.nodes.driving.surroundings import Surroundings
 
 
 class Mover(Protocol):
@@ -54,7 +54,7 @@ class DirectMover:
 
     def check(self) -> None:
         """See `Mover`."""
-        if self._wheels and (problem := self._guard.pulse.problem()):
+        if self._wheels and (problem := self._guard.freshness.problem()):
             raise FocalError(problem)
 
     def stop(self) -> None:

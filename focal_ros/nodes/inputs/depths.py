@@ -10,8 +10,8 @@ from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.ranging import register_depth
 from focal_ros.geometry.transforms import TransformTree
 from focal_ros.nodes.base import BaseNode
-from focal_ros.nodes.feed import Feed
-from focal_ros.nodes.lenses import Lenses
+from focal_ros.nodes.inputs.camera_infos import CameraInfos
+from focal_ros.nodes.inputs.images import ImageSubscriber
 from focal_ros.recordings.images import decode_depth
 
 LAG_S = 0.15
@@ -23,9 +23,9 @@ _SYNC_S = 0.04
 class Depths:
     """Holds the last few depth images."""
 
-    def __init__(self, node: BaseNode, lenses: Lenses, tree: TransformTree) -> None:
-        self._node, self._lenses, self._tree = node, lenses, tree
-        self.feed = Feed.depth(node, keep=6)
+    def __init__(self, node: BaseNode, infos: CameraInfos, tree: TransformTree) -> None:
+        self._node, self._infos, self._tree = node, infos, tree
+        self.feed = ImageSubscriber.depth(node, keep=6)
 
     def wait(self, stamp_s: float, arrived_s: float) -> None:
         """Give depth that trails a frame the time to come."""
@@ -40,7 +40,7 @@ class Depths:
         try:
             depth_m, frame = decode_depth(nearest.message), nearest.message.header.frame_id
             if frame != optical:
-                source = self._lenses.depth(frame, *depth_m.shape[::-1])
+                source = self._infos.depth(frame, *depth_m.shape[::-1])
                 depth_m = register_depth(depth_m, source, self._tree.lookup(optical, frame), camera)
         except DataError as error:
             self._node.complain("Depth is ignored", error)

@@ -9,16 +9,16 @@ from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.stream import Stream
 from focal_ros.msg import Canonical
 from focal_ros.nodes.base import BaseNode
-from focal_ros.nodes.lenses import Lenses
+from focal_ros.nodes.inputs.camera_infos import CameraInfos
 from focal_ros.nodes.ros import FRAMES, send, subscribed
 from focal_ros.recordings import messages
 
 
-class Repairing:
+class RepairPublisher:
     """Publishes the repaired image, its camera info and the transform, with the frame's header."""
 
-    def __init__(self, node: BaseNode, canonicalizer: Canonicalizer, lenses: Lenses) -> None:
-        self._canonicalizer, self._lenses = canonicalizer, lenses
+    def __init__(self, node: BaseNode, canonicalizer: Canonicalizer, infos: CameraInfos) -> None:
+        self._canonicalizer, self._infos = canonicalizer, infos
         self._image = node.advertise(Image, "focal/repaired/image", FRAMES)
         self._info = node.advertise(CameraInfo, "focal/repaired/camera_info", FRAMES)
         self._transform = node.advertise(Canonical, "focal/repaired/transform", FRAMES)
@@ -42,7 +42,7 @@ class Repairing:
             self._transform,
             {"header": header, "to_original": repaired.to_original[:2].ravel(), **fields},
         )
-        if subscribed(self._info) and (lens := self._lenses.colour(*rgb.shape[1::-1])):
+        if subscribed(self._info) and (lens := self._infos.colour(*rgb.shape[1::-1])):
             camera, rotation = repaired.camera(lens)
             send(self._info, {**messages.camera_info(header, camera), "r": rotation.ravel()})
         if subscribed(self._image):

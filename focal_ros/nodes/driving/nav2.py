@@ -20,7 +20,7 @@ from focal_ros.geometry.robot import RobotConfig, Stance, Viewpoint
 from focal_ros.geometry.transforms import TransformTree
 from focal_ros.motion.driver import STAY_M, Blocked, aim, base_xy, is_aimed
 from focal_ros.nodes.base import BaseNode
-from focal_ros.nodes.outputs import Head
+from focal_ros.nodes.driving.outputs import Head
 from focal_ros.nodes.ros import SENSOR_QUEUE, fill, message_type
 from focal_ros.nodes.settings import FramesConfig, Nav2Config
 from focal_ros.recordings import messages

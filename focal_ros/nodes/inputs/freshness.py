@@ -11,7 +11,7 @@ _CLOCK_PERIOD_S = 0.05
 _FASTEST_SIMULATION = 20.0
 
 
-class Pulse:
+class InputFreshness:
     """Only a message whose stamp is new, and near the present, counts as a sign of life."""
 
     def __init__(self, node: BaseNode, name: str, most_lag_s: float = 0.0) -> None:

@@ -15,8 +15,8 @@ from rclpy.signals import SignalHandlerOptions
 
 from focal_ros.action import FindView
 from focal_ros.errors import FocalError
-from focal_ros.nodes.goals import ACTION
 from focal_ros.nodes.ros import QUEUED, fill
+from focal_ros.nodes.searching.goals import ACTION
 
 T = TypeVar("T")
 _REPLY_S = 20.0

@@ -12,8 +12,8 @@ from trajectory_msgs.msg import JointTrajectory
 
 from focal_ros.geometry.grid import OccupancyGrid
 from focal_ros.geometry.robot import RobotConfig
-from focal_ros.nodes.client import Client
 from focal_ros.nodes.ros import FRAMES, LATCHED, QUEUED, message_type, send
+from focal_ros.nodes.testing.client import Client
 from focal_ros.recordings.messages import Fields
 from focal_ros.sim import topics
 from focal_ros.sim.settings import SensorConfig
@@ -39,7 +39,7 @@ class Hardware:
     """It publishes `/clock`, so that time can be made to jump. Otherwise it has the system's."""
 
 
-class StandIn(contextlib.ExitStack):
+class FakeRobot(contextlib.ExitStack):
     """Stands on an empty floor and sees one grey picture, so a search always wants to move.
 
     Unlike the `sim` node it never waits for anyone, and its TF lies in its namespace.
@@ -70,7 +70,7 @@ class StandIn(contextlib.ExitStack):
         """Each velocity message, with the wall time of its arrival."""
 
         self.head_commands: list[Any] = []
-        self.client = self.enter_context(Client("stand_in", namespace))
+        self.client = self.enter_context(Client("fake_robot", namespace))
         self._topics, self._outputs = topics.Topics(self.simulator, ""), dict[str, Any]()
         node = self.client.node
         node.create_subscription(TwistStamped if stamped else Twist, "cmd_vel", self._drive, QUEUED)

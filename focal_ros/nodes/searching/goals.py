@@ -15,8 +15,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 from focal_ros.action import FindView
 from focal_ros.errors import FocalError
 from focal_ros.nodes.base import BaseNode
-from focal_ros.nodes.rig import RosRig
 from focal_ros.nodes.ros import LATCHED, fill, send
+from focal_ros.nodes.searching.rig import RosRig
 from focal_ros.nodes.settings import FocalNodeConfig, FramesConfig
 from focal_ros.recordings import messages
 from focal_ros.search.loop import Watcher

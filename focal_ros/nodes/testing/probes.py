@@ -10,9 +10,9 @@ from sensor_msgs.msg import Image
 
 from focal_ros.errors import FocalError
 from focal_ros.msg import Recognition, ViewScore
-from focal_ros.nodes.client import Client
 from focal_ros.nodes.ros import NEWEST, QUEUED, SENSOR
 from focal_ros.nodes.settings import ImageTopics
+from focal_ros.nodes.testing.client import Client
 from focal_ros.recordings.messages import seconds
 
 NUMBERS = 32

@@ -1,0 +1,1 @@
+"""Follows the camera's topics, and tells whether an input is still alive."""
