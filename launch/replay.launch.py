@@ -1,6 +1,6 @@
 """A bag through the live nodes. Any parameter is an argument: `bag:=run.mcap loop:=true`."""
 
-from focal_ros.nodes.launching import launch_description
+from focal_ros.nodes.startup.launching import launch_description
 
 
 def generate_launch_description():  # noqa: ANN201

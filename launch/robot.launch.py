@@ -1,6 +1,6 @@
 """A real robot. Any parameter is an argument: `config:=turtlebot4 output:=nav2`."""
 
-from focal_ros.nodes.launching import launch_description
+from focal_ros.nodes.startup.launching import launch_description
 
 
 def generate_launch_description():  # noqa: ANN201

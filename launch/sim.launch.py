@@ -1,6 +1,6 @@
 """The simulated robot. Any parameter is an argument: `scene:=lab.ply frost.hold_frames:=5`."""
 
-from focal_ros.nodes.launching import launch_description
+from focal_ros.nodes.startup.launching import launch_description
 
 
 def generate_launch_description():  # noqa: ANN201

@@ -16,7 +16,7 @@ from focal_ros.cli.main import COMMANDS, main, parser_for
 from focal_ros.files import write_image, write_json
 from focal_ros.frost.codebook import SHIPPED as SHIPPED_CODEBOOKS
 from focal_ros.geometry.poses import look_at
-from focal_ros.nodes.environment import ros_problem
+from focal_ros.nodes.startup.environment import ros_problem
 from focal_ros.splats.formats import ply
 from focal_ros.splats.gaussians import concatenate
 

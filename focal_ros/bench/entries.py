@@ -27,7 +27,7 @@ from focal_ros.bench.common import (
 from focal_ros.bench.pipeline import own_domain
 from focal_ros.errors import FocalError
 from focal_ros.files import write_image
-from focal_ros.nodes.processes import Processes
+from focal_ros.nodes.startup.processes import Processes
 from focal_ros.progress import track
 
 _SIZES = {"vga": (640, 480), "4k": (3840, 2160)}

@@ -14,8 +14,8 @@ from PIL import Image, ImageOps
 
 from focal_ros.bench.common import Table, add_common, labelled_photos, positive, race, report
 from focal_ros.files import write_image
-from focal_ros.nodes.environment import configure_dds, private_domain, require_ros
-from focal_ros.nodes.processes import Processes
+from focal_ros.nodes.startup.environment import configure_dds, private_domain, require_ros
+from focal_ros.nodes.startup.processes import Processes
 from focal_ros.progress import track
 from focal_ros.scoring.scorer import ViewScorer
 

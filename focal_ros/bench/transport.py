@@ -10,7 +10,7 @@ import numpy as np
 from focal_ros.bench.common import Table, add_common, positive, report
 from focal_ros.bench.pipeline import SIZES, own_domain
 from focal_ros.files import write_image
-from focal_ros.nodes.processes import Processes
+from focal_ros.nodes.startup.processes import Processes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

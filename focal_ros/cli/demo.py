@@ -11,14 +11,14 @@ import psutil
 
 from focal_ros.cli.prepare import prepare_apart
 from focal_ros.errors import FocalError
-from focal_ros.nodes.environment import (
+from focal_ros.nodes.startup.environment import (
     configure_dds,
     interrupt_on_signals,
     private_domain,
     require_ros,
 )
-from focal_ros.nodes.processes import Processes
-from focal_ros.nodes.setups import load_setup
+from focal_ros.nodes.startup.processes import Processes
+from focal_ros.nodes.startup.setups import load_setup
 from focal_ros.progress import say
 from focal_ros.sim.settings import WorldConfig
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from focal_ros import __version__
 from focal_ros.errors import FocalError
-from focal_ros.nodes.environment import configure_dds, require_ros
+from focal_ros.nodes.startup.environment import configure_dds, require_ros
 from focal_ros.runtime.cache import cache_dir
 from focal_ros.runtime.device import cores, cuda_problem
 

@@ -15,7 +15,7 @@ from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import SettingError
 from focal_ros.geometry.poses import pose, turn
 from focal_ros.geometry.robot import RobotConfig
-from focal_ros.nodes.environment import interrupt_on_signals
+from focal_ros.nodes.startup.environment import interrupt_on_signals
 from focal_ros.progress import say
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.loop import Watcher, load_map, search, slot_segment

@@ -6,9 +6,9 @@ import time
 
 from focal_ros.cli.flags import add_settings
 from focal_ros.errors import SettingError
-from focal_ros.nodes.environment import interrupt_on_signals
-from focal_ros.nodes.processes import Processes
-from focal_ros.nodes.setups import SETUPS, load_setup
+from focal_ros.nodes.startup.environment import interrupt_on_signals
+from focal_ros.nodes.startup.processes import Processes
+from focal_ros.nodes.startup.setups import SETUPS, load_setup
 from focal_ros.progress import say
 from focal_ros.settings import describe
 from focal_ros.sim.settings import WorldConfig

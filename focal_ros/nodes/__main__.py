@@ -5,7 +5,7 @@ import os
 import sys
 
 from focal_ros.errors import FocalError, suggest
-from focal_ros.nodes.environment import (
+from focal_ros.nodes.startup.environment import (
     configure_dds,
     end_with_parent,
     interrupt_on_signals,

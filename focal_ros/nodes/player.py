@@ -8,9 +8,9 @@ from rosgraph_msgs.msg import Clock
 
 from focal_ros.errors import SettingError
 from focal_ros.nodes.base import OK, BaseNode, Status
-from focal_ros.nodes.environment import REPLAY_NAMESPACE
 from focal_ros.nodes.ros import FRAMES, QUEUED, STATIC, message_type, send
 from focal_ros.nodes.settings import ImageTopics, InputConfig, PlayerConfig
+from focal_ros.nodes.startup.environment import REPLAY_NAMESPACE
 from focal_ros.recordings import messages
 from focal_ros.recordings.bags import INFO_TYPE, TF_TYPE, Bag
 

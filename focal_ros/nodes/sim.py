@@ -11,9 +11,9 @@ from trajectory_msgs.msg import JointTrajectory
 from focal_ros.errors import DataError
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.nodes.base import OK, WARN, BaseNode, Status
-from focal_ros.nodes.environment import SIM_NAMESPACE
 from focal_ros.nodes.ros import FRAMES, LATCHED, QUEUED, message_type, send, subscribed
 from focal_ros.nodes.settings import SimNodeConfig
+from focal_ros.nodes.startup.environment import SIM_NAMESPACE
 from focal_ros.recordings.recorder import Recorder
 from focal_ros.sim import topics
 from focal_ros.sim.corruptions import CORRUPTIONS, corrupt

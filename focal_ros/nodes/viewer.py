@@ -11,11 +11,11 @@ from focal_ros.action import FindView
 from focal_ros.errors import DataError
 from focal_ros.geometry.robot import Point, RobotConfig
 from focal_ros.nodes.base import BaseNode, Status
-from focal_ros.nodes.environment import SIM_NAMESPACE
 from focal_ros.nodes.inputs.images import ImageSubscriber
 from focal_ros.nodes.ros import LATCHED, fill, listen_to_tf, stance_at
 from focal_ros.nodes.searching.goals import ACTION
 from focal_ros.nodes.settings import FramesConfig
+from focal_ros.nodes.startup.environment import SIM_NAMESPACE
 from focal_ros.recordings import messages
 from focal_ros.recordings.images import decode_rgb
 from focal_ros.sim.settings import ViewerConfig, WorldConfig

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from focal_ros.nodes.environment import ros_problem
+from focal_ros.nodes.startup.environment import ros_problem
 
 
 @pytest.fixture

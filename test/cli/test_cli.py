@@ -8,7 +8,7 @@ from PIL import Image
 
 from focal_ros.cli.main import COMMANDS
 from focal_ros.files import write_image
-from focal_ros.nodes.environment import ros_problem
+from focal_ros.nodes.startup.environment import ros_problem
 from focal_ros.recordings.bags import Bag
 from focal_ros.runtime.device import cuda_problem
 from focal_ros.sim.corruptions import corrupt

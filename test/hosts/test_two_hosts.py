@@ -13,7 +13,7 @@ import pytest
 from support.hosts import on, two_hosts
 
 from focal_ros.files import write_image
-from focal_ros.nodes.environment import ros_problem
+from focal_ros.nodes.startup.environment import ros_problem
 
 PAGE = Path(__file__).parents[2] / "docs/machines.md"
 

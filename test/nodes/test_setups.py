@@ -1,8 +1,8 @@
 import pytest
 
 from focal_ros.errors import SettingError
-from focal_ros.nodes.environment import OPEN_NETWORK, configure_dds
-from focal_ros.nodes.setups import load_setup
+from focal_ros.nodes.startup.environment import OPEN_NETWORK, configure_dds
+from focal_ros.nodes.startup.setups import load_setup
 
 
 def test_overrides_reach_every_node_that_has_the_parameter():

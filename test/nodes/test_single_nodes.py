@@ -19,7 +19,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from focal_ros.files import write_image
 from focal_ros.nodes.ros import LATCHED, send
-from focal_ros.nodes.setups import load_setup
+from focal_ros.nodes.startup.setups import load_setup
 from focal_ros.recordings import messages
 from focal_ros.recordings.bags import Bag
 from focal_ros.recordings.images import decode_rgb

@@ -13,7 +13,7 @@ from nav_msgs.msg import OccupancyGrid
 from rcl_interfaces.msg import Log
 
 from focal_ros.nodes.ros import LATCHED, send
-from focal_ros.nodes.setups import load_setup
+from focal_ros.nodes.startup.setups import load_setup
 from focal_ros.nodes.testing.fake_robot import Hardware, velocity_of
 from focal_ros.nodes.testing.fault_tests import FAULTS, FaultTest
 from focal_ros.recordings.messages import seconds

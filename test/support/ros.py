@@ -6,15 +6,15 @@ import os
 
 import pytest
 
-from focal_ros.nodes.environment import configure_dds, ros_problem
+from focal_ros.nodes.startup.environment import configure_dds, ros_problem
 
 if problem := ros_problem():
     pytest.skip(problem, allow_module_level=True)
 
 from diagnostic_msgs.msg import DiagnosticArray
 
-from focal_ros.nodes.processes import Processes
-from focal_ros.nodes.setups import load_setup
+from focal_ros.nodes.startup.processes import Processes
+from focal_ros.nodes.startup.setups import load_setup
 from focal_ros.nodes.testing.client import Client
 
 TEAPOT = {"point": {"x": 0.1, "y": 0.0, "z": 0.71}}

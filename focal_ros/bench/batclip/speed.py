@@ -13,7 +13,7 @@ from focal_ros.bench.batclip.streams import Data
 from focal_ros.bench.common import Table
 from focal_ros.bench.pipeline import SIZES, own_domain, timed_stream
 from focal_ros.files import write_image
-from focal_ros.nodes.environment import ros_problem
+from focal_ros.nodes.startup.environment import ros_problem
 from focal_ros.progress import say, track
 
 _CAMERA_HZ, _SECONDS = 10.0, 20

@@ -21,7 +21,7 @@ from focal_ros.bench.common import (
 )
 from focal_ros.bench.system.scenes import Scene, write_scene
 from focal_ros.bench.system.trials import METHODS, Shift, Trial, work_shift
-from focal_ros.nodes.environment import require_ros
+from focal_ros.nodes.startup.environment import require_ros
 from focal_ros.progress import track
 from focal_ros.runtime.cache import file_stamps
 from focal_ros.scoring.scorer import ViewScorer

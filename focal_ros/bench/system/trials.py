@@ -7,8 +7,8 @@ from typing import Any
 from focal_ros.bench.pipeline import own_domain
 from focal_ros.bench.search.mapping import DEPTH_NOISE
 from focal_ros.bench.system.scenes import Scene
-from focal_ros.nodes.processes import Processes
-from focal_ros.nodes.setups import load_setup
+from focal_ros.nodes.startup.processes import Processes
+from focal_ros.nodes.startup.setups import load_setup
 
 _NO_FROST = {"frost": False, "frost.enabled": False}
 METHODS: dict[str, dict[str, Any]] = {

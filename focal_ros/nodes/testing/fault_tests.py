@@ -12,9 +12,9 @@ from std_msgs.msg import Bool
 
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.nodes.base import WARN
-from focal_ros.nodes.processes import Processes
 from focal_ros.nodes.ros import LATCHED, QUEUED, send
-from focal_ros.nodes.setups import load_setup
+from focal_ros.nodes.startup.processes import Processes
+from focal_ros.nodes.startup.setups import load_setup
 from focal_ros.nodes.testing.client import Client
 from focal_ros.nodes.testing.fake_robot import FakeRobot, Hardware, velocity_of
 from focal_ros.settings import pick

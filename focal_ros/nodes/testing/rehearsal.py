@@ -10,8 +10,8 @@ from std_msgs.msg import Bool
 
 from focal_ros.errors import FocalError
 from focal_ros.msg import ViewScore
-from focal_ros.nodes.processes import Processes
 from focal_ros.nodes.ros import FRAMES, LATCHED
+from focal_ros.nodes.startup.processes import Processes
 from focal_ros.nodes.testing.client import Client
 from focal_ros.recordings import messages
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from focal_ros.errors import SettingError
 from focal_ros.files import shared_file
-from focal_ros.nodes.environment import REPLAY_NAMESPACE, SIM_NAMESPACE
 from focal_ros.nodes.settings import NODES, ImageTopics, InputConfig
+from focal_ros.nodes.startup.environment import REPLAY_NAMESPACE, SIM_NAMESPACE
 from focal_ros.settings import at_key, check_keys, describe, pick, read_yaml, refuse_unknown
 
 SETUPS = {"sim": SIM_NAMESPACE, "robot": "", "replay": REPLAY_NAMESPACE}

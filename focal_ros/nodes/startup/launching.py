@@ -11,8 +11,8 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventH
 from launch.event_handlers import OnShutdown
 from launch_ros.actions import Node
 
-from focal_ros.nodes.environment import configure_dds
-from focal_ros.nodes.setups import (
+from focal_ros.nodes.startup.environment import configure_dds
+from focal_ros.nodes.startup.setups import (
     SETUP_NODES,
     SETUPS,
     load_setup,

@@ -17,7 +17,12 @@ OPEN_NETWORK = "FOCAL_SIM_ON_NETWORK"
 SUPERVISED = "FOCAL_SUPERVISED"
 """Set for a node that must not outlive the command that started it."""
 
+_UNDER_NOHUP = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, *([] if _UNDER_NOHUP else [signal.SIGHUP]))
+"""Each asks a process to stop the robot and exit. A closed terminal sends SIGHUP."""
+
 _PR_SET_PDEATHSIG = 1
+_OLD_PROFILE, _PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
 
 
 def end_with_parent() -> None:
@@ -28,10 +33,10 @@ def end_with_parent() -> None:
 
 def configure_dds(environment: MutableMapping[str, str], simulated: bool) -> None:
     """Apply our Fast DDS profile unless there is one, and keep a simulation on this host."""
-    if "FASTDDS_DEFAULT_PROFILES_FILE" not in environment:
-        environment.setdefault(
-            "FASTRTPS_DEFAULT_PROFILES_FILE", str(shared_file("config/fastdds.xml"))
-        )
+    if not environment.keys() & {_OLD_PROFILE, _PROFILE}:
+        before_kilted = environment.get("ROS_DISTRO") in ("humble", "iron", "jazzy")
+        variable = _OLD_PROFILE if before_kilted else _PROFILE
+        environment[variable] = str(shared_file("config/fastdds.xml"))
     if simulated and environment.get(OPEN_NETWORK) != "1":
         # Sourcing ROS sets the range to SUBNET, so a default would not do.
         environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
@@ -63,15 +68,14 @@ def require_ros() -> None:
 
 
 def interrupt_on_signals() -> None:
-    """Raise `KeyboardInterrupt` on the first SIGINT or SIGTERM, and ignore later ones."""
-    numbers = (signal.SIGINT, signal.SIGTERM)
+    """Raise `KeyboardInterrupt` on the first of `STOP_SIGNALS`, and ignore later ones."""
 
     def interrupt(*_: object) -> None:
-        for number in numbers:
+        for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: None)
         raise KeyboardInterrupt
 
-    for number in numbers:
+    for number in STOP_SIGNALS:
         signal.signal(number, interrupt)
 
 

@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from focal_ros.errors import FocalError
-from focal_ros.nodes.environment import SUPERVISED, configure_dds, require_ros
-from focal_ros.nodes.setups import Parameters, write_parameters
+from focal_ros.nodes.startup.environment import SUPERVISED, configure_dds, require_ros
+from focal_ros.nodes.startup.setups import Parameters, write_parameters
 
 _GRACE_S = 8.0
 

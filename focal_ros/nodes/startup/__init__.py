@@ -1,0 +1,1 @@
+"""Starting the nodes: their parameters, their environment and their processes."""
