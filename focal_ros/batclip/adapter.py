@@ -12,10 +12,10 @@ import numpy as np
 from focal_ros.batclip.condition import STEP_FRAMES, Condition
 from focal_ros.batclip.memory import ClassMeans
 from focal_ros.batclip.settings import BatclipConfig
+from focal_ros.corruption_names import CLEAN
 from focal_ros.runtime.device import resolve_device
 from focal_ros.runtime.stored import Format
 from focal_ros.scoring.scorer import ViewScorer, Vocabulary
-from focal_ros.sim.corruptions import CLEAN
 
 if TYPE_CHECKING:
     from focal_ros.batclip.learner import Learner

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from focal_ros.runtime.network import Source
+from focal_ros.runtime.model import Source
 from focal_ros.runtime.norms import Swappable
 from focal_ros.runtime.precision import lower_products, reduced_precision
 

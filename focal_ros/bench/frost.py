@@ -18,12 +18,13 @@ from focal_ros.bench.common import (
     race,
     report,
 )
+from focal_ros.corruption_names import CLEAN, CORRUPTIONS
 from focal_ros.frost.classifier import Frost, run_with_sets
 from focal_ros.frost.codebook import GENERIC, SHIPPED, Codebook, open_codebook
 from focal_ros.runtime.cache import digest, file_stamps
 from focal_ros.runtime.network import Network
 from focal_ros.scoring.scorer import ViewScorer
-from focal_ros.sim.corruptions import CLEAN, CORRUPTIONS, corrupt
+from focal_ros.sim.corruptions import corrupt
 
 LEFT_OUT = ("speckle_noise", "spatter")
 """Corruptions that the shipped codebooks have never seen."""

@@ -1,13 +1,13 @@
 """Finds one family's best values. Each search starts from the values that the chain holds."""
 
 import numpy as np
+from scipy.special import softmax
 
 from focal_ros.canonical.bayes import most_promising
 from focal_ros.canonical.candidates import Candidates, Ratings
 from focal_ros.canonical.fitted import Head, harmonics
 from focal_ros.canonical.light import Colour, Contrast
 from focal_ros.canonical.warps import Rotation
-from focal_ros.scoring.energy import softmax
 
 Found = tuple[np.ndarray, float]
 """Values, and their energy."""

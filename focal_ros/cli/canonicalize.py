@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
+from scipy.special import softmax
 
 from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.family import Family
@@ -16,7 +17,7 @@ from focal_ros.cli.pictures import add_depth, add_paths, depth_camera, each_pict
 from focal_ros.errors import SettingError
 from focal_ros.files import list_images, read_depth, write_image
 from focal_ros.geometry.poses import Axis
-from focal_ros.scoring.energy import LOGIT_SCALE, softmax
+from focal_ros.scoring.energy import LOGIT_SCALE
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 
 

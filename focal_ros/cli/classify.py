@@ -5,11 +5,11 @@ import json
 
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.cli.pictures import add_paths, each_picture
+from focal_ros.corruption_names import CLEAN
 from focal_ros.files import list_images
 from focal_ros.frost.classifier import Frost, recognise, timm_network
 from focal_ros.frost.codebook import shipped_codebook
 from focal_ros.frost.settings import FrostConfig
-from focal_ros.sim.corruptions import CLEAN
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from focal_ros.errors import ModelError
 from focal_ros.frost.codebook import Codebook, Diagnosis, open_codebook
 from focal_ros.frost.settings import FrostConfig
 from focal_ros.runtime.cache import file_stamps
 from focal_ros.runtime.device import RuntimeConfig
-from focal_ros.runtime.network import Network, Source
+from focal_ros.runtime.model import Source
+from focal_ros.runtime.network import Network
 from focal_ros.runtime.pixels import Images
-from focal_ros.scoring.energy import softmax
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from scipy.special import softmax
 
+from focal_ros.corruption_names import CLEAN
 from focal_ros.errors import ModelError
 from focal_ros.frost.selector import Selector
 from focal_ros.frost.spectrum import features
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.stored import Format
-from focal_ros.scoring.energy import softmax
-from focal_ros.sim.corruptions import CLEAN
 
 FORMAT = Format("frost", 1, "FROST codebook", "Make one with `focal frost fit`.")
 """The version covers the file's layout and the features in `spectrum`."""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from focal_ros.files import atomic
 from focal_ros.frost.codebook import Codebook
-from focal_ros.runtime.network import Source
+from focal_ros.runtime.model import Source
 from focal_ros.runtime.norms import FromPixels, Swappable, describe, editable_copy
 from focal_ros.runtime.onnx_export import check_onnx, write_onnx
 from focal_ros.scoring.scorer import Vocabulary

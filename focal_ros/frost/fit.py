@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from focal_ros.corruption_names import CLEAN
 from focal_ros.errors import DataError, ModelError, SettingError
 from focal_ros.files import atomic
 from focal_ros.frost.codebook import GENERIC, Codebook, Group
@@ -23,7 +24,6 @@ from focal_ros.frost.spectrum import features
 from focal_ros.progress import say, track
 from focal_ros.runtime.cache import cache_dir, digest
 from focal_ros.runtime.network import Network
-from focal_ros.sim.corruptions import CLEAN
 
 Frames = Sequence[np.ndarray]
 _BATCH = 8

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from focal_ros.corruption_names import CLEAN
 from focal_ros.frost.codebook import GENERIC, Codebook, Diagnosis
 from focal_ros.frost.hysteresis import Hysteresis
-from focal_ros.sim.corruptions import CLEAN
 
 
 def reported_name(diagnosis: Any) -> str:

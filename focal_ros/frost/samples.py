@@ -10,11 +10,12 @@ import joblib
 import numpy as np
 from PIL import Image
 
+from focal_ros.corruption_names import CLEAN
 from focal_ros.files import atomic
 from focal_ros.frost.spectrum import features
 from focal_ros.progress import track
 from focal_ros.runtime.device import cores
-from focal_ros.sim.corruptions import CLEAN, corrupt
+from focal_ros.sim.corruptions import corrupt
 
 Size = tuple[int, int]
 """Width and height of the network's input."""

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import msgspec
 
+from focal_ros.corruption_names import CLEAN, CORRUPTIONS, check_corruption
 from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.settings import Settings
-from focal_ros.sim.corruptions import CORRUPTIONS, check_corruption
 
 MIN_FRAMES, MAX_FRAMES = 30, 1000
 """Longer recordings are thinned evenly to `MAX_FRAMES`."""
@@ -41,5 +41,5 @@ class FitConfig(Settings):
         super().__post_init__()
         for name in self.corruptions:
             check_corruption(name)
-        distinct = tuple(name for name in dict.fromkeys(self.corruptions) if name != "clean")
+        distinct = tuple(name for name in dict.fromkeys(self.corruptions) if name != CLEAN)
         object.__setattr__(self, "corruptions", distinct)

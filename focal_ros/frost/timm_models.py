@@ -7,7 +7,7 @@ import timm
 
 from focal_ros.errors import ModelError, suggest
 from focal_ros.runtime.cache import offline_first
-from focal_ros.runtime.network import Source
+from focal_ros.runtime.model import Source
 from focal_ros.runtime.pixels import InputSpec
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from geometry_msgs.msg import Twist
 from trajectory_msgs.msg import JointTrajectory
 
+from focal_ros.corruption_names import CORRUPTIONS
 from focal_ros.errors import DataError
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.nodes.base import OK, WARN, BaseNode, Status
@@ -16,7 +17,7 @@ from focal_ros.nodes.settings import SimNodeConfig
 from focal_ros.nodes.startup.environment import SIM_NAMESPACE
 from focal_ros.recordings.recorder import Recorder
 from focal_ros.sim import topics
-from focal_ros.sim.corruptions import CORRUPTIONS, corrupt
+from focal_ros.sim.corruptions import corrupt
 from focal_ros.sim.settings import SensorConfig, WorldConfig
 from focal_ros.sim.simulator import STEP_S, Simulator
 from focal_ros.sim.world import load_world

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from focal_ros.batclip.settings import BatclipConfig
+from focal_ros.corruption_names import CLEAN
 from focal_ros.errors import DataError
 from focal_ros.frost.classifier import Frost, Recognition, recognise, run_with_sets
 from focal_ros.frost.codebook import Diagnosis
@@ -23,7 +24,6 @@ from focal_ros.runtime.device import cores
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 from focal_ros.search.recognisers import clip_recogniser
 from focal_ros.search.settings import SearchConfig
-from focal_ros.sim.corruptions import CLEAN
 
 BATCH = 16
 _TOP_LABELS = 5

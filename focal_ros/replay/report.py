@@ -10,8 +10,8 @@ import jinja2
 import numpy as np
 from matplotlib import colormaps, colors, ticker
 
+from focal_ros.corruption_names import CLEAN
 from focal_ros.replay.summary import Span, Summary
-from focal_ros.sim.corruptions import CLEAN
 
 _STILL_M = 0.02
 

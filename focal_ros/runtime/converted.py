@@ -11,7 +11,7 @@ import numpy as np
 from focal_ros.files import atomic
 from focal_ros.progress import say
 from focal_ros.runtime.cache import cache_dir, digest
-from focal_ros.runtime.network import Card, Source
+from focal_ros.runtime.model import Card, Source
 
 
 def converted(

@@ -1,48 +1,19 @@
 """One image network on the tuned path of this device."""
 
-import dataclasses
 import functools
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from focal_ros.errors import ModelError
 from focal_ros.runtime.device import RuntimeConfig, resolve_device
-from focal_ros.runtime.int8.layout import Transformer
 from focal_ros.runtime.int8.support import instructions
+from focal_ros.runtime.model import Card, Run, Source
 from focal_ros.runtime.pixels import Images, InputSpec, to_pixels
 
-if TYPE_CHECKING:
-    from torch import nn
-
-Run = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
-"""A backend: `uint8` pixels and a normalisation set in, the model's outputs back."""
-
 _BATCH = 16
-
-
-@dataclasses.dataclass(frozen=True)
-class Source:
-    """A torch model that takes normalised (N, 3, H, W), and what is known about it."""
-
-    module: "nn.Module"
-    name: str
-    spec: InputSpec = dataclasses.field(default_factory=InputSpec)
-    labels: tuple[str, ...] = ()
-    transformer: Transformer | None = None
-    """The same model, if the int8 path can run it."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Card:
-    """What is kept beside a converted model, so that a warm start needs no torch."""
-
-    name: str
-    fingerprint: str
-    spec: InputSpec
-    labels: tuple[str, ...]
 
 
 class Network:

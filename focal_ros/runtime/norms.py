@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from focal_ros.runtime.network import Card, Source
+from focal_ros.runtime.model import Card, Source
 from focal_ros.runtime.pixels import InputSpec
 
 _KINDS = (nn.modules.batchnorm._BatchNorm, nn.LayerNorm, nn.GroupNorm)

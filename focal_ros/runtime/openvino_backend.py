@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from focal_ros.runtime.converted import converted
-from focal_ros.runtime.network import Card, Run, Source
+from focal_ros.runtime.model import Card, Run, Source
 
 # OpenVINO reports usage on import unless this import fails, when it takes a silent stub instead.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]

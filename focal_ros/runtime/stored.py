@@ -13,7 +13,7 @@ import safetensors.numpy
 
 from focal_ros.errors import ModelError, SettingError
 from focal_ros.files import atomic
-from focal_ros.runtime.network import Card
+from focal_ros.runtime.model import Card
 
 T = TypeVar("T")
 Sections = dict[str, dict[str, np.ndarray]]

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from focal_ros.progress import say
-from focal_ros.runtime.network import Card, Run, Source
+from focal_ros.runtime.model import Card, Run, Source
 from focal_ros.runtime.norms import Swappable, describe
 from focal_ros.runtime.pixels import Images, InputSpec, as_rgb, check_batch, on_host, to_pixels
 from focal_ros.runtime.precision import PRODUCTS

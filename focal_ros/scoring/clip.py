@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from focal_ros.errors import ModelError, suggest
 from focal_ros.runtime.cache import offline_first
 from focal_ros.runtime.int8.layout import Transformer
-from focal_ros.runtime.network import Source
+from focal_ros.runtime.model import Source
 from focal_ros.runtime.pixels import InputSpec
 
 IMAGENET_LABELS = tuple(open_clip.IMAGENET_CLASSNAMES)

@@ -11,7 +11,8 @@ import numpy as np
 from focal_ros.errors import ModelError
 from focal_ros.runtime.cache import cache_dir, digest, file_stamps
 from focal_ros.runtime.device import RuntimeConfig
-from focal_ros.runtime.network import Network, Source
+from focal_ros.runtime.model import Source
+from focal_ros.runtime.network import Network
 from focal_ros.runtime.pixels import Images
 
 _TEXT_BATCH = 128

@@ -1,4 +1,4 @@
-"""From image-to-prompt cosines to energies and probabilities."""
+"""From image-to-prompt cosines to energies."""
 
 import numpy as np
 
@@ -24,9 +24,3 @@ def view_energy(similarity: np.ndarray, top_weight: float) -> np.ndarray:
     if prompts * top_weight > 1:
         return similarity.mean(-1) - top_weight * top
     return (similarity.sum(-1) - top) / max(prompts - 1, 1) - top_weight * top
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    """Normalise over the last axis."""
-    weights = np.exp(logits - logits.max(-1, keepdims=True))
-    return weights / weights.sum(-1, keepdims=True)

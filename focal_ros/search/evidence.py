@@ -3,9 +3,8 @@
 import itertools
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
-from focal_ros.scoring.energy import softmax
 from focal_ros.search.types import View
 from focal_ros.trajectory.head import PoseHead
 

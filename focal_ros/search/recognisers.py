@@ -6,20 +6,21 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.special import softmax
 
 from focal_ros.batclip.adapter import Adapter, Snapshot
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.settings import CanonicalConfig
+from focal_ros.corruption_names import CLEAN
 from focal_ros.errors import ModelError, SettingError, suggest
 from focal_ros.frost.codebook import open_codebook, shipped_codebook
 from focal_ros.frost.repair import NormSetChooser
 from focal_ros.runtime.pixels import on_host
-from focal_ros.scoring.energy import LOGIT_SCALE, softmax, view_energy
+from focal_ros.scoring.energy import LOGIT_SCALE, view_energy
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer, Vocabulary
 from focal_ros.search.settings import SearchConfig
 from focal_ros.settings import instantiate
-from focal_ros.sim.corruptions import CLEAN
 from focal_ros.trajectory.head import PoseHead, open_head
 
 _SYNONYM = 0.93
@@ -158,7 +159,7 @@ class ClipRecogniser:
             energy = weight * (similarity[:, 1:].mean(1) - similarity[:, 0])
         else:
             energy = view_energy(similarity, weight)
-        return Scores(softmax(LOGIT_SCALE * similarity), energy)
+        return Scores(softmax(LOGIT_SCALE * similarity, axis=-1), energy)
 
     def background(self) -> Vocabulary:
         """Return the names that a goal's text competes with."""

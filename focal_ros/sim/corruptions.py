@@ -4,25 +4,9 @@ import threading
 
 import numpy as np
 
-from focal_ros.errors import SettingError, suggest
-
-CORRUPTIONS = (
-    *("gaussian_noise", "shot_noise", "impulse_noise"),
-    *("defocus_blur", "glass_blur", "motion_blur", "zoom_blur"),
-    *("snow", "frost", "fog", "brightness"),
-    *("contrast", "elastic_transform", "pixelate", "jpeg_compression"),
-)
-VALIDATION_CORRUPTIONS = ("speckle_noise", "gaussian_blur", "spatter", "saturate")
-CLEAN = "clean"
+from focal_ros.corruption_names import CLEAN, check_corruption
 
 _GLOBAL_GENERATOR = threading.Lock()
-
-
-def check_corruption(name: str) -> None:
-    """Refuse a name that `corrupt` does not know."""
-    known = (CLEAN, *CORRUPTIONS, *VALIDATION_CORRUPTIONS)
-    if name not in known:
-        raise SettingError(f"Unknown corruption '{name}'. {suggest(name, known)}")
 
 
 def corrupt(image: np.ndarray, name: str, severity: int, seed: int) -> np.ndarray:

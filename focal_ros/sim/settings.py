@@ -5,10 +5,10 @@ from typing import Annotated
 
 import msgspec
 
+from focal_ros.corruption_names import CLEAN, check_corruption
 from focal_ros.geometry.poses import Axis
 from focal_ros.runtime.device import Device
 from focal_ros.settings import Count, Finite, NonNegative, Pixels, Positive, Settings, Triple
-from focal_ros.sim.corruptions import CLEAN, check_corruption
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from focal_ros.corruption_names import CORRUPTIONS
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import pose, turn
 from focal_ros.geometry.ranging import Scan
 from focal_ros.geometry.robot import Frame, RobotConfig, Stance
 from focal_ros.runtime.lanes import kernel
 from focal_ros.sim.body import Body
-from focal_ros.sim.corruptions import CORRUPTIONS, corrupt
+from focal_ros.sim.corruptions import corrupt
 from focal_ros.sim.settings import SensorConfig
 from focal_ros.sim.world import World
 from focal_ros.splats.render import Renderer, make_renderer

@@ -5,7 +5,8 @@ from typing import Any
 from focal_ros.errors import ModelError
 from focal_ros.runtime.cache import offline_first
 from focal_ros.runtime.device import RuntimeConfig
-from focal_ros.runtime.network import Network, Source
+from focal_ros.runtime.model import Source
+from focal_ros.runtime.network import Network
 from focal_ros.runtime.pixels import InputSpec
 
 NAME = "facebook/dinov2-small"

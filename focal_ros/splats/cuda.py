@@ -12,8 +12,8 @@ import torch
 from focal_ros.errors import ModelError
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.splats.gaussians import Placed, discs
-from focal_ros.splats.render import NEAR, Colour, Views
 from focal_ros.splats.surfaces import world_covariances
+from focal_ros.splats.views import NEAR, Colour, Views
 
 _INSTANCES_PER_PASS = 16
 

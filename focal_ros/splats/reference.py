@@ -6,8 +6,8 @@ import numpy as np
 
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.splats.gaussians import Gaussians, Placed
-from focal_ros.splats.render import NEAR
 from focal_ros.splats.surfaces import world_covariances
+from focal_ros.splats.views import NEAR
 
 
 def project(

@@ -1,6 +1,5 @@
 """One interface to the renderers, batched over cameras."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -11,25 +10,7 @@ from focal_ros.geometry.camera import Pinhole
 from focal_ros.progress import say
 from focal_ros.runtime.device import Device, resolve_device
 from focal_ros.splats.gaussians import Placed
-
-NEAR = 0.01
-"""Gaussians whose centre is nearer than this are not drawn."""
-
-Colour = tuple[float, float, float]
-
-
-@dataclasses.dataclass(frozen=True)
-class Views:
-    """What some cameras see."""
-
-    rgb: np.ndarray
-    """`uint8`, (cameras, H, W, 3)."""
-
-    depth_m: np.ndarray | None = None
-    """Along the optical axis, (cameras, H, W); NaN where the scene is less than half opaque."""
-
-    instance: np.ndarray | None = None
-    """`uint16` `Placed.instance`, (cameras, H, W); 0 where there is no depth."""
+from focal_ros.splats.views import Colour, Views
 
 
 class Renderer(Protocol):

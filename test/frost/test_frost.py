@@ -7,13 +7,14 @@ import safetensors.numpy
 from PIL import Image
 
 from focal_ros import Frost
+from focal_ros.corruption_names import CORRUPTIONS
 from focal_ros.errors import ModelError
 from focal_ros.files import list_images, read_image
 from focal_ros.frost.classifier import run_with_sets
 from focal_ros.frost.codebook import SHIPPED, Codebook, Diagnosis, open_codebook
 from focal_ros.frost.hysteresis import Hysteresis
 from focal_ros.frost.spectrum import features
-from focal_ros.sim.corruptions import CORRUPTIONS, corrupt
+from focal_ros.sim.corruptions import corrupt
 
 
 @pytest.fixture(scope="module")

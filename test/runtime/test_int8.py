@@ -11,7 +11,8 @@ import torch
 from focal_ros.frost.codebook import shipped_codebook
 from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.runtime.int8.support import instructions
-from focal_ros.runtime.network import Network, Source
+from focal_ros.runtime.model import Source
+from focal_ros.runtime.network import Network
 from focal_ros.runtime.norms import Swappable
 from focal_ros.runtime.pixels import InputSpec
 from focal_ros.scoring.clip import _ImageTower, _transformer

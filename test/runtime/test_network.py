@@ -14,7 +14,8 @@ from torchvision import transforms
 
 from focal_ros.errors import DataError, ModelError
 from focal_ros.runtime.device import RuntimeConfig, cuda_problem, resolve_device
-from focal_ros.runtime.network import Network, Source
+from focal_ros.runtime.model import Source
+from focal_ros.runtime.network import Network
 from focal_ros.runtime.norms import FromPixels, editable_copy, fingerprint, fold, norm_layers
 from focal_ros.runtime.pixels import InputSpec, to_pixels
 from focal_ros.runtime.torch_backend import device_pixels, open_torch

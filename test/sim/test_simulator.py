@@ -3,10 +3,10 @@ import dataclasses
 import numpy as np
 import pytest
 
+from focal_ros.corruption_names import CORRUPTIONS
 from focal_ros.geometry.poses import transform
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.recordings.keyframes import sharpness
-from focal_ros.sim.corruptions import CORRUPTIONS
 from focal_ros.sim.settings import SensorConfig
 from focal_ros.sim.simulator import STEP_S, Simulator
 from focal_ros.splats.render import make_renderer

@@ -7,7 +7,7 @@ from focal_ros.bench.batclip.accuracy import Runs
 from focal_ros.bench.batclip.methods import METHODS
 from focal_ros.bench.cells import add_resume
 from focal_ros.bench.common import Table, add_common, add_parts, positive, report
-from focal_ros.sim.corruptions import CORRUPTIONS
+from focal_ros.corruption_names import CORRUPTIONS
 
 PARTS = ("batched", "correlated", "clean", "one_scene", "lighting", "steps", "time", "latency")
 _THREE = ("gaussian_noise", "defocus_blur", "jpeg_compression")

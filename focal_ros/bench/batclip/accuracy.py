@@ -11,8 +11,8 @@ from focal_ros.bench.batclip.methods import BATCH, fresh, predict
 from focal_ros.bench.batclip.streams import LIGHTING, Data, load
 from focal_ros.bench.cells import remembered
 from focal_ros.bench.common import Table
+from focal_ros.corruption_names import CLEAN
 from focal_ros.progress import say
-from focal_ros.sim.corruptions import CLEAN
 
 _SCENE_FRAMES = 5000
 """For every 1,280 images."""

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from focal_ros.batclip.settings import BatclipConfig
+from focal_ros.corruption_names import CLEAN
 from focal_ros.scoring.scorer import ViewScorer
 from focal_ros.search.recognisers import clip_recogniser
 from focal_ros.search.settings import SearchConfig
-from focal_ros.sim.corruptions import CLEAN
 
 METHODS = ("zero_shot", "tent", "batclip", "ours")
 BATCH = 64

@@ -10,8 +10,9 @@ import numpy as np
 
 from focal_ros.bench.common import data_path, labelled_photos
 from focal_ros.canonical.light import Colour, Contrast
+from focal_ros.corruption_names import CLEAN
 from focal_ros.scoring.encoder import Encoder, EncoderConfig
-from focal_ros.sim.corruptions import CLEAN, corrupt
+from focal_ros.sim.corruptions import corrupt
 
 LIGHTING = "lighting"
 RUN = 32

@@ -7,6 +7,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from scipy.special import softmax
 
 from focal_ros.bench.common import Table, Tally, labelled_photos
 from focal_ros.canonical.canonicalizer import Canonicalizer
@@ -16,7 +17,7 @@ from focal_ros.canonical.warps import Rotation
 from focal_ros.frost.classifier import timm_network
 from focal_ros.frost.settings import FrostConfig
 from focal_ros.progress import track
-from focal_ros.scoring.energy import LOGIT_SCALE, softmax, view_energy
+from focal_ros.scoring.energy import LOGIT_SCALE, view_energy
 from focal_ros.scoring.scorer import ViewScorer
 
 EIGHT = np.arange(0, 360, 45.0)
@@ -48,7 +49,7 @@ class Kit:
         """Return CLIP's and ResNet-50's probabilities, (images, 2, classes)."""
         similarity = self.scorer.similarity(images) if similarity is None else similarity
         logits = LOGIT_SCALE * similarity, self._resnet(images)
-        return softmax(np.stack(logits, 1))
+        return softmax(np.stack(logits, 1), axis=-1)
 
     @functools.cached_property
     def _resnet(self) -> Any:

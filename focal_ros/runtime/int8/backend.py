@@ -12,7 +12,7 @@ from focal_ros.runtime.device import cores
 from focal_ros.runtime.int8 import forward
 from focal_ros.runtime.int8.layout import Packed, pack
 from focal_ros.runtime.lanes import aligned
-from focal_ros.runtime.network import Card, Run, Source
+from focal_ros.runtime.model import Card, Run, Source
 
 _LAYOUT = 1
 """Raise when `Packed` changes."""

@@ -31,7 +31,7 @@ from focal_ros.splats.cpu.chunks import (
     PART,
     SOURCE,
 )
-from focal_ros.splats.render import NEAR
+from focal_ros.splats.views import NEAR
 
 BLUR = 0.3
 """Variance in square pixels that is added to every splat, as in training."""

@@ -15,7 +15,7 @@ from focal_ros.splats.cpu.chunks import CHUNK, pack
 from focal_ros.splats.cpu.project import View
 from focal_ros.splats.cpu.strip import draw, measure
 from focal_ros.splats.gaussians import Placed
-from focal_ros.splats.render import Colour, Views
+from focal_ros.splats.views import Colour, Views
 
 # Plain threads sleep when idle; OpenMP's would spin and take the cores from the encoder.
 _POOL = ThreadPoolExecutor(cores(), "render")

@@ -8,7 +8,7 @@ from focal_ros.runtime.lanes import WIDTH, kernel
 from focal_ros.splats.cpu import canvas as c
 from focal_ros.splats.cpu.chunks import CHUNK, COVARIANCE, HARMONICS_COUNT, MEAN, PART, SOURCE
 from focal_ros.splats.cpu.project import project, shade, visible_chunks
-from focal_ros.splats.render import NEAR
+from focal_ros.splats.views import NEAR
 
 _ROUND = 8192
 """Splats to project before compositing. Fewer finds hidden ones sooner, at more overhead."""
