@@ -13,7 +13,6 @@ from focal_ros.batclip.condition import STEP_FRAMES, Condition
 from focal_ros.batclip.memory import ClassMeans
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.corruption_names import CLEAN
-from focal_ros.runtime.device import resolve_device
 from focal_ros.runtime.stored import Format
 from focal_ros.scoring.scorer import ViewScorer, Vocabulary
 
@@ -126,8 +125,8 @@ class Adapter:
         if self._learner is None:
             from focal_ros.batclip.learner import Learner
 
-            device = resolve_device(self._scorer.config.device)
-            self._learner = Learner(self._scorer.encoder.network.load(), device)
+            network = self._scorer.encoder.network
+            self._learner = Learner(network.load(), network.device)
         return self._learner
 
     def status(self) -> dict[str, Any]:

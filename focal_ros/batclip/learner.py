@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from focal_ros.runtime.cuda_graphs import use_gpu
 from focal_ros.runtime.model import Source
 from focal_ros.runtime.norms import Swappable
 from focal_ros.runtime.precision import lower_products, reduced_precision
@@ -15,6 +16,7 @@ class Learner:
     """A second copy of the image encoder, so that scoring never waits for it."""
 
     def __init__(self, source: Source, device: str) -> None:
+        use_gpu()
         self._model, self._device = Swappable(source.module, source.spec).to(device), device
         lower_products(self._model)
 
@@ -25,6 +27,7 @@ class Learner:
         pull: Callable[[np.ndarray], np.ndarray],
     ) -> np.ndarray:
         """Return how to change `norms` so that the unit embeddings move as `pull` asks of them."""
+        use_gpu()
         leaf = torch.tensor(norms, device=self._device, requires_grad=True)
         with reduced_precision(self._device):
             features = self._model(torch.from_numpy(pixels).to(self._device), leaf)[0]

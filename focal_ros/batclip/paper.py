@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from focal_ros.runtime.cuda_graphs import use_gpu
 from focal_ros.runtime.device import resolve_device
 from focal_ros.runtime.norms import FromPixels, norm_layers
 from focal_ros.runtime.pixels import Images, to_pixels
@@ -68,6 +69,7 @@ class Batclip:
 
     def __call__(self, images: Images) -> np.ndarray:
         """Take a step, and return the logits from before it, (images, sentences)."""
+        use_gpu()
         pixels = torch.from_numpy(to_pixels(images, self._spec)).to(self._device)
         with reduced_precision(self._device):
             features = self._visual(pixels)[0].float()

@@ -4,7 +4,6 @@ import argparse
 import functools
 import zlib
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -74,15 +73,18 @@ def _speed(photo: np.ndarray) -> Table:
 
     frost = Frost()
     network, codebook, model = frost.network, frost.codebook, frost.network.load().module
+    model.to(network.device)
     preprocess = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     table: Table = {}
     for name, size in (("photo", photo.shape[1::-1]), ("vga", (640, 480)), ("1080p", (1920, 1080))):
         frame = corrupt(np.asarray(Image.fromarray(photo).resize(size)), "gaussian_noise", 5, 0)
         pixels = network.pixels([frame])
-        runners: dict[str, Callable[[], Any]] = {
+        runners: dict[str, Callable[[], object]] = {
             "frost": lambda frame=frame: frost.classify([frame]),  # type: ignore[misc]
             "timm_fp32": torch.no_grad()(
-                lambda frame=frame: model(preprocess(Image.fromarray(frame))[None]).argmax()
+                lambda frame=frame: int(
+                    model(preprocess(Image.fromarray(frame))[None].to(network.device)).argmax()
+                )
             ),
             "selection": lambda pixels=pixels: np.array(
                 codebook.sets[codebook.diagnose(pixels[0]).norm_set]

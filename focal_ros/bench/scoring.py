@@ -4,15 +4,16 @@ import argparse
 import copy
 import importlib.util
 import tempfile
+import typing
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from focal_ros.bench.common import Table, add_common, labelled_photos, positive, race, report
 from focal_ros.progress import say, track
+from focal_ros.runtime.device import Device
 from focal_ros.scoring.scorer import ViewScorer
 
 Similarity = Callable[[Sequence[np.ndarray]], np.ndarray]
@@ -23,6 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     add_common(parser)
     parser.add_argument(
+        "--device", choices=typing.get_args(Device), default="auto", help="For ours and all rivals."
+    )
+    parser.add_argument(
         "--photos", type=positive, default=1000, help="How many to measure accuracy on."
     )
 
@@ -30,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Report ms per image, preprocessing included, and top-1 on `photos/imagenet`."""
     photos, labels = labelled_photos(args, "imagenet", args.photos)
-    scorer = ViewScorer()
+    scorer = ViewScorer(device=args.device)
     methods = {"ours": scorer.similarity, **_rivals(scorer)}
     batch = [photos[index % len(photos)] for index in range(_BATCH)]
     inputs = {
@@ -55,8 +59,9 @@ def run(args: argparse.Namespace) -> None:
         table[name].update(
             accuracy=np.mean(answers == labels),
             speedup=table["open_clip_fp32"]["ms"] / table[name]["ms"],
-            speedup_over_openvino=table["openvino"]["ms"] / table[name]["ms"],
         )
+        if "openvino" in table:
+            table[name]["speedup_over_openvino"] = table["openvino"]["ms"] / table[name]["ms"]
     report(table, args)
 
 
@@ -64,16 +69,21 @@ def _rivals(scorer: ViewScorer) -> dict[str, Similarity]:
     import open_clip
     import torch
 
+    from focal_ros.runtime.exporting import exported
     from focal_ros.runtime.onnx_export import open_onnx, write_onnx
-    from focal_ros.runtime.openvino_backend import ov, trace
+    from focal_ros.runtime.openvino_backend import ov
     from focal_ros.scoring.clip import load_clip
 
-    visual = load_clip(scorer.config.model, scorer.config.pretrained).visual.requires_grad_(False)
+    clip, device = (
+        load_clip(scorer.config.model, scorer.config.pretrained),
+        scorer.encoder.network.device,
+    )
+    visual = clip.visual.requires_grad_(False).to(device)
     preprocess = open_clip.transform.image_transform_v2(
         open_clip.transform.PreprocessCfg(**visual.preprocess_cfg), False
     )
 
-    def rival(embed: Callable[[Any], Any]) -> Similarity:
+    def rival(embed: Callable[[torch.Tensor], np.ndarray | torch.Tensor]) -> Similarity:
         def similarity(images: Sequence[np.ndarray]) -> np.ndarray:
             vectors = np.asarray(
                 embed(torch.stack([preprocess(Image.fromarray(image)) for image in images]))
@@ -84,19 +94,19 @@ def _rivals(scorer: ViewScorer) -> dict[str, Similarity]:
 
         return similarity
 
+    def singly(batch: torch.Tensor) -> torch.Tensor:
+        return torch.cat([visual(one[None]) for one in batch.to(device)]).cpu()
+
+    rivals = {"open_clip_fp32": rival(singly)}
+    if device == "cuda":  # The other rivals run only on the CPU.
+        half = copy.deepcopy(visual).half()
+        fp16 = rival(lambda batch: half(batch.to(device).half()).float().cpu())
+        return {**rivals, "open_clip_fp16": fp16}
     example = torch.zeros(2, 3, *np.broadcast_to(visual.preprocess_cfg["size"], 2))
-    stock = ov.Core().compile_model(trace(visual, example), "CPU")
-    rivals = {
-        "open_clip_fp32": rival(
-            torch.no_grad()(lambda batch: torch.cat([visual(one[None]) for one in batch]))
-        ),
-        "openvino": rival(lambda batch: stock(batch.numpy())[0]),
-    }
-    if scorer.encoder.network.backend.startswith("CUDA"):
-        half = copy.deepcopy(visual).half().cuda()
-        rivals["open_clip_fp16"] = rival(lambda batch: half(batch.cuda().half()).float().cpu())
-    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
-        say("Leaving out ONNX Runtime; `pip install '.[bench]'` adds it.")
+    stock = ov.Core().compile_model(ov.convert_model(exported(visual, example)), "CPU")
+    rivals["openvino"] = rival(lambda batch: stock(batch.numpy())[0])
+    if not all(map(importlib.util.find_spec, ("onnxruntime", "onnxscript"))):
+        say("Leaving out ONNX Runtime; the extra focal_ros[bench] adds it.")
         return rivals
     with tempfile.TemporaryDirectory() as folder:
         write_onnx(path := Path(folder, "visual.onnx"), visual, {"x": example.numpy()}, ["y"], {})

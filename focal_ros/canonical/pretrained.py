@@ -9,7 +9,8 @@ import torch
 
 from focal_ros.errors import ModelError
 from focal_ros.runtime.cache import offline_first
-from focal_ros.runtime.device import RuntimeConfig, resolve_device
+from focal_ros.runtime.cuda_graphs import use_gpu
+from focal_ros.runtime.device import KEEP_TORCH, RuntimeConfig, resolve_device
 from focal_ros.runtime.pixels import InputSpec, to_pixels
 from focal_ros.runtime.precision import reduced_precision
 
@@ -20,7 +21,7 @@ def load(kind: str, name: str, runtime: RuntimeConfig) -> Any:
         import diffusers
     except ImportError:
         raise ModelError(
-            f"{name} needs diffusers. Install the extra: focal_ros[diffusion]."
+            f"{name} needs diffusers. Install the extra: focal_ros[diffusion]. {KEEP_TORCH}"
         ) from None
     diffusers.utils.logging.set_verbosity_error()
     diffusers.utils.logging.disable_progress_bar()
@@ -40,11 +41,13 @@ def load(kind: str, name: str, runtime: RuntimeConfig) -> Any:
 @contextlib.contextmanager
 def inference(model: Any) -> Iterator[None]:
     """Run without gradients, in the device's fastest precision."""
+    use_gpu()
     with torch.inference_mode(), reduced_precision(model.device):
         yield
 
 
 def signed(images: Sequence[np.ndarray], spec: InputSpec, device: Any) -> torch.Tensor:
     """Return (N, 3, H, W) from -1 to 1."""
+    use_gpu()
     pixels = torch.from_numpy(to_pixels(images, spec)).to(device)
     return pixels.permute(0, 3, 1, 2) / 127.5 - 1

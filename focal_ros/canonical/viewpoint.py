@@ -18,6 +18,7 @@ from focal_ros.geometry.poses import (
     turn,
 )
 from focal_ros.geometry.robot import Frame, Stance
+from focal_ros.runtime.device import Device
 from focal_ros.splats.formats import load_gaussians
 from focal_ros.splats.gaussians import Gaussians, Placed
 from focal_ros.splats.lifting import lift
@@ -45,24 +46,30 @@ class Viewpoint(Family):
     refinements = 0
 
     @classmethod
-    def of_splat(cls, path: Path, up: Axis = "+z") -> "Viewpoint":
+    def of_splat(cls, path: Path, up: Axis = "+z", device: Device = "auto") -> "Viewpoint":
         """Use a generator's splat of the thing, such as TRELLIS's PLY."""
-        return cls._around(load_gaussians(path), pose(levelling(axis_vector(up))), whole=True)
+        return cls._around(
+            load_gaussians(path), pose(levelling(axis_vector(up))), device, whole=True
+        )
 
     @classmethod
-    def of_depth(cls, rgb: np.ndarray, depth_m: np.ndarray, camera: Pinhole) -> "Viewpoint":
+    def of_depth(
+        cls, rgb: np.ndarray, depth_m: np.ndarray, camera: Pinhole, device: Device = "auto"
+    ) -> "Viewpoint":
         """Lift an RGB-D frame; depth is NaN where there is no reading."""
         if depth_m.shape != rgb.shape[:2] or np.isfinite(depth_m).sum() < 16:
             raise DataError(f"Depth must be {rgb.shape[:2]} like the picture, and have readings.")
         frame = Frame(0, rgb, depth_m, camera, Stance.floating(T_BODY_OPTICAL))
-        return cls._around(lift([frame], np.zeros(3), np.inf), np.eye(4), whole=False)
+        return cls._around(lift([frame], np.zeros(3), np.inf), np.eye(4), device, whole=False)
 
     @classmethod
-    def _around(cls, gaussians: Gaussians, T_world_file: np.ndarray, whole: bool) -> "Viewpoint":
+    def _around(
+        cls, gaussians: Gaussians, T_world_file: np.ndarray, device: Device, whole: bool
+    ) -> "Viewpoint":
         points = gaussians.means @ T_world_file[:3, :3].T
         centre = np.quantile(points, [0.002, 0.998], axis=0).mean(0)
         radius = float(np.quantile(np.linalg.norm(points - centre, axis=1), 0.995))
-        return cls(make_renderer([Placed(gaussians, T_world_file)]), centre, radius, whole)
+        return cls(make_renderer([Placed(gaussians, T_world_file)], device), centre, radius, whole)
 
     @property
     def limits(self) -> tuple[tuple[float, float], ...]:  # type: ignore[override]

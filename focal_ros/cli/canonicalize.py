@@ -73,5 +73,7 @@ def _viewpoint(args: argparse.Namespace, rgb: np.ndarray) -> Family:
     from focal_ros.canonical.viewpoint import Viewpoint
 
     if args.splat:
-        return Viewpoint.of_splat(args.splat, args.up)
-    return Viewpoint.of_depth(rgb, read_depth(args.depth, rgb.shape[:2]), depth_camera(args, rgb))
+        return Viewpoint.of_splat(args.splat, args.up, args.device)
+    return Viewpoint.of_depth(
+        rgb, read_depth(args.depth, rgb.shape[:2]), depth_camera(args, rgb), args.device
+    )

@@ -2,17 +2,21 @@
 
 import argparse
 import importlib.metadata
+import importlib.util
 import json
 import os
 import shutil
 import sys
 from collections.abc import Callable
 
+import numpy as np
+
 from focal_ros import __version__
 from focal_ros.errors import FocalError
 from focal_ros.nodes.startup.environment import configure_dds, require_ros
 from focal_ros.runtime.cache import cache_dir
-from focal_ros.runtime.device import cores, cuda_problem
+from focal_ros.runtime.device import KEEP_TORCH, RuntimeConfig, cores, cuda_problem, has_gpu
+from focal_ros.runtime.int8.support import instructions
 
 _SHARED_MEMORY_MB = 256
 
@@ -26,11 +30,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    """Print a line per check, with the fix for whatever is wrong."""
+    """Try each part for real, and print a line for it, with the fix for whatever is wrong."""
     checks: dict[str, Callable[[], str]] = {
         "python": lambda: f"focal_ros {__version__} in {sys.executable} ({sys.version.split()[0]})",
-        **{"torch": _torch, "opencv": _opencv, "device": _device, "backend": _backend},
-        **{"renderer": _renderer, "ros": _ros, "dds": _dds, "cache": _cache},
+        "torch": _torch,
+        "transformers": _transformers,
+        "opencv": _opencv,
+        "device": _device,
+        "backend": _backend,
+        "renderer": _renderer,
+        "ros": _ros,
+        "dds": _dds,
+        "weights": _weights,
+        "cache": _cache,
     }
     failed = []
     for name, check in checks.items():
@@ -39,14 +51,10 @@ def run(args: argparse.Namespace) -> None:
         except _Advice as advice:
             mark, text = "note", str(advice)
         except Exception as error:
-            mark, text = (
-                "FAIL",
-                str(error)
-                if isinstance(error, FocalError)
-                else f"{error!r}. Install focal_ros again.",
-            )
+            unknown = f"{error!r}. Install focal_ros again. {KEEP_TORCH}"
+            mark, text = "FAIL", str(error) if isinstance(error, FocalError) else unknown
             failed.append(name)
-        print(f"{mark:5}{name:10}{text}", flush=True)
+        print(f"{mark:5}{name:14}{text}", flush=True)
     if failed:
         raise FocalError(f"These checks failed: {', '.join(failed)}.")
 
@@ -59,9 +67,27 @@ def _torch() -> str:
     except Exception as error:
         raise FocalError(
             f"torchvision does not match torch {torch.__version__} ({error}). "
-            "Install the two as a pair."
+            f"Install the two as a pair. {KEEP_TORCH}"
+        ) from None
+    try:
+        torch.from_numpy(np.ones(1)).numpy()
+    except (RuntimeError, TypeError) as error:
+        raise FocalError(
+            f"torch {torch.__version__} does not work with NumPy {np.__version__} ({error}). "
+            f"Install 'numpy<2'. {KEEP_TORCH}"
         ) from None
     return f"{torch.__version__}, torchvision {torchvision.__version__}"
+
+
+def _transformers() -> str:
+    import torch
+
+    from focal_ros.slots.backbone import require_transformers
+
+    transformers = require_transformers()
+    tiny = transformers.Dinov2Config(hidden_size=12, num_hidden_layers=1, image_size=14)
+    transformers.Dinov2Model(tiny)(torch.zeros(1, 3, 14, 14))
+    return str(transformers.__version__)
 
 
 def _opencv() -> str:
@@ -71,7 +97,7 @@ def _opencv() -> str:
     if len(wheels) > 1:
         raise FocalError(
             f"{' and '.join(wheels)} overwrite each other. Uninstall all, "
-            "then install opencv-python."
+            f"then install opencv-python. {KEEP_TORCH}"
         )
     try:
         import cv2
@@ -81,34 +107,49 @@ def _opencv() -> str:
 
 
 def _device() -> str:
+    if not has_gpu():
+        return f"CPU with {cores()} cores; {cuda_problem()}"
     if problem := cuda_problem():
-        return f"CPU with {cores()} cores; {problem}"
+        raise FocalError(
+            f"There is a GPU, but {problem}. Install a torch that is built for it, "
+            "or hide it with CUDA_VISIBLE_DEVICES=-1."
+        )
     import torch
 
     return f"CUDA, {torch.cuda.get_device_name()}"
 
 
 def _backend() -> str:
-    from focal_ros.runtime.int8.support import instructions
-    from focal_ros.runtime.openvino_backend import ov, precision
+    import torch
+    from torch import nn
 
-    if not cuda_problem():
-        return "torch in fp16, with CUDA graphs"
-    rest = f"OpenVINO {ov.get_version().split('-')[0]} in {precision()}"
-    return f"int8 by {instructions()} for CLIP, else {rest}" if instructions() else rest
+    from focal_ros.runtime.model import Source
+    from focal_ros.runtime.network import Network
+    from focal_ros.runtime.norms import FromPixels
+    from focal_ros.runtime.pixels import InputSpec
+
+    model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.Flatten(), nn.Linear(144, 4))
+    source = Source(model.eval(), "a test network", InputSpec(8, 8))
+    network = Network(lambda: source, RuntimeConfig(device="cpu" if cuda_problem() else "cuda"))
+    pixels = np.random.default_rng(0).integers(256, size=(3, 8, 8, 3), dtype=np.uint8)
+    (expected,) = FromPixels(model, source.spec)(torch.tensor(pixels))
+    if not np.allclose(network(pixels), expected.tolist(), atol=0.05):
+        raise FocalError(f"{network.backend} gives other results than torch on the CPU.")
+    int8 = network.device == "cpu" and instructions()
+    return f"int8 by {int8} for CLIP, else {network.backend}" if int8 else network.backend
 
 
 def _renderer() -> str:
-    import numba
+    from focal_ros.splats.render import compile_renderer
 
-    if cuda_problem():
-        return f"numba {numba.__version__}"
-    from focal_ros.splats.cuda import load_gsplat
-
-    try:
-        return f"gsplat {load_gsplat().__version__}"
-    except FocalError as error:
-        raise _Advice(f"Rendering stays on the CPU. {error}") from None
+    on_gpu = not cuda_problem()
+    if on_gpu and importlib.util.find_spec("gsplat"):
+        compile_renderer("cuda")
+        return f"gsplat {importlib.metadata.version('gsplat')}"
+    compile_renderer("cpu")
+    if on_gpu:
+        raise _Advice(f"Rendering stays on the CPU without the extra focal_ros[cuda]. {KEEP_TORCH}")
+    return f"numba {importlib.metadata.version('numba')}"
 
 
 def _ros() -> str:
@@ -116,7 +157,7 @@ def _ros() -> str:
         require_ros()
     except FocalError as error:
         raise _Advice(f"The library and the CLI work, but not the nodes. {error}") from None
-    distro = os.environ.get("ROS_DISTRO", "Jazzy wheels")
+    distro = os.environ.get("ROS_DISTRO", "Kilted wheels")
     return f"{distro}, domain {os.environ.get('ROS_DOMAIN_ID', 0)}"
 
 
@@ -134,6 +175,28 @@ def _dds() -> str:
     return " ".join(value for key, value in environment.items() if key.endswith("_PROFILES_FILE"))
 
 
+def _weights() -> str:
+    import open_clip
+    import timm
+    from huggingface_hub import constants, try_to_load_from_cache
+
+    from focal_ros.frost.settings import FrostConfig
+    from focal_ros.scoring.encoder import EncoderConfig
+    from focal_ros.slots.backbone import NAME
+
+    clip = open_clip.get_pretrained_cfg(EncoderConfig.model, EncoderConfig.pretrained)
+    files = {
+        clip["hf_hub"].rstrip("/"): "open_clip_model.safetensors",
+        timm.get_pretrained_cfg_value(FrostConfig.model, "hf_hub_id"): "model.safetensors",
+        NAME: "model.safetensors",
+    }
+    if missing := [
+        name for name in files if not isinstance(try_to_load_from_cache(name, files[name]), str)
+    ]:
+        raise _Advice(f"Not downloaded: {', '.join(missing)}. Run `focal prepare` while online.")
+    return str(constants.HF_HUB_CACHE)
+
+
 def _cache() -> str:
     try:
         folder = cache_dir("models")
@@ -144,4 +207,4 @@ def _cache() -> str:
     )
     if not names and cuda_problem():
         raise _Advice(f"{folder.parent} has no model yet. Run `focal prepare` while online.")
-    return f"{folder.parent}: {', '.join(names)}"
+    return f"{folder.parent}: {', '.join(names) or 'CUDA needs no conversions'}"

@@ -7,6 +7,7 @@ from pathlib import Path
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import ModelError, SettingError
 from focal_ros.frost.settings import FrostConfig
+from focal_ros.runtime.device import KEEP_TORCH
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 
 
@@ -36,8 +37,10 @@ def run(args: argparse.Namespace) -> None:
     """Export in fp32, and check the file before it is kept."""
     if args.out.suffix != ".onnx":
         raise SettingError(f"'{args.out}' must end in .onnx.")
-    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
-        raise ModelError("Exporting needs ONNX. Install the extra: focal_ros[export].")
+    if not all(map(importlib.util.find_spec, ("onnxruntime", "onnxscript"))):
+        raise ModelError(
+            f"Exporting needs ONNX. Install the extra: focal_ros[export]. {KEEP_TORCH}"
+        )
     from focal_ros.frost.classifier import timm_network
     from focal_ros.frost.codebook import open_codebook
     from focal_ros.frost.export import export

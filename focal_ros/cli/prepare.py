@@ -36,7 +36,6 @@ def run(args: argparse.Namespace) -> None:
     scorer.energy([np.zeros((64, 64), np.uint8)])  # The first one compiles the kernels.
     ClipRecogniser(scorer, scorer.vocabulary).background()
     timm_network(args.classifier, config)
-    backbone(config)
     if args.diffusion:
         from focal_ros.canonical import pretrained
 
@@ -50,6 +49,7 @@ def run(args: argparse.Namespace) -> None:
     )
     simulator.capture()  # The first render and scan compile their kernels.
     simulator.scan()
+    backbone(config)  # Last, so that all else is ready even if transformers refuses this torch.
     say(f"The models are ready on {scorer.encoder.network.backend}.")
 
 

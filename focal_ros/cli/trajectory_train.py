@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
     count = args.orbits if args.orbits is not None else 0 if args.sources else _ORBITS
     own = (recorded(path, args.topic) for path in args.sources)
     footage, device = (
-        Footage.joined(itertools.chain(own, orbits(count) if count > 0 else ())),
+        Footage.joined(itertools.chain(own, orbits(count, encoding.device) if count > 0 else ())),
         resolve_device(encoding.device),
     )
     with torch_threads(encoding.threads):

@@ -74,7 +74,7 @@ class Distiller:
     def __init__(self, network: Network, objective: Objective) -> None:
         source = network.load()
         self._objective = objective
-        self._device = "cuda" if network.backend.startswith("CUDA") else "cpu"
+        self._device = network.device
         self._model = FromPixels(editable_copy(source.module), source.spec).to(self._device)
         self._layers = norm_layers(self._model)
         for layer in self._model.modules():

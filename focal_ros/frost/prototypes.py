@@ -59,7 +59,7 @@ def merge_groups(names: Sequence[str], label: np.ndarray, predicted: np.ndarray)
     def confusion(a: list[int], b: list[int]) -> float:
         in_a, in_b = np.isin(label, a), np.isin(label, b)
         crossed = (in_a & np.isin(predicted, b)) | (in_b & np.isin(predicted, a))
-        return float(crossed.sum() / max((in_a | in_b).sum(), 1))
+        return float(crossed.sum() / (in_a | in_b).sum().clip(1))
 
     while len(groups) > 1:
         share, a, b = max((confusion(a, b), a, b) for a in groups for b in groups if a < b)

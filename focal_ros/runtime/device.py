@@ -2,13 +2,20 @@
 
 import ctypes
 import dataclasses
+import functools
 import os
 from typing import Literal
 
 from focal_ros.errors import ModelError
+from focal_ros.progress import say
 from focal_ros.settings import Count, Settings
 
 Device = Literal["auto", "cpu", "cuda"]
+
+KEEP_TORCH = "On a Jetson, give pip `-c keep.txt`, as docs/install.md explains."
+"""Follows any advice to install something, since pip would replace a Jetson's own torch."""
+
+_CUDA_ERROR_NO_DEVICE = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,22 +34,38 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@functools.cache
 def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
-    """Turn a request into a device that works."""
+    """Turn a request into a device that works. `auto` says once if it must leave a GPU idle."""
     if device == "cpu":
         return "cpu"
-    problem = cuda_problem()
-    if problem and device == "cuda":
+    if not (problem := cuda_problem()):
+        return "cuda"
+    if device == "cuda":
         raise ModelError(f"CUDA was requested, but {problem}. Set device to 'cpu' or 'auto'.")
-    return "cpu" if problem else "cuda"
+    if has_gpu():
+        say(f"Running on the CPU, since {problem}.")
+    return "cpu"
+
+
+def has_gpu() -> bool:
+    """Ask NVIDIA's driver, without importing torch. A GPU whose driver is broken counts."""
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1").cuInit(0) != _CUDA_ERROR_NO_DEVICE)
+    except OSError:
+        return False
 
 
 def cuda_problem() -> str:
-    """Say why CUDA is unusable; empty if it works. Torch is imported only if a driver exists."""
-    try:
-        ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return "no NVIDIA driver is installed"
+    """Say why CUDA is unusable; empty if it works."""
+    if not has_gpu():
+        return "there is no NVIDIA GPU with a driver"
     import torch
 
-    return "" if torch.cuda.is_available() else f"torch {torch.__version__} finds no usable GPU"
+    try:  # `is_available` is true even if this torch has no kernels for the GPU.
+        ones = torch.ones(2, 2, dtype=torch.float16, device="cuda")
+        (ones @ ones).sum().item()
+    except (AssertionError, RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        first_line = str(error).strip().partition("\n")[0]
+        return f"torch {torch.__version__} cannot use the GPU ({first_line:.200})"
+    return ""

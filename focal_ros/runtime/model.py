@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 Run = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 """A backend: `uint8` pixels and a normalisation set in, the model's outputs back."""
 
+MAX_BATCH = 16
+"""The most frames that a backend is given at once."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Source:

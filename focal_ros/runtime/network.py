@@ -10,10 +10,8 @@ import numpy as np
 from focal_ros.errors import ModelError
 from focal_ros.runtime.device import RuntimeConfig, resolve_device
 from focal_ros.runtime.int8.support import instructions
-from focal_ros.runtime.model import Card, Run, Source
+from focal_ros.runtime.model import MAX_BATCH, Card, Run, Source
 from focal_ros.runtime.pixels import Images, InputSpec, to_pixels
-
-_BATCH = 16
 
 
 class Network:
@@ -36,7 +34,8 @@ class Network:
         self.load = load
         self._lock = threading.Lock()
         self._fit: Callable[[Images, InputSpec], Any] = to_pixels
-        if resolve_device(config.device) == "cuda":
+        self.device = resolve_device(config.device)
+        if self.device == "cuda":
             from focal_ros.runtime.torch_backend import device_pixels, open_torch
 
             self.backend, self._fit = "CUDA fp16", functools.partial(device_pixels, device="cuda")
@@ -84,8 +83,8 @@ class Network:
             blank = np.zeros((1, 1, 1, 3), np.uint8)
             return [each[:0] for each in self.outputs(blank, norms, reduce)]
         results = []
-        for start in range(0, len(images), _BATCH):
-            pixels = self.staged(images[start : start + _BATCH])
+        for start in range(0, len(images), MAX_BATCH):
+            pixels = self.staged(images[start : start + MAX_BATCH])
             with self._lock:
                 results.append(reduce(self._run(pixels, norms)))
         return [np.concatenate(parts, dtype=np.float32) for parts in zip(*results, strict=True)]

@@ -116,16 +116,20 @@ class Swappable(nn.Module):
         super().__init__()
         self.network = FromPixels(editable_copy(model), spec)
         self.own_norms = fold(self.network)
-        self._layers = [(layer, layer.weight.shape) for layer in norm_layers(self.network)]
-        for layer, _ in self._layers:
-            del layer.weight, layer.bias
-            if has_statistics(layer):
-                layer.running_mean.zero_()
-                layer.running_var.fill_(1 - layer.eps)
+        layers = norm_layers(self.network)
+        self._shapes = {
+            f"{name}.{kind}": layer.weight.shape
+            for name, layer in self.network.named_modules()
+            if layer in layers
+            for kind in ("weight", "bias")
+        }
+        for layer in filter(has_statistics, layers):
+            layer.running_mean.zero_()
+            layer.running_var.fill_(1 - layer.eps)
 
     def forward(self, pixels: Tensor, norms: Tensor) -> tuple[Tensor, ...]:
-        """Point each layer at its part of `norms`, and run. Callers must take turns."""
-        parts = iter(norms.split([shape.numel() for _, shape in self._layers for _ in "ab"] or [0]))
-        for layer, shape in self._layers:
-            layer.weight, layer.bias = next(parts).view(shape), next(parts).view(shape)
-        return self.network(pixels)
+        """Run with each layer's part of `norms` in place of its own. Callers must take turns."""
+        parts = norms.split([shape.numel() for shape in self._shapes.values()] or [0])
+        pairs = zip(self._shapes.items(), parts, strict=False)
+        swapped = {name: part.view(shape) for (name, shape), part in pairs}
+        return torch.func.functional_call(self.network, swapped, (pixels,), tie_weights=False)

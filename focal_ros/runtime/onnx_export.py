@@ -1,7 +1,7 @@
 """Writes a network as ONNX, and checks the file against torch with ONNX Runtime."""
 
+import logging
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,10 @@ import numpy as np
 import torch
 
 from focal_ros.errors import ModelError
+from focal_ros.runtime.exporting import exported
 
-_OPSET = 17
-"""The first with LayerNormalization, which TensorRT then keeps from overflowing in fp16."""
+_OPSET = 18
+"""The oldest that torch writes. TensorRT keeps its LayerNormalization from overflowing."""
 
 _TOLERANCE = 1e-3
 
@@ -33,25 +34,20 @@ def write_onnx(
     outputs: Sequence[str],
     metadata: Mapping[str, str],
 ) -> None:
-    """Trace `model`. The first input and all outputs get a free batch size."""
-    import onnx
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The tracer warns about every shape check.
-        torch.onnx.export(
-            model.eval(),
-            tuple(map(torch.tensor, inputs.values())),
-            path,
-            input_names=list(inputs),
-            output_names=list(outputs),
-            dynamic_axes={name: {0: "batch"} for name in (next(iter(inputs)), *outputs)},
-            opset_version=_OPSET,
-            dynamo=False,
-        )
-    if metadata:
-        stored = onnx.load(path, format="protobuf")
-        onnx.helper.set_model_props(stored, dict(metadata))
-        onnx.save(stored, path, format="protobuf")
+    """Write one file. If the first input has several rows, its batch size is left free."""
+    # It would warn of each weight that a model splits, which the runtimes fold by themselves.
+    logging.getLogger("onnxscript.optimizer").setLevel(logging.ERROR)
+    program = torch.onnx.export(
+        exported(model, *map(torch.tensor, inputs.values())),
+        input_names=list(inputs),
+        output_names=list(outputs),
+        opset_version=_OPSET,
+        dynamo=True,
+        verbose=False,
+    )
+    assert program is not None
+    program.model.metadata_props.update(metadata)
+    program.save(path)
 
 
 def check_onnx(

@@ -53,30 +53,19 @@ def compile_model(model: ov.Model, threads: int) -> ov.CompiledModel:
     return ov.Core().compile_model(model, "CPU", {"PERFORMANCE_HINT": "LATENCY", **options})
 
 
-def trace(module: Any, *example: Any) -> ov.Model:
-    """Convert a torch module. The batch size is free unless the example holds a single frame."""
-    import torch
-
-    free = {0: torch.export.Dim("batch")} if len(example[0]) > 1 else None
-    with torch.no_grad():
-        exported = torch.export.export(
-            module, example, dynamic_shapes=(free, *[None] * (len(example) - 1))
-        )
-        return ov.convert_model(exported)
-
-
 def _convert(source: Source) -> ov.Model:
     import torch
 
+    from focal_ros.runtime.exporting import exported
     from focal_ros.runtime.norms import Swappable
 
-    model = Swappable(source.module, source.spec).eval()
+    model = Swappable(source.module, source.spec)
     # Only at a fixed size does OpenVINO fuse a swappable scale and shift between convolutions,
     # and a convolutional network gains nothing from batching on a CPU.
     convolutions = sum(isinstance(layer, torch.nn.Conv2d) for layer in model.modules())
     batch = 1 if convolutions > 1 else 2
     pixels = torch.zeros((batch, source.spec.height, source.spec.width, 3), dtype=torch.uint8)
-    return trace(model, pixels, model.own_norms)
+    return ov.convert_model(exported(model, pixels, model.own_norms))
 
 
 def _write(source: Source, folder: Path) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from focal_ros.errors import FocalError, SettingError
-from focal_ros.runtime.device import cores
+from focal_ros.runtime.device import KEEP_TORCH, cores
 from focal_ros.settings import Settings
 
 T = TypeVar("T")
@@ -76,7 +76,9 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         import ray
     except ImportError:
-        raise SettingError("ray_address needs Ray. Install the extra: focal_ros[ray].") from None
+        raise SettingError(
+            f"ray_address needs Ray. Install the extra: focal_ros[ray]. {KEEP_TORCH}"
+        ) from None
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:

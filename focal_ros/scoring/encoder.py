@@ -62,7 +62,10 @@ class Encoder:
 
     def embed_texts(self, sentences: Sequence[str]) -> np.ndarray:
         """Return unit vectors, (sentences, width). A sentence is embedded once per machine."""
-        with self._text_lock, contextlib.closing(sqlite3.connect(self._database, 60)) as database:
+        with (
+            self._text_lock,
+            contextlib.closing(sqlite3.connect(self._database, timeout=60)) as database,
+        ):
             database.execute("create table if not exists texts (text primary key, vector)")
             vectors: dict[str, bytes] = {}
             for sentence in sentences:

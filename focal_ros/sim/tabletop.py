@@ -8,6 +8,7 @@ import numpy as np
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at, planar_pose, pose, transform, turn
 from focal_ros.geometry.robot import Stance
+from focal_ros.runtime.device import Device
 from focal_ros.sim.oddments import colour, paint
 from focal_ros.sim.shapes import Paint, box, lit, panel
 from focal_ros.sim.simulator import BACKGROUND, Capture
@@ -42,7 +43,11 @@ class Tabletop:
     """The things stand at random, and may touch. Their instances count from 1."""
 
     def __init__(
-        self, things: Sequence[Gaussians], room: Gaussians, random: np.random.Generator
+        self,
+        things: Sequence[Gaussians],
+        room: Gaussians,
+        random: np.random.Generator,
+        device: Device,
     ) -> None:
         parts, taken, centres = [Placed(room)], set[int](), []
         self._random, reach_m = random, random.uniform(0.06, 0.085) * np.sqrt(len(things))
@@ -64,7 +69,7 @@ class Tabletop:
             taken |= cells
             parts.append(Placed(thing, T, instance))
             centres.append(transform(T, (low + high) / 2))
-        self.centres, self.renderer = np.array(centres), make_renderer(parts)
+        self.centres, self.renderer = np.array(centres), make_renderer(parts, device)
 
     def shoot(self, eyes: np.ndarray, camera: Pinhole) -> list[Capture]:
         """Face the things from each of `eyes`, with a camera that is a little noisy."""

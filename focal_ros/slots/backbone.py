@@ -1,10 +1,10 @@
 """The frozen DINOv2 whose patch features the slots read and reconstruct."""
 
-from typing import Any
+from types import ModuleType
 
 from focal_ros.errors import ModelError
 from focal_ros.runtime.cache import offline_first
-from focal_ros.runtime.device import RuntimeConfig
+from focal_ros.runtime.device import KEEP_TORCH, RuntimeConfig
 from focal_ros.runtime.model import Source
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.pixels import InputSpec
@@ -18,26 +18,37 @@ def backbone(config: RuntimeConfig) -> Network:
     return Network(_source, config, ("dinov2", NAME, SIDE_PX))
 
 
-def _source() -> Source:
+def require_transformers() -> ModuleType:
+    """Import transformers, which would only disable its models under a torch that is too old."""
     import torch
     import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    if not transformers.is_torch_available():
+        raise ModelError(
+            f"transformers {transformers.__version__} refuses torch {torch.__version__}, so "
+            f"DINOv2 cannot load. Install an older transformers. {KEEP_TORCH}"
+        )
+    return transformers
+
+
+def _source() -> Source:
+    import torch
     from huggingface_hub import constants
 
     class Patches(torch.nn.Module):
-        def __init__(self, model: Any) -> None:
+        def __init__(self, model: torch.nn.Module) -> None:
             super().__init__()
             self.model = model
 
         def forward(self, images: torch.Tensor) -> torch.Tensor:
             return self.model(images)[0][:, 1:]
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    load = require_transformers().Dinov2Model.from_pretrained
     try:
         model = offline_first(
-            lambda: transformers.Dinov2Model.from_pretrained(
-                NAME, use_safetensors=True, local_files_only=constants.HF_HUB_OFFLINE
-            )
+            lambda: load(NAME, use_safetensors=True, local_files_only=constants.HF_HUB_OFFLINE)
         )
     except OSError as error:
         raise ModelError.unloadable(NAME, error) from error

@@ -10,7 +10,7 @@ import numpy as np
 from focal_ros.files import atomic
 from focal_ros.progress import track
 from focal_ros.runtime.cache import cache_dir, digest, file_stamps
-from focal_ros.runtime.device import RuntimeConfig
+from focal_ros.runtime.device import Device, RuntimeConfig
 from focal_ros.sim.oddments import TRAINING_PATTERNS, oddment
 from focal_ros.sim.simulator import Capture
 from focal_ros.sim.tabletop import Tabletop, backdrop
@@ -24,14 +24,16 @@ VIEWS, MOST_THINGS = 3, 4
 _SHARD, _LAYOUT = 50, 1
 
 
-def training_scene(seed: Sequence[int], own: Sequence[Gaussians] = ()) -> Tabletop:
+def training_scene(
+    seed: Sequence[int], own: Sequence[Gaussians] = (), device: Device = "auto"
+) -> Tabletop:
     """Return two to four things. If there are `own` ones, half are drawn from those."""
     random = np.random.default_rng(seed)
     things = [
         own[int(random.integers(len(own)))] if own and random.random() < 0.5 else oddment(random)
         for _ in range(random.integers(2, MOST_THINGS + 1))
     ]
-    return Tabletop(things, backdrop(TRAINING_PATTERNS, random), random)
+    return Tabletop(things, backdrop(TRAINING_PATTERNS, random), random, device)
 
 
 def examples(
@@ -46,7 +48,8 @@ def examples(
         if not (path := folder / f"{kind}{shard}.npz").exists():
             rows: list[dict[str, Any]] = []
             for index in range(_SHARD):
-                frames = training_scene([0, shard, index], own()).views(VIEWS, SIDE_PX)
+                scene = training_scene([0, shard, index], own(), runtime.device)
+                frames = scene.views(VIEWS, SIDE_PX)
                 rows += _clouds(frames) if kind == "clouds" else [_views(frames, network())]
             with atomic(path) as draft:
                 arrays: dict[str, Any] = {

@@ -1,16 +1,23 @@
 """Renders with gsplat on CUDA."""
 
+import contextlib
 import os
 import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
+import filelock
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
+from torch.utils import cpp_extension
 
 from focal_ros.errors import ModelError
 from focal_ros.geometry.camera import Pinhole
+from focal_ros.runtime.cuda_graphs import use_gpu
+from focal_ros.runtime.device import KEEP_TORCH
 from focal_ros.splats.gaussians import Placed, discs
 from focal_ros.splats.surfaces import world_covariances
 from focal_ros.splats.views import NEAR, Colour, Views
@@ -18,27 +25,38 @@ from focal_ros.splats.views import NEAR, Colour, Views
 _INSTANCES_PER_PASS = 16
 
 
-def load_gsplat() -> Any:
+def load_gsplat() -> ModuleType:
     """Import gsplat, or name what is missing. Without a compiler it would only warn, then crash."""
     os.environ.setdefault("MAX_JOBS", "2")  # Each compiler job takes several GB.
     try:
         import gsplat
-    except ImportError:
+        import ninja
+    except ImportError as error:
         raise ModelError(
-            "gsplat is not installed. Run `pip install '.[cuda]'`, or set device to 'cpu'."
+            f"{error.name} is not installed. Install the extra focal_ros[cuda], "
+            f"or set device to 'cpu'. {KEEP_TORCH}"
         ) from None
     if not any(Path(gsplat.__file__).parent.glob("csrc*.so")):
+        if not shutil.which("ninja"):  # pip's is on the path only in an activated environment.
+            os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), ninja.BIN_DIR])
         toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
-        for compiler, remedy in (
+        for tool, remedy in (
             ("nvcc", "the CUDA toolkit"),
             (os.environ.get("CXX", "c++"), "g++"),
+            ("ninja", "ninja-build"),
         ):
-            if not shutil.which(compiler) and not (toolkit / compiler).exists():
+            if not shutil.which(tool) and not (toolkit / tool).exists():
                 raise ModelError(
-                    f"gsplat must compile its kernels, but {compiler} is missing. "
+                    f"gsplat must compile its kernels, but {tool} is missing. "
                     f"Install {remedy}, or set device to 'cpu'."
                 )
     return gsplat
+
+
+def _build_lock() -> filelock.BaseFileLock:
+    """gsplat deletes any unfinished build as it starts, even one that another process is making."""
+    root = os.environ.get("TORCH_EXTENSIONS_DIR") or cpp_extension.get_default_build_root()
+    return filelock.FileLock(Path(root, "gsplat.lock"))
 
 
 class GsplatRenderer:
@@ -75,8 +93,9 @@ class GsplatRenderer:
             )
             for part in self._parts
         }
-        try:  # The kernels compile on first use, which must not happen inside a callback.
-            self.render(np.eye(4)[None], Pinhole.centred(32, 32, 32))
+        try:  # The kernels compile on first use, and gsplat tells of it on standard output.
+            with _build_lock(), contextlib.redirect_stdout(sys.stderr):
+                self.render(np.eye(4)[None], Pinhole.centred(32, 32, 32))
         except Exception as error:
             raise ModelError(
                 f"gsplat cannot render: {error!s:.300}. Set device to 'cpu'."
@@ -118,7 +137,8 @@ class GsplatRenderer:
         colour = image[..., :3] + (1 - alpha) * self._tensor(background)
         return (255 * colour.clamp(0, 1)).round().byte()
 
-    def _tensor(self, values: Any) -> torch.Tensor:
+    def _tensor(self, values: ArrayLike) -> torch.Tensor:
+        use_gpu()  # Each render starts by sending something to the GPU.
         return torch.tensor(np.asarray(values), dtype=torch.float32, device=self._device)
 
     def _colours(self, T_world_optical: np.ndarray) -> torch.Tensor:

@@ -45,3 +45,8 @@ def make_renderer(parts: Sequence[Placed], device: Device = "auto") -> Renderer:
     from focal_ros.splats.cpu.renderer import CpuRenderer
 
     return CpuRenderer(parts)
+
+
+def compile_renderer(device: Device) -> None:
+    """Compile or load the kernels now, so that no later render waits. gsplat takes minutes."""
+    make_renderer([], device).render(np.eye(4)[None], Pinhole.centred(32, 32, 32), geometry=True)

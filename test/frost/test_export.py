@@ -35,12 +35,16 @@ def test_a_classifier_takes_only_pixels(focal, tmp_path, things):
     assert about["labels"][logits.argmax()] == "soccer ball"
 
 
-def test_a_model_whose_trace_is_wrong_is_refused(tmp_path):
-    class Moody(torch.nn.Module):
-        def forward(self, x):
-            return (x + 1 if x.sum() > 0 else x - 1,)
+def test_a_file_that_differs_from_its_model_is_refused(tmp_path):
+    class Shift(torch.nn.Module):
+        by = 1
 
-    ones = np.ones((2, 3), np.float32)
-    write_onnx(tmp_path / "a.onnx", Moody(), {"x": ones}, ["y"], {})
+        def forward(self, x):
+            return (x + self.by,)
+
+    model, ones = Shift(), {"x": np.ones((2, 3), np.float32)}
+    write_onnx(tmp_path / "a.onnx", model, ones, ["y"], {})
+    assert check_onnx(tmp_path / "a.onnx", model, [ones]) == 0
+    model.by = 2
     with pytest.raises(ModelError, match="differs from torch"):
-        check_onnx(tmp_path / "a.onnx", Moody(), [{"x": -ones}])
+        check_onnx(tmp_path / "a.onnx", model, [ones])

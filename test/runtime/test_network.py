@@ -134,7 +134,8 @@ from focal_ros import ViewScorer
 assert ViewScorer().energy(numpy.zeros((1, 48, 64, 3), 'uint8')).shape == (1,)
 assert 'torch' not in sys.modules
 import focal_ros.runtime.openvino_backend
-assert sys.modules['openvino_telemetry'] is None
+from openvino.tools.ovc import convert_impl, telemetry_stub, telemetry_utils
+assert convert_impl.tm is telemetry_utils.tm is telemetry_stub
 """
     subprocess.run([sys.executable, "-c", code], check=True)
 

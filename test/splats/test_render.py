@@ -1,5 +1,4 @@
 import dataclasses
-import shutil
 
 import numpy as np
 import pytest
@@ -10,14 +9,12 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from support.splats import random_gaussians
 
-from focal_ros.errors import ModelError
 from focal_ros.files import read_image
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at, pose
 from focal_ros.runtime.device import cuda_problem
 from focal_ros.sim.shapes import ball, lit, panel
 from focal_ros.splats import reference
-from focal_ros.splats.cuda import load_gsplat
 from focal_ros.splats.gaussians import Placed, concatenate
 from focal_ros.splats.reference import psnr
 from focal_ros.splats.render import make_renderer
@@ -161,13 +158,6 @@ def test_the_command_matches_an_independent_renderer(focal, data, tmp_path, scen
         == 0
     )
     assert psnr(read_image(tmp_path / "a.png"), read_image(data / f"renders/{picture}.png")) > 35
-
-
-def test_a_missing_cuda_compiler_is_named(monkeypatch, tmp_path):
-    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
-    monkeypatch.setattr(shutil, "which", lambda _: None)
-    with pytest.raises(ModelError, match="nvcc is missing"):
-        load_gsplat()
 
 
 @pytest.mark.skipif(bool(cuda_problem()), reason="needs a GPU")

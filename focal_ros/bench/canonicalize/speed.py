@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from focal_ros.bench.canonicalize.photos import ALL, EIGHT, Kit, spoilt, turned
 from focal_ros.bench.common import Table, Tally
+from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.light import Colour, Contrast
 from focal_ros.canonical.stream import Stream
 from focal_ros.progress import track
+from focal_ros.runtime.model import Run
 from focal_ros.runtime.network import Network
 
 _STREAM_FRAMES = 60
@@ -38,19 +39,19 @@ def stream(kit: Kit) -> Table:
 
 
 def against_the_preset(kit: Kit) -> Table:
-    """The preset's own search, with each candidate through open_clip in fp32 by itself."""
+    """The preset's own search, with each candidate through open_clip in fp32 on our device."""
     import torch
 
     from focal_ros.runtime.norms import FromPixels
 
     network = kit.scorer.encoder.network
     source, tuned = network.load(), network._run
-    eager = FromPixels(source.module, source.spec)
+    eager = FromPixels(source.module, source.spec).to(network.device)
 
     @torch.no_grad()
     def one_at_a_time(pixels: np.ndarray, _: np.ndarray) -> list[np.ndarray]:
-        rows = [eager(torch.from_numpy(frame[None])) for frame in pixels]
-        return [torch.cat(parts).numpy() for parts in zip(*rows, strict=True)]
+        rows = [eager(torch.as_tensor(frame[None])) for frame in pixels]
+        return [torch.cat(parts).cpu().numpy() for parts in zip(*rows, strict=True)]
 
     table, photos = {}, [photo for photo, _ in kit.photos(0.2)]
     for name, given in (
@@ -72,7 +73,9 @@ def against_the_preset(kit: Kit) -> Table:
     return table
 
 
-def _ms(repair: Any, images: Sequence[np.ndarray], network: Network, backend: Any) -> float:
+def _ms(
+    repair: Canonicalizer, images: Sequence[np.ndarray], network: Network, backend: Run
+) -> float:
     network._run = backend
     network(images[:1])
     started_s = time.perf_counter()

@@ -34,7 +34,9 @@ class Scenes:
         """Return six to nine scans on surfaces that training never had, and their labels."""
         random = np.random.default_rng([_SEED, index])
         names = np.resize(random.permutation(self._names), random.integers(6, 10)).tolist()
-        scene = Tabletop(list(map(self._scan, names)), backdrop(TEST_PATTERNS, random), random)
+        scene = Tabletop(
+            list(map(self._scan, names)), backdrop(TEST_PATTERNS, random), random, "auto"
+        )
         return scene, [self.named[name] for name in names]
 
     def _views(self, index: int, familiar: bool = False) -> list[Capture]:
