@@ -56,26 +56,28 @@ class Setting:
     """One field of a `Settings` class."""
 
     name: str
-    hint: Any
-    default: Any
+    hint: object
+    default: object
     doc: str
+    topic: str
+    """The docstring of the class that defines it."""
 
 
 def describe(*classes: type[Settings]) -> list[Setting]:
     """List the fields of `classes`, each with the docstring written under it."""
     return [
-        Setting(field.name, _hints(cls)[field.name], field.default, _docs(cls)[field.name])
+        Setting(field.name, _hints(cls)[field.name], field.default, *_docs(cls)[field.name])
         for cls in classes
         for field in dataclasses.fields(cls)
     ]
 
 
-def pick(cls: type[S], values: Mapping[str, Any]) -> S:
+def pick(cls: type[S], values: Mapping[str, object]) -> S:
     """Build `cls` from those of `values` that are its fields."""
     return cls(**{name: values[name] for name in _hints(cls) if name in values})
 
 
-def refuse_unknown(names: Iterable[Any], known: Iterable[str], what: str) -> None:
+def refuse_unknown(names: Iterable[object], known: Iterable[str], what: str) -> None:
     """Raise for the first of `names` that is not in `known`, and offer the nearest."""
     known = list(known)
     for name in names:
@@ -122,7 +124,7 @@ def read_yaml(path: Path) -> Any:
 
 
 @contextlib.contextmanager
-def at_key(path: Path, *keys: Any) -> Iterator[None]:
+def at_key(path: Path, *keys: object) -> Iterator[None]:
     """Start any error in the block with the line of a YAML file that some nested keys lead to."""
     try:
         yield
@@ -145,16 +147,17 @@ def at_key(path: Path, *keys: Any) -> Iterator[None]:
 
 def check_keys(
     classes: Iterable[type[Settings]],
-    values: Mapping[Any, Any],
+    values: Mapping[str, object],
     others: Iterable[str],
     what: str,
-    *place: Any,
+    path: Path,
+    *keys: object,
 ) -> None:
-    """Check a mapping's keys and values one by one. `place` is the file and the keys above."""
+    """Check a mapping's keys and values one by one. `keys` lead to it in the file."""
     classes = list(classes)
     known = [*(name for cls in classes for name in _hints(cls)), *others]
     for key, value in values.items():
-        with at_key(place[0], *place[1:], key):
+        with at_key(path, *keys, key):
             refuse_unknown([key], known, what)
             for cls in classes:
                 if key in _hints(cls):
@@ -169,7 +172,7 @@ def _small_file(path: Path) -> Path:
     return path
 
 
-def _plain(value: Any, hint: Any) -> Any:
+def _plain(value: object, hint: object) -> object:
     if isinstance(value, str) and f"'+{value.lower()}'" in str(hint):  # An axis without its sign.
         return f"+{value.lower()}"
     if isinstance(value, os.PathLike):
@@ -182,17 +185,18 @@ def _plain(value: Any, hint: Any) -> Any:
 
 
 @_per_class
-def _hints(cls: type) -> dict[str, Any]:
+def _hints(cls: type) -> dict[str, object]:
     return typing.get_type_hints(cls, include_extras=True)
 
 
 @_per_class
-def _docs(cls: type) -> dict[str, str]:
+def _docs(cls: type) -> dict[str, tuple[str, str]]:
     docs = {}
-    for base in cls.__mro__[: cls.__mro__.index(Settings)]:
+    for base in reversed(cls.__mro__[: cls.__mro__.index(Settings)]):
         (definition,) = ast.parse(inspect.getsource(base)).body
         assert isinstance(definition, ast.ClassDef)
         for field, below in itertools.pairwise(definition.body):
             if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr):
-                docs[ast.unparse(field.target)] = " ".join(ast.literal_eval(below.value).split())
+                doc = " ".join(ast.literal_eval(below.value).split())
+                docs[ast.unparse(field.target)] = doc, ast.get_docstring(definition) or ""
     return docs

@@ -48,6 +48,8 @@ _COMMANDS = {
 }
 """Each on a small input, and on a large one. `bench replay` has long bags."""
 
+EXAMPLES = ["focal bench entries --data DATA"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

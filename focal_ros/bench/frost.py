@@ -34,6 +34,8 @@ Cell = tuple[str, int]
 Hits = dict[str, np.ndarray]
 """For each `<model>/<method>`, which photos it got right."""
 
+EXAMPLES = ["focal bench frost --data DATA"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

@@ -24,6 +24,8 @@ _CAMERA_HZ = 30.0
 _SHARED = "beside_frost"
 _PARTS = ("latency", "stops", "soak")
 
+EXAMPLES = ["focal bench pipeline --data DATA"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

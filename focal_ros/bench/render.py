@@ -29,6 +29,8 @@ _SPACING_M = 30.0
 _VARIANT = "optcol"
 """The gausscam sort that works on lavapipe: `opt` hangs and `base` draws wrongly."""
 
+EXAMPLES = ["focal bench render --data DATA"]
+
 
 @dataclasses.dataclass(frozen=True)
 class _Scene:

@@ -27,6 +27,8 @@ from focal_ros.scoring.scorer import ScorerConfig
 
 _PHOTOS, _ROUNDS = 32, 3
 
+EXAMPLES = ["focal bench replay --data DATA"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

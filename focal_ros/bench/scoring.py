@@ -19,6 +19,8 @@ from focal_ros.scoring.scorer import ViewScorer
 Similarity = Callable[[Sequence[np.ndarray]], np.ndarray]
 _BATCH = 8
 
+EXAMPLES = ["focal bench scoring --data DATA"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

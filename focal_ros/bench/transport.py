@@ -12,6 +12,8 @@ from focal_ros.bench.pipeline import SIZES, own_domain
 from focal_ros.files import write_image
 from focal_ros.nodes.startup.processes import Processes
 
+EXAMPLES = ["focal bench transport --json"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

@@ -12,6 +12,8 @@ from focal_ros.scoring.encoder import Encoder, EncoderConfig
 _LEAST_GROUPS, _MOST_GROUPS = 50, 20_000
 _SHORT_SIDE = 320
 
+EXAMPLES = ["focal calibrate run.mcap -o energy.safetensors"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
@@ -23,7 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--topic", default="", help="The camera, if a bag has several.")
     parser.add_argument(
-        "--groups", type=int, default=400, help="Of eight spoilt views each. Default: 400."
+        "--groups",
+        type=int,
+        default=400,
+        help="How many sets of eight altered frames to fit to. Default: 400.",
     )
     parser.add_argument(
         "--from-scratch", action="store_true", help="Do not start from the shipped energy."

@@ -20,6 +20,8 @@ from focal_ros.geometry.poses import Axis
 from focal_ros.scoring.energy import LOGIT_SCALE
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 
+EXAMPLES = ["focal canonicalize photos/ --vary rotation colour contrast --out repaired"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

@@ -11,6 +11,8 @@ from focal_ros.frost.classifier import Frost, recognise, timm_network
 from focal_ros.frost.codebook import shipped_codebook
 from focal_ros.frost.settings import FrostConfig
 
+EXAMPLES = ["focal classify photos/ --json"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

@@ -22,6 +22,8 @@ from focal_ros.nodes.startup.setups import load_setup
 from focal_ros.progress import say
 from focal_ros.sim.settings import WorldConfig
 
+EXAMPLES = ["focal demo", "focal demo --corruption gaussian_noise --severity 2"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

@@ -20,6 +20,8 @@ from focal_ros.runtime.int8.support import instructions
 
 _SHARED_MEMORY_MB = 256
 
+EXAMPLES = ["focal doctor"]
+
 
 class _Advice(FocalError):
     """Something that limits the package without breaking it."""

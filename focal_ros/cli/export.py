@@ -10,6 +10,8 @@ from focal_ros.frost.settings import FrostConfig
 from focal_ros.runtime.device import KEEP_TORCH
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 
+EXAMPLES = ["focal export -o clip.onnx --prompts door person chair"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

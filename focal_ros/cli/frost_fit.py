@@ -15,6 +15,11 @@ from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.scoring.energy import LOGIT_SCALE
 from focal_ros.scoring.scorer import ViewScorer
 
+EXAMPLES = [
+    "focal frost fit clean_frames/ --model clip -o mine.safetensors",
+    "focal frost fit drive.mcap --base --condition dusty=dusty.mcap -o dusty.safetensors",
+]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

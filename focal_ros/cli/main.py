@@ -1,35 +1,50 @@
 """Finds the command, and turns errors into one line and an exit status."""
 
-import argparse
 import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from focal_ros import __version__
 from focal_ros.errors import FocalError, SettingError, suggest
 
-COMMANDS = {
-    "demo": ("cli.demo", "Run one search in the built-in world, through the ROS nodes"),
-    "search": ("cli.search", "Run one search in a simulated scene, without ROS"),
-    "up": ("cli.up", "Start the nodes without `ros2 launch`"),
-    "replay": ("cli.replay", "Score bags and write reports, without ROS"),
-    "classify": ("cli.classify", "Name pictures and their corruption"),
-    "canonicalize": ("cli.canonicalize", "Undo the rotation, tint or exposure of pictures"),
-    "calibrate": ("cli.calibrate", "Fit the energy behind that to your own frames"),
-    "segment": ("cli.segment", "Split pictures into objects, and name them"),
-    "slots train": ("cli.slots_train", "Train the model behind that"),
-    "trajectory train": ("cli.trajectory_train", "Learn a pose-aware embedding from motion"),
-    "frost fit": ("cli.frost_fit", "Fit a FROST codebook to your own frames"),
-    "render": ("cli.render", "Render one view of a scene"),
-    "scene info": ("cli.scene_info", "Show a scene's up axis, floor, scale and starting pose"),
-    "scene export": ("cli.scene_export", "Write a nerfstudio data set from a bag"),
-    "scene train": ("cli.scene_train", "Train a splat scene with nerfstudio"),
-    "prepare": ("cli.prepare", "Download and convert the models, for a robot with no network"),
-    "export": ("cli.export", "Write CLIP or a classifier as ONNX, for TensorRT"),
-    "doctor": ("cli.doctor", "Check the device, ROS and the caches"),
+if TYPE_CHECKING:
+    from focal_ros.cli.flags import Parser
+
+_HELP = {"-h", "--help", "--help-all"}
+_SECTIONS = {
+    "Search": {
+        "demo": ("cli.demo", "Run one search in the built-in room, through the ROS nodes"),
+        "search": ("cli.search", "Identify, find or list things in a simulated scene, without ROS"),
+        "up": ("cli.up", "Start the nodes without `ros2 launch`"),
+    },
+    "Pictures and bags": {
+        "classify": ("cli.classify", "Name pictures, and say what degrades them"),
+        "canonicalize": ("cli.canonicalize", "Undo the rotation, tint or exposure of pictures"),
+        "segment": ("cli.segment", "Split pictures into objects, and name them"),
+        "replay": ("cli.replay", "Score the frames of bags and write reports, without ROS"),
+    },
+    "Scenes for the simulator": {
+        "scene info": ("cli.scene_info", "Show a scene's up axis, floor, scale and starting pose"),
+        "scene export": ("cli.scene_export", "Write a nerfstudio data set from a bag"),
+        "scene train": ("cli.scene_train", "Train a splat scene with nerfstudio"),
+        "render": ("cli.render", "Render one view of a scene"),
+    },
+    "Fitting to your own data": {
+        "frost fit": ("cli.frost_fit", "Fit the correction for noise, blur and fog to your frames"),
+        "calibrate": ("cli.calibrate", "Fit `canonicalize` to your camera"),
+        "slots train": ("cli.slots_train", "Train a model for `segment`"),
+        "trajectory train": ("cli.trajectory_train", "Train the model that tells views apart"),
+    },
+    "Setting up": {
+        "doctor": ("cli.doctor", "Check the device, ROS and the caches"),
+        "prepare": ("cli.prepare", "Download and convert the models, for a robot with no network"),
+        "export": ("cli.export", "Write CLIP or a classifier as ONNX, for TensorRT"),
+    },
+}
+_BENCHMARKS = {
     "bench system": ("bench.system", "Run all the nodes together, and leave out each part in turn"),
     "bench scoring": ("bench.scoring", "Time the scorer against other runtimes"),
     "bench render": ("bench.render", "Time the renderer against gausscam"),
@@ -44,11 +59,11 @@ COMMANDS = {
     "bench entries": ("bench.entries", "Time each command, Python entry point and service"),
     "bench transport": ("bench.transport", "Count the raw frames that cross DDS"),
 }
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise SettingError(f"{message}. See `{self.prog} --help`.")
+COMMANDS = {
+    name: entry for section in (*_SECTIONS.values(), _BENCHMARKS) for name, entry in section.items()
+}
+"""Each one's module and summary. The module has `add_arguments(parser)`, `run(args)` and
+`EXAMPLES`, some command lines. The help explains the flags in those first."""
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
@@ -69,11 +84,13 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     sys.exit(0)
 
 
-def parser_for(name: str) -> argparse.ArgumentParser:
+def parser_for(name: str) -> "Parser":
     """Import one command, and only that one, and return its parser."""
+    from focal_ros.cli.flags import Parser
+
     module, summary = COMMANDS[name]
     command = importlib.import_module(f"focal_ros.{module}")
-    parser = _Parser(prog=f"focal {name}", description=f"{summary}.", allow_abbrev=False)
+    parser = Parser(name, summary, command.EXAMPLES)
     command.add_arguments(parser)
     parser.set_defaults(run=command.run)
     return parser
@@ -85,11 +102,13 @@ def _dispatch(argv: list[str]) -> None:
         _explain(argv)
         return
     parser = parser_for(name)
+    if _HELP & set(argv):
+        parser.show_help(everything="--help-all" in argv)
+        return
     args, unknown = parser.parse_known_intermixed_args(argv[len(name.split()) :])
     if unknown:
-        flags = [flag for action in parser._actions for flag in action.option_strings]
         word = unknown[0].partition("=")[0]
-        raise SettingError(f"Unknown argument '{word}'. {suggest(word, flags)}")
+        raise SettingError(f"Unknown argument '{word}'. {suggest(word, [*parser.flags, '--help'])}")
     args.run(args)
 
 
@@ -97,10 +116,14 @@ def _explain(argv: list[str]) -> None:
     if argv == ["--version"]:
         print(__version__)
         return
-    words = [word for word in argv[:2] if word not in ("-h", "--help")]
+    words = [word for word in argv[:2] if word not in _HELP]
     related = [name for name in COMMANDS if name.split()[:1] == words[:1]]
     if len(words) > bool(related):
         typed = " ".join(words[: 1 + bool(related)])
         raise SettingError(f"Unknown command '{typed}'. {suggest(typed, related or COMMANDS)}")
-    print("usage: focal COMMAND [--help]\n")
-    print("\n".join(f"  {name:20}{COMMANDS[name][1]}" for name in related or COMMANDS))
+    print("usage: focal COMMAND [--help]")
+    sections = {title: list(section) for title, section in _SECTIONS.items()}
+    for title, names in ({"Commands": related} if related else sections).items():
+        print(f"\n{title}:", *(f"  {name:20}{COMMANDS[name][1]}" for name in names), sep="\n")
+    if not related:
+        print("\nStart with `focal demo`. `focal bench` lists the benchmarks.")

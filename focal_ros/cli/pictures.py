@@ -39,7 +39,9 @@ def each_picture(paths: list[Path]) -> Iterator[tuple[Path, np.ndarray]]:
 def add_depth(parser: argparse.ArgumentParser) -> None:
     """Add `--depth` and `--fov-deg`."""
     parser.add_argument("--depth", type=Path, help="One picture's depth: a 16-bit PNG in mm.")
-    parser.add_argument("--fov-deg", type=float, default=65, help="Its horizontal field of view.")
+    parser.add_argument(
+        "--fov-deg", type=float, default=65, help="The horizontal field of view for --depth."
+    )
 
 
 def depth_camera(args: argparse.Namespace, rgb: np.ndarray) -> Pinhole:

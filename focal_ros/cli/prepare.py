@@ -17,6 +17,8 @@ from focal_ros.search.recognisers import ClipRecogniser
 from focal_ros.sim.settings import SensorConfig, WorldConfig
 from focal_ros.slots.backbone import backbone
 
+EXAMPLES = ["focal prepare"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

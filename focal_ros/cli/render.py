@@ -12,13 +12,15 @@ from focal_ros.geometry.poses import Axis, axis_vector, look_at
 from focal_ros.runtime.device import Device
 from focal_ros.settings import Pixels, Positive, Settings, Triple
 
+EXAMPLES = ["focal render lab.ply --eye 2 0 1 --at 0 0 0.5 -o view.png"]
+
 
 @dataclasses.dataclass(frozen=True)
 class Shot(Settings):
     """One view, in the file's own coordinates."""
 
     eye: Triple | None = None
-    """The camera's position."""
+    """The camera's position; this one is required."""
 
     at: Triple = (0.0, 0.0, 0.0)
     """The point in the middle of the picture."""

@@ -12,6 +12,11 @@ from focal_ros.replay.settings import ReplayConfig
 from focal_ros.runtime.parallel import ClusterConfig
 from focal_ros.scoring.scorer import ScorerConfig
 
+EXAMPLES = [
+    "focal replay run.mcap --out report",
+    "focal replay run.mcap --topic /left/image_raw --prompts door person --max-rate-hz 2",
+]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

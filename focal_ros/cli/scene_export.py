@@ -6,6 +6,8 @@ from pathlib import Path
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.recordings.dataset import ExportConfig, export_dataset
 
+EXAMPLES = ["focal scene export drive.mcap -o dataset"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

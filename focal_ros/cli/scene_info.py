@@ -5,14 +5,15 @@ import json
 import math
 from pathlib import Path
 
-import numpy as np
-
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.files import atomic
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.sim.settings import SensorConfig, WorldConfig
 from focal_ros.sim.simulator import Simulator
+from focal_ros.sim.survey import survey
 from focal_ros.sim.world import World, load_world
+
+EXAMPLES = ["focal scene info lab.ply", "focal scene info lab.ply --up=-y --scale 0.5"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,38 +34,13 @@ def run(args: argparse.Namespace) -> None:
     preview = args.preview or Path(
         f"{Path(args.scene).resolve().stem if args.scene else 'room'}_preview.png"
     )
-    facts = {
-        "gaussians": sum(len(part.gaussians) for part in world.parts),
-        "harmonic_degree": max(part.gaussians.degree for part in world.parts),
-    }
-    report: dict[str, object] = {**facts}
-    if world.up_basis:
-        part = world.parts[0]
-        up = part.T_world_file[2, :3] / part.scale
-        report.update(
-            up=f"{'-+'[int(up[abs(up).argmax()] > 0)]}{'xyz'[abs(up).argmax()]}",
-            up_vector=_rounded(up),
-            up_basis=world.up_basis,
-            floor=_rounded(-part.T_world_file[2, 3] / part.scale),
-            scale=float(f"{part.scale:.5g}"),
-        )
-    report.update(
-        size_m=_rounded(np.ptp(world.bounds, axis=0)),
-        start=_rounded((*world.start[:2], math.degrees(world.start[2]))),
-        clearance_m=_rounded(world.grid.clearance(world.start[:2])),
-        labels=list(world.labels),
-        preview=str(preview),
-    )
+    report = {**survey(world), "preview": str(preview)}
     _draw(world, preview)
     print(
         json.dumps(report)
         if args.json
         else "\n".join(f"{key:16}{value}" for key, value in report.items())
     )
-
-
-def _rounded(values: object) -> object:
-    return (np.round(np.asarray(values, float), 3) + 0.0).tolist()
 
 
 def _draw(world: World, path: Path) -> None:

@@ -7,6 +7,8 @@ from pathlib import Path
 from focal_ros.errors import SceneError, SettingError
 from focal_ros.splats.nerfstudio import commands, train
 
+EXAMPLES = ["focal scene train dataset -o lab --env ~/nerfstudio_env"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

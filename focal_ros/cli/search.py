@@ -29,6 +29,12 @@ from focal_ros.sim.simulator import STEP_S, Simulator
 from focal_ros.sim.world import load_world
 from focal_ros.slots.settings import SlotsConfig
 
+EXAMPLES = [
+    "focal search --out run",
+    'focal search lab.ply --text "the sofa" --start 1 2 90',
+    "focal search --prompts teapot mug bowl --max-moves 4 --corruption fog",
+]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

@@ -23,6 +23,8 @@ from focal_ros.slots.settings import SlotsConfig
 Split = tuple[Path, np.ndarray, np.ndarray, np.ndarray | None]
 """A picture's path, its pixels, its mask and any points."""
 
+EXAMPLES = ["focal segment table.jpg --out split --prompts mug bowl fork"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

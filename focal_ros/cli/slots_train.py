@@ -10,17 +10,26 @@ from focal_ros.slots.settings import FORMS, SCENES, STEPS
 
 _MOST_SCENES, _MOST_STEPS = 10_000, 10**7
 
+EXAMPLES = ["focal slots train image -o image.safetensors"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
-    parser.add_argument("form", choices=FORMS)
+    parser.add_argument(
+        "form", choices=FORMS, help="What the model splits: one picture, several, or a point cloud."
+    )
     parser.add_argument(
         "-o", "--out", type=Path, required=True, help="The .safetensors file to write."
     )
     parser.add_argument(
-        "--scenes", type=int, default=SCENES, help=f"Of three views each. Default: {SCENES}."
+        "--scenes",
+        type=int,
+        default=SCENES,
+        help=f"How many scenes to render, three views of each. Default: {SCENES}.",
     )
-    parser.add_argument("--steps", type=int, default=STEPS, help=f"Default: {STEPS}.")
+    parser.add_argument(
+        "--steps", type=int, default=STEPS, help=f"Training steps. Default: {STEPS}."
+    )
     parser.add_argument(
         "--objects",
         nargs="+",

@@ -14,6 +14,8 @@ from focal_ros.trajectory.settings import TrainingConfig
 
 _ORBITS = 150
 
+EXAMPLES = ["focal trajectory train run.mcap -o head.safetensors --steps 2000"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
@@ -27,11 +29,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--out", type=Path, required=True, help="The .safetensors file to write."
     )
-    parser.add_argument("--form", choices=("head", "resnet"), default="head", help="Default: head.")
+    parser.add_argument(
+        "--form",
+        choices=("head", "resnet"),
+        default="head",
+        help="A small head on CLIP (the default), or a ResNet.",
+    )
     parser.add_argument(
         "--orbits",
         type=int,
-        help=f"Simulated ones to add. Default: {_ORBITS} if there is no source.",
+        help=f"Simulated orbits to add. Default: {_ORBITS} if there is no source.",
     )
     parser.add_argument("--topic", default="", help="The camera, if a bag has several.")
     add_settings(parser, TrainingConfig, EncoderConfig)

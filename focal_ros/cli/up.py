@@ -13,6 +13,11 @@ from focal_ros.progress import say
 from focal_ros.settings import describe
 from focal_ros.sim.settings import WorldConfig
 
+EXAMPLES = [
+    "focal up sim --scene lab.ply --view",
+    "focal up robot --config turtlebot4 output:=velocity",
+]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

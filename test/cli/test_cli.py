@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from focal_ros.cli.main import COMMANDS
+from focal_ros.cli.main import COMMANDS, parser_for
 from focal_ros.files import write_image
 from focal_ros.nodes.startup.environment import ros_problem
 from focal_ros.recordings.bags import Bag
@@ -17,7 +18,25 @@ from focal_ros.sim.corruptions import corrupt
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_help(focal, name):
     status, out, _ = focal(*name.split(), "--help")
-    assert status == 0 and f"focal {name}" in out
+    everything, parser = focal(*name.split(), "--help-all")[1], parser_for(name)
+    assert status == 0 and len(out.splitlines()) < 100 and parser.examples
+    for flag in parser.flags:
+        assert flag in everything and flag.replace("--no-", "--") in out.replace("--no-", "--")
+    for example in parser.examples:
+        assert example in out and example.startswith(f"focal {name}")
+        parser.parse_intermixed_args(shlex.split(example.removeprefix(f"focal {name}")))
+
+
+def test_help_explains_the_common_flags_and_groups_the_rest(focal):
+    brief, full = (" ".join(focal("search", flag)[1].split()) for flag in ("-h", "--help-all"))
+    common, _, rest = brief.partition("What the robot can do:")
+    assert "--max-moves N The most viewpoints" in common and "--max-turn-rate" in rest
+    assert "--max-turn-rate N In rad/s. Default: 1.2." in full and "rad/s" not in brief
+
+
+def test_every_command_is_listed(focal):
+    listed = focal("--help")[1] + focal("bench")[1]
+    assert all(f"\n  {name} " in listed for name in COMMANDS)
 
 
 def test_help_and_the_library_load_neither_torch_nor_ros():

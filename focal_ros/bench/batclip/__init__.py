@@ -12,6 +12,8 @@ from focal_ros.corruption_names import CORRUPTIONS
 PARTS = ("batched", "correlated", "clean", "one_scene", "lighting", "steps", "time", "latency")
 _THREE = ("gaussian_noise", "defocus_blur", "jpeg_compression")
 
+EXAMPLES = ["focal bench batclip --data DATA"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

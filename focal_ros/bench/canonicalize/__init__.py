@@ -19,6 +19,8 @@ PARTS = {
     "boxes": beyond.boxes,
 }
 
+EXAMPLES = ["focal bench canonicalize --data DATA"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

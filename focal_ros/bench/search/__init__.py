@@ -23,6 +23,8 @@ from focal_ros.scoring.scorer import ViewScorer
 _METHODS = ("stay", "random", "orbit", "ours_distinct", "ours_imagined")
 SETTINGS = {"open": open_air.trials, "cluttered": cluttered.trials}
 
+EXAMPLES = ["focal bench search --data DATA"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

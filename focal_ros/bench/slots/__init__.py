@@ -15,6 +15,8 @@ PARTS = {
     "ablation": parts.ablation,
 }
 
+EXAMPLES = ["focal bench slots --data DATA"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

@@ -28,6 +28,8 @@ from focal_ros.scoring.scorer import ViewScorer
 
 _SCENES_A_SHIFT = 24
 
+EXAMPLES = ["focal bench system --data DATA"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""

@@ -22,6 +22,8 @@ PARTS = ("eth80", "renders", "resnet", "time")
 _SEEDS = 3
 _LOSSES: dict[str, dict[str, Any]] = {"vicreg": {"trajectory_weight": 0}, "trajectory": {}}
 
+EXAMPLES = ["focal bench trajectory --data DATA"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
