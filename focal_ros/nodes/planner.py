@@ -21,7 +21,8 @@ from focal_ros.msg import Move, MoveStatus
 from focal_ros.nodes.base import ERROR, OK, WARN, BaseNode, Status
 from focal_ros.nodes.driving.emergency_stop import EmergencyStop
 from focal_ros.nodes.driving.movers import DirectMover, Mover
-from focal_ros.nodes.driving.nav2 import Nav2, Nav2Mover
+from focal_ros.nodes.driving.nav2 import Nav2Mover
+from focal_ros.nodes.driving.nav2_servers import Nav2
 from focal_ros.nodes.driving.outputs import Head, Wheels
 from focal_ros.nodes.driving.surroundings import Surroundings
 from focal_ros.nodes.inputs.freshness import InputFreshness, watch_clock

@@ -246,13 +246,16 @@ class Nav2Config(Settings):
     """Needed only if Nav2 has several controllers."""
 
     nav2_goal_checker_id: str = ""
-    """Needed only if Nav2 has several goal checkers. A tight one gives better views."""
+    """Needed only if Nav2 has several goal checkers."""
 
     nav2_progress_checker_id: str = ""
-    """Needed only if Nav2 has several progress checkers."""
+    """Needed only if Nav2 has several progress checkers, which Humble cannot."""
+
+    nav2_path_handler_id: str = ""
+    """Needed only if Nav2 has several path handlers, which it can from Lyrical on."""
 
     nav2_xy_tolerance: NonNegative = 0.25
-    """The goal checker's, in m."""
+    """The goal checker's, in m. The base is sent this far past a viewpoint, to stop on it."""
 
     nav2_yaw_tolerance: NonNegative = 0.25
     """The goal checker's, in rad. A base that stops short is sent this much past its heading."""
