@@ -153,3 +153,10 @@ def test_a_fault_cancels_our_path(trial, fault):
     outcome = trial.run(fault, lambda: trial.nav2.cancelled and trial.nav2.stopped_s)
     assert outcome.result.outcome in ("no_input", "motion_failed")
     assert len(trial.nav2.cancelled) == 1 and not trial.robot.body.velocity.any()
+
+
+def test_a_server_that_goes_away_is_named(trial):
+    """This comes last, since it ends the double."""
+    status = move(trial, (2, 0), (3, 0), lambda: trial.nav2.followed and trial.nav2.close())
+    assert status.state == "stopped"
+    assert "No Nav2 server answers" in move(trial, (1, 1), (3, 0)).reason
