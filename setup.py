@@ -12,8 +12,10 @@ from setuptools import Distribution, find_packages, setup
 install_data = Distribution().get_command_class("install_data")
 
 ROOT = Path(__file__).parent.resolve()
-HAS_ROS_WHEELS = (
-    "sys_platform == 'linux' and platform_machine == 'x86_64' and python_version < '3.15'"
+# A requirement is all that pip and uv will show, so the reason is a version that cannot exist.
+NO_ROS_WHEELS = (
+    "ros-kilted-rclpy==0+ros.wheels.need.python.3.10.to.3.14.on.x86.64.linux.elsewhere.use.colcon;"
+    "sys_platform != 'linux' or platform_machine != 'x86_64' or python_version >= '3.15'"
 )
 ROS_MESSAGES = [
     *("action", "diagnostic", "geometry", "lifecycle", "nav"),
@@ -21,6 +23,7 @@ ROS_MESSAGES = [
 ]
 ROS_PACKAGES = ["rclpy[fastrtps]", "std-srvs", *(f"{name}-msgs" for name in ROS_MESSAGES)]
 DIFFUSION, EXPORT, RAY = ["diffusers>=0.30"], ["onnx", "onnxruntime"], ["ray>=2.40"]
+GSPLAT = ["gsplat>=1.5,<1.6"]  # 1.6 changes the arguments of `spherical_harmonics`.
 
 
 def ros_prefix():
@@ -49,7 +52,7 @@ class InstallInterfaces(install_data):
         env = {**os.environ, "AMENT_PREFIX_PATH": str(prefix), "CMAKE_PREFIX_PATH": str(prefix)}
         options = [f"-DPython3_EXECUTABLE={sys.executable}", f"-DCMAKE_INSTALL_PREFIX={target}"]
         for arguments in (
-            ["-S", ROOT, "-B", build, "-GNinja", "-Wno-dev", "-DFOR_WHEEL=ON", *options],
+            ["-S", ROOT, "-B", build, "-GNinja", "-DFOR_WHEEL=ON", *options],
             ["--build", build, "--target", "install"],
         ):
             subprocess.run(["cmake", *arguments], env=env, check=True)
@@ -120,15 +123,18 @@ setup(
         "zstandard",
     ],
     extras_require={
-        "ros": [f"ros-kilted-{name}; {HAS_ROS_WHEELS}" for name in ROS_PACKAGES],
-        "cuda": ["gsplat>=1.5"],
+        "ros": [
+            *([] if ros_prefix() else [NO_ROS_WHEELS]),  # It would stop a cross-platform lock.
+            *(f"ros-kilted-{name}" for name in ROS_PACKAGES),
+        ],
+        "cuda": GSPLAT,
         "diffusion": DIFFUSION,
         "export": EXPORT,
         "ray": RAY,
         "bench": [*DIFFUSION, *EXPORT, "gausscam[webgpu]==0.1.5"],
         "test": [
-            *("gsplat>=1.5", "hypothesis", "import-linter", "mypy", "playwright", "pytest", "ruff"),
-            *("build", "types-psutil", *DIFFUSION, *EXPORT, *RAY),
+            *("hypothesis", "import-linter", "mypy", "playwright", "pytest", "ruff"),
+            *("build", "types-psutil", *GSPLAT, *DIFFUSION, *EXPORT, *RAY),
         ],
     },
     distclass=MaybeBinary,
