@@ -5,4 +5,4 @@ from focal_ros.nodes.startup.launching import launch_description
 
 def generate_launch_description():  # noqa: ANN201
     """Start the nodes of `config/replay.yaml`."""
-    return launch_description("replay")
+    return launch_description("replay", namespace="replay")

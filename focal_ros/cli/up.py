@@ -47,9 +47,9 @@ def run(args: argparse.Namespace) -> None:
         name, assigned, overrides[name] = word.partition(":=")
         if not assigned:
             raise SettingError(f"'{word}' is not a parameter. Write NAME:=VALUE.")
-    nodes = load_setup(args.setup, args.config, overrides, args.view)
-    interrupt_on_signals()
     namespace = SETUPS[args.setup] if args.namespace is None else args.namespace
+    nodes = load_setup(args.setup, args.config, overrides, args.view, namespace)
+    interrupt_on_signals()
     processes = Processes(nodes, namespace, isolated=bool(SETUPS[args.setup]))
     with contextlib.suppress(KeyboardInterrupt), processes:
         say(f"Starting {', '.join(nodes)} in /{namespace.strip('/')}. Ctrl-C stops them.")

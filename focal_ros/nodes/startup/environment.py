@@ -5,7 +5,10 @@ import importlib
 import os
 import signal
 import sys
-from collections.abc import MutableMapping
+from collections.abc import Mapping, MutableMapping
+from pathlib import Path
+
+import psutil
 
 from focal_ros.errors import FocalError
 from focal_ros.files import shared_file
@@ -14,35 +17,61 @@ SIM_NAMESPACE, REPLAY_NAMESPACE = "sim", "replay"
 OPEN_NETWORK = "FOCAL_SIM_ON_NETWORK"
 """Set this variable to 1 to let other hosts see a simulation or a replay."""
 
-SUPERVISED = "FOCAL_SUPERVISED"
-"""Set for a node that must not outlive the command that started it."""
-
 _UNDER_NOHUP = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, *([] if _UNDER_NOHUP else [signal.SIGHUP]))
 """Each asks a process to stop the robot and exit. A closed terminal sends SIGHUP."""
 
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG, _SUPERVISOR = 1, "FOCAL_SUPERVISOR"
+_WAYS_OUT = (
+    *("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS2_EASY_MODE"),
+    *("FASTDDS_BUILTIN_TRANSPORTS", "FASTDDS_ENVIRONMENT_FILE"),
+)
 _OLD_PROFILE, _PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
+
+
+def node_environment(simulated: bool, supervisor: int) -> dict[str, str]:
+    """Return the environment for a node that must not outlive the process `supervisor`."""
+    environment = {**os.environ, _SUPERVISOR: str(supervisor)}
+    configure_dds(environment, simulated)
+    return environment
 
 
 def end_with_parent() -> None:
     """Have Linux send SIGTERM when a supervising parent dies, even by SIGKILL."""
-    if os.environ.get(SUPERVISED):
+    if supervisor := os.environ.pop(_SUPERVISOR, ""):
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+        if int(supervisor) not in (each.pid for each in psutil.Process().parents()):
+            signal.raise_signal(signal.SIGTERM)  # It died while this process was starting.
 
 
 def configure_dds(environment: MutableMapping[str, str], simulated: bool) -> None:
-    """Apply our Fast DDS profile unless there is one, and keep a simulation on this host."""
-    if not environment.keys() & {_OLD_PROFILE, _PROFILE}:
-        before_kilted = environment.get("ROS_DISTRO") in ("humble", "iron", "jazzy")
-        variable = _OLD_PROFILE if before_kilted else _PROFILE
-        environment[variable] = str(shared_file("config/fastdds.xml"))
+    """Keep a simulation on this host, and apply our Fast DDS profile unless the user chose."""
+    distro = environment.get("ROS_DISTRO")
     if simulated and environment.get(OPEN_NETWORK) != "1":
         # Sourcing ROS sets the range to SUBNET, so a default would not do.
         environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-        environment.update(ROS_STATIC_PEERS="", ROS_DISCOVERY_SERVER="")
-        if environment.get("ROS_DISTRO") == "humble":
-            environment["ROS_LOCALHOST_ONLY"] = "1"
+        environment.update({"ROS_LOCALHOST_ONLY": "1"} if distro == "humble" else {})
+        for name in _WAYS_OUT:
+            environment.pop(name, None)
+
+    variable = _OLD_PROFILE if distro in ("humble", "iron", "jazzy") else _PROFILE
+    named = environment.get(_PROFILE) or environment.get(_OLD_PROFILE)
+    ours = shared_file("config/fastdds.xml")
+    if distro == "humble" and environment.get("ROS_LOCALHOST_ONLY") == "1":
+        # Humble confines only the transport that it adds itself, beside those of a profile.
+        if not named or Path(named).resolve() == ours.resolve():
+            environment[variable] = str(shared_file("config/fastdds_loopback.xml"))
+    elif not named and not _chooses_transports(environment):
+        environment[variable] = str(ours)
+
+
+def _chooses_transports(environment: Mapping[str, str]) -> bool:
+    """Whether the user asks for built-in transports, which our profile would turn off."""
+    return bool(
+        environment.get("FASTDDS_BUILTIN_TRANSPORTS")
+        or environment.get("ROS2_EASY_MODE")
+        or "TCP" in environment.get("ROS_DISCOVERY_SERVER", "")
+    )
 
 
 def ros_problem() -> str:

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from focal_ros.errors import FocalError
-from focal_ros.nodes.startup.environment import SUPERVISED, configure_dds, require_ros
+from focal_ros.nodes.startup.environment import node_environment, require_ros
 from focal_ros.nodes.startup.setups import Parameters, write_parameters
 
 _GRACE_S = 8.0
@@ -36,15 +36,13 @@ class Processes(contextlib.ExitStack):
 
     def start(self, node: str, stderr: int | None = None) -> None:
         """Start one node, or start it again once it has exited."""
-        environment = {**os.environ, SUPERVISED: "1"}
-        configure_dds(environment, self._isolated)
         arguments = [
             *("-r", f"__ns:=/{self._namespace.strip('/')}"),
             *("--params-file", str(write_parameters(self._folder, node, self._nodes[node]))),
         ]
         self.children[node] = subprocess.Popen(
             [sys.executable, "-m", "focal_ros.nodes", node, "--ros-args", *arguments],
-            env=environment,
+            env=node_environment(self._isolated, supervisor=os.getpid()),
             stdin=subprocess.DEVNULL,
             stdout=sys.__stderr__,
             stderr=stderr,

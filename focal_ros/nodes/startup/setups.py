@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,8 @@ from focal_ros.errors import SettingError
 from focal_ros.files import shared_file
 from focal_ros.nodes.settings import NODES, ImageTopics, InputConfig
 from focal_ros.nodes.startup.environment import REPLAY_NAMESPACE, SIM_NAMESPACE
-from focal_ros.settings import at_key, check_keys, describe, pick, read_yaml, refuse_unknown
+from focal_ros.nodes.startup.parameter_files import SIM_TIME, VALUES, read_sections
+from focal_ros.settings import describe, pick, refuse_unknown
 
 SETUPS = {"sim": SIM_NAMESPACE, "robot": "", "replay": REPLAY_NAMESPACE}
 """Each set-up's namespace. Those that have one also keep discovery on this host."""
@@ -24,9 +25,8 @@ SETUP_NODES = {
 Parameters = dict[str, dict[str, Any]]
 """Each node's parameters, by node."""
 
-_SIM_TIME, _VALUES = "use_sim_time", "ros__parameters"
 _FIXED_IN_REPLAY = {
-    _SIM_TIME: True,
+    SIM_TIME: True,
     "may_move": False,
     "tf_topic": "tf",
     "depth_topic": InputConfig.depth_topic,
@@ -35,18 +35,23 @@ _FIXED_IN_REPLAY = {
 """These hold over any file, so that a robot's own file cannot tie a replay to the robot."""
 
 
-def parameter_names(nodes: Any = NODES) -> list[str]:
+def parameter_names(nodes: Iterable[str]) -> list[str]:
     """List what an override may be called: `name`, or `node.name`."""
-    pairs = [(node, setting.name) for node in nodes for setting in describe(*NODES[node])]
+    pairs = [(node, name) for node in nodes for name in _names(node)]
     return sorted({name for _, name in pairs} | {f"{node}.{name}" for node, name in pairs})
 
 
 def load_setup(
-    name: str, config: str = "", overrides: Mapping[str, Any] | None = None, view: bool = False
+    name: str,
+    config: str = "",
+    overrides: Mapping[str, object] | None = None,
+    view: bool = False,
+    namespace: str | None = None,
 ) -> Parameters:
     """Return each node's parameters: the shipped file's, then `config`'s, then overrides."""
+    namespace = SETUPS[name] if namespace is None else namespace
     files = [shared_file(f"config/{name}.yaml"), *([_config_file(config)] if config else [])]
-    sections = [section for file in files for section in _sections(file)]
+    sections = [s for file in files for s in read_sections(file, namespace, bool(SETUPS[name]))]
     nodes: Parameters = {node: {} for node, _ in sections if node}
     overrides = overrides or {}
     if view and name != "sim":
@@ -68,16 +73,18 @@ def load_setup(
             raise SettingError(
                 "Both focal and frost have a model. Write focal.model or frost.model."
             )
-        if name == "replay" and key in _FIXED_IN_REPLAY:
-            raise SettingError(f"A replay fixes {key}. Choose the bag's camera with topic:=NAME.")
-        _assign(nodes, [node] if node else list(nodes), key, _from_text(key, value))
+        value = _from_text(key, value)
+        if name == "replay" and _FIXED_IN_REPLAY.get(key, value) != value:
+            remedy = "" if key == SIM_TIME else " Choose the bag's camera with topic:=NAME."
+            raise SettingError(f"A replay fixes {key}.{remedy}")
+        _assign(nodes, [node] if node else list(nodes), key, value)
     return _completed(name, {node: _checked(node, values) for node, values in nodes.items()})
 
 
 def _completed(name: str, nodes: Parameters) -> Parameters:
     """Drop the nodes that are turned off, and set what follows from the other values."""
     nodes = {node: values for node, values in nodes.items() if values.get("enabled", True)}
-    implied: dict[str, Any] = {}
+    implied: dict[str, object] = {}
     if nodes.get("planner", {}).get("output") == "head":
         implied = {"drive": "none", "pan_tilt": True}
     if name == "replay":
@@ -90,10 +97,10 @@ def _completed(name: str, nodes: Parameters) -> Parameters:
     return nodes
 
 
-def write_parameters(folder: Path, node: str, values: Mapping[str, Any]) -> Path:
+def write_parameters(folder: Path, node: str, values: Mapping[str, object]) -> Path:
     """Write a file for `--params-file`. JSON is YAML in which text always stays text."""
     path = folder / f"{node}.yaml"
-    path.write_text(json.dumps({"/**": {_VALUES: values}}, ensure_ascii=False), "utf-8")
+    path.write_text(json.dumps({"/**": {VALUES: values}}, ensure_ascii=False), "utf-8")
     return path
 
 
@@ -106,35 +113,20 @@ def _config_file(config: str) -> Path:
     return folder / f"{config}.yaml"
 
 
-def _sections(file: Path) -> list[tuple[str, dict[str, Any]]]:
-    """Return (node, values) in the order that they apply; the node is empty for `/**`."""
-    content, sections = read_yaml(file), []
-    if not isinstance(content, dict):
-        raise SettingError(f"{file} must map node names to 'ros__parameters'.")
-    for key, section in content.items():
-        node = str(key).rpartition("/")[2].strip("*")
-        with at_key(file, key):
-            refuse_unknown([node] if node else [], NODES, "node")
-            if not isinstance(section, dict) or not isinstance(section.get(_VALUES) or {}, dict):
-                raise SettingError(
-                    f"'{key}' needs '{_VALUES}:' with one parameter a line under it."
-                )
-        check_keys([], section, [_VALUES], f"key under '{key}':", file, key)
-        classes = {cls for each in ([node] if node else NODES) for cls in NODES[each]}
-        values = section.get(_VALUES) or {}
-        check_keys(classes, values, [_SIM_TIME], "parameter", file, key, _VALUES)
-        sections.append((node, values))
-    return sorted(sections, key=lambda section: bool(section[0]))
+def _names(node: str) -> list[str]:
+    return [SIM_TIME, *(setting.name for setting in describe(*NODES[node]))]
 
 
-def _assign(nodes: Parameters, takers: list[str], key: str, value: Any) -> None:
+def _assign(nodes: Parameters, takers: list[str], key: str, value: object) -> None:
     for node in takers:
-        if key == _SIM_TIME or any(setting.name == key for setting in describe(*NODES[node])):
+        if key in _names(node):
             nodes[node][key] = value
 
 
-def _from_text(key: str, value: Any) -> Any:
-    """Read `[a, b]` from a command line as a list, if the parameter is one."""
+def _from_text(key: str, value: object) -> object:
+    """Read from a command line what no settings class converts: a list, and ROS's own switch."""
+    if key == SIM_TIME:
+        return {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower(), value)
     hints = (
         setting.hint
         for classes in NODES.values()
@@ -150,14 +142,14 @@ def _from_text(key: str, value: Any) -> Any:
     return value
 
 
-def _checked(node: str, values: dict[str, Any]) -> dict[str, Any]:
+def _checked(node: str, values: dict[str, object]) -> dict[str, object]:
     converted = {
         key: value
         for cls in NODES[node]
         for key, value in dataclasses.asdict(pick(cls, values)).items()
     }
-    if not isinstance(values.get(_SIM_TIME, False), bool):
-        raise SettingError(f"{_SIM_TIME} must be true or false.")
+    if not isinstance(values.get(SIM_TIME, False), bool):
+        raise SettingError(f"{SIM_TIME} must be true or false.")
     chosen = {key: converted.get(key, value) for key, value in values.items()}
     return {
         key: value for key, value in chosen.items() if value is not None and value != ()
