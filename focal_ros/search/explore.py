@@ -55,6 +55,7 @@ class Explore:
             scores.probabilities[0],
             float(merit),
             gaze,
+            quality=scores.quality,
         )
         self._views = sorted([self._latest, *self._views], key=lambda view: -view.merit)[
             :_MOST_VIEWS

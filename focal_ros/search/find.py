@@ -132,7 +132,7 @@ class Find:
         column, row, size = boxes[best]
         point = point_at(frame, column, row, size / 8, self._config.target_range_m)
         seen = (float(scores.energy[best]), scores.probabilities[best], float(merits[best]))
-        return View(frame.stamp_s, frame.stance, boxes[best], *seen, point)
+        return View(frame.stamp_s, frame.stance, boxes[best], *seen, point, None, scores.quality)
 
     def _note(self, view: View) -> View:
         """Keep a view as a lead, unless a better one points at the same thing."""

@@ -76,3 +76,15 @@ def test_without_depth_a_search_can_repair_its_crops(room, recogniser, scorer):
             search(rig, recogniser, Goal(target=tuple(TEAPOT)), config, repair=repair).best.energy
         )
     assert energies[1] < energies[0]
+
+
+@pytest.mark.parametrize("goal", [Goal("explore"), Goal(text="a giraffe")], ids=str)
+def test_exploring_and_finding_score_a_mean_of_degraded_frames_too(room, recogniser, goal):
+    config, steps = SearchConfig(max_moves=0, sure_confidence=1), []
+    fresh = dataclasses.replace(
+        recogniser, repair=type(recogniser.repair)(recogniser.repair.codebook)
+    )
+    rig = SimulatedRig(facing_the_teapot(room, corruption="gaussian_noise"), config)
+    search(rig, fresh, goal, config, watcher=Watcher(steps.append))
+    single, mean = (np.diff(step.frame.rgb.astype(float), axis=0).std() for step in steps)
+    assert mean < 0.7 * single
