@@ -21,6 +21,8 @@ from focal_ros.sim.world import World
 _FRAME_M, _FRAME_ANGLE = 0.2, math.radians(20)
 """A frame is rendered on the way whenever the camera has moved or turned this far."""
 
+_FRAME_S = 1 / 30
+
 
 class SimulatedRig:
     """Drives a `Simulator` with the planner's own controller, as fast as it will go."""
@@ -119,10 +121,13 @@ class FreeRig:
 
     T_world_optical: np.ndarray
     travel_m: float = 0.0
+    time_s: float = 0.0
+    """Turning and looking take time too, so that no two frames share a stamp."""
 
     def look(self) -> Frame:
         """See `Rig`."""
-        simulator, stamp_s = self.simulator, self.travel_m / FreeSpace.speed
+        simulator, stamp_s = self.simulator, self.time_s
+        self.time_s += _FRAME_S
         return free_frames(simulator.renderer, [self.T_world_optical], simulator.camera, stamp_s)[0]
 
     def space(self) -> FreeSpace:
@@ -135,12 +140,14 @@ class FreeRig:
         start, end = self.T_world_optical, look_at(viewpoint.eye, viewpoint.gaze)
         if not _can_fly(self.simulator.world, start[:3, 3], end[None, :3, 3])[0]:
             raise Blocked("Something is in the way.")
-        steps = math.ceil(_frames_between(Stance.floating(start), Stance.floating(end)) / 2) or 1
+        frames = _frames_between(Stance.floating(start), Stance.floating(end))
+        steps = math.ceil(frames / 2) or 1
         turning = Slerp([0, steps], Rotation.from_matrix([start[:3, :3], end[:3, :3]]))
         stride = (end[:3, 3] - start[:3, 3]) / steps
         for step in range(1, steps + 1):
             self.T_world_optical = pose(turning(step).as_matrix(), start[:3, 3] + step * stride)
             self.travel_m += float(np.linalg.norm(stride))
+            self.time_s += frames / steps * _FRAME_M / FreeSpace.speed
             if step < steps:
                 yield self.look()
 
