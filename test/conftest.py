@@ -28,11 +28,11 @@ def scorer():
 
 
 @pytest.fixture(scope="session")
-def recogniser(scorer):
-    from focal_ros.search.recognisers import clip_recogniser
-    from focal_ros.search.settings import SearchConfig
+def models(scorer):
+    from focal_ros.recognition.steering import ClipSteering
+    from focal_ros.search.models import Models
 
-    return clip_recogniser(scorer, SearchConfig())
+    return Models(ClipSteering.of(scorer))
 
 
 @pytest.fixture(scope="session")

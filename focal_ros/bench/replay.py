@@ -20,8 +20,8 @@ from focal_ros.geometry.poses import planar_pose
 from focal_ros.recordings import messages
 from focal_ros.recordings.bags import IMAGE_TYPES, TF_TYPE
 from focal_ros.recordings.recorder import Recorder
-from focal_ros.replay.judging import BATCH, Judge
 from focal_ros.replay.results import replay
+from focal_ros.replay.scoring import BATCH, FrameScorer
 from focal_ros.replay.settings import ReplayConfig
 from focal_ros.scoring.scorer import ScorerConfig
 
@@ -39,9 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Make bags of photos, and replay them."""
     photos, config = labelled_photos(args, "flickr", _PHOTOS)[0], ReplayConfig()
-    judge, table = Judge(config, ScorerConfig()), Table()
-    assert judge.frost
-    networks = (judge.clip.scorer.encoder.network, judge.frost.network)
+    scorer, table = FrameScorer(config, ScorerConfig()), Table()
+    assert scorer.frost
+    networks = (scorer.encoder.scorer.encoder.network, scorer.frost.network)
     batches = [(network, network.pixels((photos * BATCH)[:BATCH])) for network in networks]
     with tempfile.TemporaryDirectory() as name:
         bag, out = Path(name, "bag.mcap"), Path(name, "out")
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
                 for network, pixels in batches * repeats:
                     network(pixels)
                 bare_s.append(((middle_s := time.perf_counter()) - started_s) / repeats / BATCH)
-                replay(bag, out, config, lambda: judge)
+                replay(bag, out, config, lambda: scorer)
                 ours_s.append((time.perf_counter() - middle_s) / args.frames)
             table[f"{size}/{form}"] = {
                 "ms": 1000 * np.median(ours_s),
@@ -71,7 +71,7 @@ def _write_bag(
 ) -> None:
     """Each photo fills a second, at 30 Hz, while TF moves the camera at 90 Hz."""
     describe = messages.compressed_image if jpeg else messages.image
-    images = [describe(None, np.asarray(ImageOps.fit(Image.fromarray(p), size))) for p in photos]
+    images = [describe({}, np.asarray(ImageOps.fit(Image.fromarray(p), size))) for p in photos]
     with Recorder(path, replace=True) as recorder:
         for frame, third in itertools.product(range(frames), range(3)):
             time_s = 1 + (frame + third / 3) / 30

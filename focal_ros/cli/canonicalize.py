@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 import json
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 from scipy.special import softmax
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
         repaired = repair(rgb)
         chances = softmax(LOGIT_SCALE * scorer.similarity([repaired.image])[0])
         best = int(chances.argmax())
-        line: dict[str, Any] = {
+        line: dict[str, object] = {
             "path": str(path),
             **{"rotation_deg": 0.0, **repaired.values},
             "changed": repaired.changed,

@@ -55,18 +55,18 @@ def run(args: argparse.Namespace) -> None:
     with Processes(nodes, namespace) as processes:
         target = load_world(WorldConfig()).target
         assert target
-        story = run_goal(namespace, target, lambda step: say(f"  {step}"), processes.check)
+        report = run_goal(namespace, target, lambda step: say(f"  {step}"), processes.check)
 
-    from focal_ros.search.pictures import write_story
+    from focal_ros.search.pictures import write_report
 
     say("3/3 Drawing")
-    write_story(
-        dataclasses.replace(story, extras={**story.extras, "peak_memory_mb": memory.peak_mb}),
+    write_report(
+        dataclasses.replace(report, extras={**report.extras, "peak_memory_mb": memory.peak_mb}),
         args.out,
     )
-    print(f"{story}\nSee {args.out / 'before_after.png'}, search.gif and result.json.")
-    if story.outcome not in ("found", "unsure"):
-        raise FocalError(f"The search did not finish: {story.message}")
+    print(f"{report.result}\nSee {args.out / 'before_after.png'}, search.gif and result.json.")
+    if report.result.outcome not in ("found", "unsure"):
+        raise FocalError(f"The search did not finish: {report.result.message}")
 
 
 class _PeakMemory:

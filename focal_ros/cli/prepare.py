@@ -12,8 +12,8 @@ from focal_ros.frost.classifier import timm_network
 from focal_ros.frost.settings import FrostConfig
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.progress import say
+from focal_ros.recognition.catalogue import everyday_things
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
-from focal_ros.search.recognisers import ClipRecogniser
 from focal_ros.sim.settings import SensorConfig, WorldConfig
 from focal_ros.slots.backbone import backbone
 
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     config = settings_from(args, ScorerConfig)
     scorer = ViewScorer(config)
     scorer.energy([np.zeros((64, 64), np.uint8)])  # The first one compiles the kernels.
-    ClipRecogniser(scorer, scorer.vocabulary).background()
+    everyday_things(scorer)
     timm_network(args.classifier, config)
     if args.diffusion:
         from focal_ros.canonical import pretrained

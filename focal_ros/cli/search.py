@@ -7,23 +7,23 @@ import json
 import math
 import queue
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import SettingError
 from focal_ros.geometry.poses import pose, turn
-from focal_ros.geometry.robot import RobotConfig
+from focal_ros.geometry.robot import Point, RobotConfig
 from focal_ros.nodes.startup.environment import interrupt_on_signals
 from focal_ros.progress import say
 from focal_ros.scoring.scorer import ScorerConfig
-from focal_ros.search.loop import Watcher, load_map, search, slot_segment
-from focal_ros.search.recognisers import load_recogniser, load_repair
+from focal_ros.search.loop import Watcher, search
+from focal_ros.search.models import load_models
+from focal_ros.search.report import SearchReport, Step
 from focal_ros.search.rigs import FreeRig, SimulatedRig
 from focal_ros.search.settings import SearchConfig
-from focal_ros.search.story import Step, Story
-from focal_ros.search.types import KINDS, Goal, Progress
+from focal_ros.search.types import KINDS, Goal, Progress, Result
 from focal_ros.sim.settings import SensorConfig, ViewerConfig, WorldConfig
 from focal_ros.sim.simulator import STEP_S, Simulator
 from focal_ros.sim.world import load_world
@@ -88,9 +88,8 @@ def run(args: argparse.Namespace) -> None:
     world = load_world(settings_from(args, WorldConfig), robot.radius_m)
     if goal in (Goal(), Goal("inventory")):
         goal = dataclasses.replace(goal, target=world.target)
-    segment = slot_segment(settings_from(args, SlotsConfig), scoring)
-    recogniser, known_map = load_recogniser(scoring, config), load_map(config)
-    repair = load_repair(settings_from(args, CanonicalConfig), recogniser, scoring)
+    canonical, slots = settings_from(args, CanonicalConfig), settings_from(args, SlotsConfig)
+    models = load_models(scoring, config, canonical, slots)
     simulator = Simulator(world, robot, sensors)
     ground = SimulatedRig(simulator, config, use_map=not args.no_map)
     twisted = simulator.stance.T_world_optical @ pose(
@@ -98,7 +97,7 @@ def run(args: argparse.Namespace) -> None:
     )
     rig = FreeRig(simulator, twisted) if args.free_camera else ground
 
-    def run_goal(goal: Goal, page: Watcher) -> Story:
+    def run_goal(goal: Goal, page: Watcher) -> Result:
         steps: list[Step] = []
 
         def on_view(progress: Progress) -> None:
@@ -107,23 +106,15 @@ def run(args: argparse.Namespace) -> None:
             page.on_view(progress)
 
         ground.restart_deadline()
-        result = search(
-            rig,
-            recogniser,
-            goal,
-            config,
-            known_map,
-            dataclasses.replace(page, on_view=on_view),
-            segment,
-            repair,
-        )
-        story = Story.of(result, steps, world.grid, collisions=simulator.body.collisions)
+        result = search(rig, models, goal, config, dataclasses.replace(page, on_view=on_view))
+        stamp_s, collisions = result.best.stamp_s if result.best else 0.0, simulator.body.collisions
+        report = SearchReport(result, stamp_s, steps, world.grid, {"collisions": collisions})
         if args.out:
-            from focal_ros.search.pictures import write_story
+            from focal_ros.search.pictures import write_report
 
-            write_story(story, args.out)
-        print(json.dumps(story.summary()) if args.json else story, flush=True)
-        return story
+            write_report(report, args.out)
+        print(json.dumps(report.summary()) if args.json else result, flush=True)
+        return result
 
     interrupt_on_signals()  # Either signal still closes the recording.
     with contextlib.ExitStack() as stack:
@@ -135,14 +126,14 @@ def run(args: argparse.Namespace) -> None:
             run_goal(goal, Watcher())
 
 
-def _record(rig: SimulatedRig, path: Path) -> Any:
+def _record(rig: SimulatedRig, path: Path) -> Callable[[], None]:
     """Record what the `sim` node would publish; return what closes the bag."""
     from focal_ros.recordings.recorder import Recorder
-    from focal_ros.sim.topics import Topics
+    from focal_ros.sim.topics import Messages, Topics
 
     recorder, topics = Recorder(path), Topics(rig.simulator)
 
-    def write(*groups: Any) -> None:
+    def write(*groups: Messages) -> None:
         for messages in groups:
             list(topics.record(recorder, "/sim", messages))
 
@@ -152,18 +143,20 @@ def _record(rig: SimulatedRig, path: Path) -> Any:
     return recorder.close
 
 
-def _serve(rig: SimulatedRig, config: ViewerConfig, goal: Goal, run_goal: Any) -> None:
+def _serve(
+    rig: SimulatedRig, config: ViewerConfig, goal: Goal, run_goal: Callable[[Goal, Watcher], Result]
+) -> None:
     """Run the first goal and then the page's, in real time, until Ctrl-C."""
     from focal_ros.sim.viewer import Viewer
 
-    simulator, wishes = rig.simulator, queue.SimpleQueue[Any]()
+    simulator, wishes = rig.simulator, queue.SimpleQueue[tuple[Point | None, str]]()
     viewer = Viewer(simulator.world, simulator.robot, config, lambda *wish: wishes.put(wish))
     say(f"Open {viewer.url}; Ctrl-C ends.")
     rig.on_step += [lambda: viewer.show_robot(simulator.stance), lambda: time.sleep(STEP_S)]
 
     def on_view(progress: Progress) -> None:
         viewer.show_robot(progress.frame.stance, progress.frame.rgb)
-        viewer.say(f"searching: {progress.label} ({progress.confidence:.0%})")
+        viewer.say(f"searching: {progress.answer}")
 
     page = Watcher(on_view, lambda ranking: viewer.show_candidates(*ranking.arrows()))
     with contextlib.closing(viewer), contextlib.suppress(KeyboardInterrupt):

@@ -1,10 +1,11 @@
 """`focal segment`."""
 
 import argparse
+import dataclasses
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,12 +14,14 @@ from focal_ros.cli.pictures import add_depth, add_paths, depth_camera, each_pict
 from focal_ros.drawing import overlay
 from focal_ros.errors import SettingError
 from focal_ros.files import list_images, read_depth, write_image
+from focal_ros.recognition.steering import ClipSteering
 from focal_ros.recordings.posed_files import read_posed
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
-from focal_ros.search.recognisers import clip_recogniser
-from focal_ros.search.settings import SearchConfig
 from focal_ros.search.things import located, named
 from focal_ros.slots.settings import SlotsConfig
+
+if TYPE_CHECKING:
+    from focal_ros.slots.segmenter import Segmenter
 
 Split = tuple[Path, np.ndarray, np.ndarray, np.ndarray | None]
 """A picture's path, its pixels, its mask and any points."""
@@ -48,10 +51,10 @@ def run(args: argparse.Namespace) -> None:
     from focal_ros.slots.segmenter import Segmenter
 
     segmenter = Segmenter(config, scoring)
-    recogniser = clip_recogniser(ViewScorer(scoring), SearchConfig(frost=False))
+    steering = ClipSteering.of(ViewScorer(scoring), frost=False)
     for path, rgb, labels, points in _split(args, paths, segmenter):
-        things = named(located(labels, points), rgb, labels, recogniser)
-        line: dict[str, Any] = {"path": str(path), "things": [each.summary() for each in things]}
+        things = named(located(labels, points), rgb, labels, steering)
+        line = {"path": str(path), "things": [dataclasses.asdict(each) for each in things]}
         if args.out:
             line["overlay"], line["mask"] = map(str, targets[path])
             write_image(targets[path][0], overlay(rgb, labels, things))
@@ -60,21 +63,16 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps(line) if args.json else f"{path}: {names or 'nothing'}")
 
 
-def _split(args: argparse.Namespace, paths: list[Path], segmenter: Any) -> Iterator[Split]:
+def _split(args: argparse.Namespace, paths: list[Path], segmenter: "Segmenter") -> Iterator[Split]:
     if args.poses:
         frames = read_posed(args.poses, paths)
         for path, frame, labels in zip(paths, frames, segmenter.views(frames).labels, strict=True):
             yield path, frame.rgb, labels, None
         return
     for path, rgb in each_picture(paths):
-        points = (
-            depth_camera(args, rgb).lift(read_depth(args.depth, rgb.shape[:2]))
-            if args.depth
-            else None
-        )
-        yield (
-            path,
-            rgb,
-            (segmenter.points(points) if args.points else segmenter.image(rgb)).labels,
-            points,
-        )
+        if not args.depth:
+            yield path, rgb, segmenter.image(rgb).labels, None
+            continue
+        points = depth_camera(args, rgb).lift(read_depth(args.depth, rgb.shape[:2]))
+        split = segmenter.points(points) if args.points else segmenter.image(rgb)
+        yield path, rgb, split.labels, points

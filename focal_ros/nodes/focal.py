@@ -1,6 +1,5 @@
 """The `focal` node: scores the newest frame, and serves `FindView`."""
 
-import dataclasses
 import threading
 import time
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from sensor_msgs.msg import Image
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.drawing import annotate
-from focal_ros.frost.repair import NormSetChooser, reported_name
+from focal_ros.frost.repair import reported_name
 from focal_ros.msg import Corruption, ViewScore
 from focal_ros.nodes.base import BaseNode, Status
 from focal_ros.nodes.classifications import Classifications
@@ -28,8 +27,8 @@ from focal_ros.nodes.searching.rig import RosRig
 from focal_ros.nodes.settings import FocalNodeConfig
 from focal_ros.recordings import messages
 from focal_ros.scoring.scorer import ScorerConfig
-from focal_ros.search.loop import Watcher, load_map, search, slot_segment
-from focal_ros.search.recognisers import ClipRecogniser, Recogniser, load_recogniser, load_repair
+from focal_ros.search.loop import Watcher, search
+from focal_ros.search.models import Models, load_models
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.types import Goal, Outcome, Result
 from focal_ros.slots.settings import SlotsConfig
@@ -55,21 +54,15 @@ class FocalNode(BaseNode):
     def prepare(self) -> None:
         """Load the recogniser and any map to imagine views from."""
         self._prompts = self.config(ScorerConfig).prompts
-        self._recogniser = load_recogniser(
+        self._models = load_models(
             self.config(ScorerConfig),
             self.config(SearchConfig),
+            self.config(CanonicalConfig),
+            self.config(SlotsConfig),
             self.config(BatclipConfig),
-            embed=True,
+            live=True,
         )
-        self._recogniser.score([np.zeros((64, 64, 3), np.uint8)])
-        self._adapter = getattr(self._recogniser, "adapter", None)
-        if self._adapter and not self._adapter.frozen:
-            self._adapter.prepare()
-        self._segment = slot_segment(self.config(SlotsConfig), self.config(ScorerConfig))
-        self._map = load_map(self.config(SearchConfig))
-        self._canonicalizer = load_repair(
-            self.config(CanonicalConfig), self._recogniser, self.config(ScorerConfig)
-        )
+        self._adapter = self._models.encoder.adapter if self._models.encoder else None
 
     def start(self) -> None:
         """Follow the camera and take goals."""
@@ -78,8 +71,9 @@ class FocalNode(BaseNode):
         self.subscribe(Corruption, "frost/corruption", self._on_corruption)
         self._standard = Classifications(self, "focal/classification")
         self._feed, infos = ImageSubscriber.colour(self), CameraInfos(self)
-        self._repairing = self._canonicalizer and RepairPublisher(self, self._canonicalizer, infos)
-        head = getattr(self._recogniser, "pose_head", None)
+        repair, encoder = self._models.repair, self._models.encoder
+        self._repairing = repair and RepairPublisher(self, repair, infos)
+        head = encoder.pose_head if encoder else None
         self._embeddings = head and Embeddings(self, head)
         self._reset()
         self._rig = RosRig(self, self._feed, infos)
@@ -107,11 +101,13 @@ class FocalNode(BaseNode):
         """Report the feed and whether a search is running."""
         assert self._goals
         adaptation = self._adapter.status() if self._adapter else {}
-        labels = len(self._recogniser.labels)
+        labels = len(self._models.steering.labels)
         return self._feed.status(searching=self._goals.busy, labels=labels, **adaptation)
 
     def _reset(self) -> None:
-        self._repair, self._reported = self._new_repair(), (-np.inf, "")
+        with self._embedding:
+            self._models = self._models.restarted(self._reported_corruption)
+        self._reported = (-np.inf, "")
         if self._repairing:
             self._repairing.reset()
         if self._embeddings:
@@ -125,43 +121,21 @@ class FocalNode(BaseNode):
     def _on_corruption(self, message: Any) -> None:
         self._reported = (time.monotonic(), reported_name(message))
 
-    def _new_repair(self) -> NormSetChooser | None:
-        """Each stream of frames gets its own, but all defer to the `frost` node."""
-        if not (isinstance(self._recogniser, ClipRecogniser) and self._recogniser.repair):
-            return None
+    def _reported_corruption(self) -> str | None:
+        when_s, corruption = self._reported
+        return corruption if time.monotonic() - when_s < _REPORT_LASTS_S else None
 
-        def reported() -> str | None:
-            when_s, corruption = self._reported
-            return corruption if time.monotonic() - when_s < _REPORT_LASTS_S else None
-
-        return NormSetChooser(self._recogniser.repair.codebook, reported)
-
-    def _current(self, repair: NormSetChooser | None) -> Recogniser:
-        """Return the recogniser for the present prompts, embedding new ones off the executor."""
+    def _current(self) -> Models:
+        """Return the models for the present prompts, embedding new ones off the executor."""
         with self._embedding:
-            if not isinstance(recogniser := self._recogniser, ClipRecogniser):
-                return recogniser
             if (prompts := tuple(self.get_parameter("prompts").value or ())) != self._prompts:
-                recogniser = dataclasses.replace(
-                    recogniser, vocabulary=recogniser.scorer.embed_prompts(prompts)
-                )
-                self._recogniser, self._prompts = recogniser, prompts
-                recogniser.scorer.vocabulary = recogniser.vocabulary  # The repair reads this one.
-            return dataclasses.replace(recogniser, repair=repair)
+                self._models, self._prompts = self._models.with_prompts(prompts), prompts
+            return self._models
 
     def _search(self, goal: Goal, watcher: Watcher) -> Result:
         if self._embeddings:
             self._embeddings.reset()
-        return search(
-            self._rig,
-            self._current(self._new_repair()),
-            goal,
-            self.config(SearchConfig),
-            self._map,
-            watcher,
-            self._segment,
-            self._canonicalizer,
-        )
+        return search(self._rig, self._current(), goal, self.config(SearchConfig), watcher)
 
     def _on_frame(self, header: Any, rgb: np.ndarray) -> None:
         outputs = (self._score, self._annotated)
@@ -173,14 +147,14 @@ class FocalNode(BaseNode):
             rgb = self._repairing(header, raw)
         if not scoring:
             return
-        recogniser = self._current(self._repair)
-        scores = recogniser.score([rgb], raw)
-        fields = scores.summary(recogniser.labels, self.config(FocalNodeConfig).top_labels)
+        steering = self._current().steering
+        (score,) = steering.rate([rgb], raw)
+        fields = score.summary(steering.labels, self.config(FocalNodeConfig).top_labels)
         labels, chances, energy = fields["labels"], fields["probabilities"], fields["energy"]
         send(self._score, {"header": header, **fields})
         self._standard.send(header, labels, chances)
-        if self._embeddings and scores.embeddings is not None:
-            self._embeddings.send(header, energy, scores.embeddings[0])
+        if self._embeddings and score.pose_embedding is not None:
+            self._embeddings.send(header, energy, score.pose_embedding)
         if subscribed(self._annotated):
             lines = [
                 f"energy {energy:.4f}",

@@ -17,11 +17,10 @@ from focal_ros.nodes.inputs.depths import Depths
 from focal_ros.nodes.inputs.images import ImageSubscriber
 from focal_ros.nodes.ros import FRAMES, SENSOR, listen_to_tf, send, subscribed
 from focal_ros.nodes.settings import RateConfig, SlotsNodeConfig
+from focal_ros.recognition.steering import ClipSteering
 from focal_ros.recordings import messages
 from focal_ros.recordings.clouds import read_cloud
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
-from focal_ros.search.recognisers import clip_recogniser
-from focal_ros.search.settings import SearchConfig
 from focal_ros.search.things import Thing, located, named
 from focal_ros.slots.segmenter import Segmenter
 from focal_ros.slots.settings import SlotsConfig
@@ -35,7 +34,7 @@ class SlotsNode(BaseNode):
     def prepare(self) -> None:
         """Load the models."""
         scoring, self._own = self.config(ScorerConfig), self.config(SlotsNodeConfig)
-        self._recogniser = clip_recogniser(ViewScorer(scoring), SearchConfig())
+        self._recogniser = ClipSteering.of(ViewScorer(scoring))
         self._segmenter = Segmenter(self.config(SlotsConfig), scoring)
         if self._own.form == "image" and not self._own.cloud_topic:
             self._segmenter.image(np.zeros((64, 64, 3), np.uint8))

@@ -10,10 +10,13 @@ from typing import Any
 
 import zstandard
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
 
 from focal_ros.errors import DataError, suggest
 from focal_ros.files import natural_order, shared_file
 from focal_ros.recordings.images import IMAGE_TYPES, encoding_of, is_depth
+from focal_ros.recordings.messages import seconds
+from focal_ros.recordings.ros_types import AnyImage
 from focal_ros.recordings.salvage import MAX_RECORD_BYTES
 from focal_ros.recordings.storage import REMEDIES, Storage, kind_of
 from focal_ros.settings import read_yaml
@@ -43,6 +46,11 @@ class Entry:
     message: Any
     _raw: bytes
     _ros1: bool
+
+    @property
+    def stamp_s(self) -> float:
+        """The stamp in its header or, if that is zero, `time_s`."""
+        return seconds(self.message.header.stamp) or self.time_s
 
     def cdr(self) -> bytes:
         """Return it as ROS 2 sends it."""
@@ -123,9 +131,9 @@ class Bag(contextlib.ExitStack):
                     continue
                 yield Entry(topic, time_ns * 1e-9, message, raw, ros1)
 
-    def messages(self, topics: Collection[str], every: float = 1) -> Iterator[tuple[str, Any]]:
+    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
         """Yield only the topic and message of each of `entries`."""
-        return ((entry.topic, entry.message) for entry in self.entries(topics, every))
+        return ((entry.topic, entry.message) for entry in self.entries(topics))
 
     def first(self, topic: str) -> Any:
         """Return a topic's first readable message."""
@@ -150,31 +158,27 @@ class Bag(contextlib.ExitStack):
 
     def camera_topic(self, wanted: str = "") -> str:
         """Choose the camera: the one asked for, or else the only colour one, or the only one."""
-        firsts = self._first_images()
+        firsts = self.first_images()
         cameras = [name for name, message in firsts.items() if not is_depth(message)]
         if any(name.strip("/") == wanted.strip("/") for name in firsts.keys() - set(cameras)):
             raise DataError(f"{wanted} holds depth; a camera image is needed.")
         if not wanted:
-            cameras = [
-                name
-                for name in cameras
-                if name.removesuffix("/compressed") not in set(cameras) - {name}
-            ]
-            cameras = [
-                name for name in cameras if "mono" not in encoding_of(firsts[name])
-            ] or cameras
+            copies = {f"{name}/compressed" for name in cameras}
+            cameras = [name for name in cameras if name not in copies]
+            cameras = [n for n in cameras if "mono" not in encoding_of(firsts[n])] or cameras
         return self.choose(wanted, cameras, "camera image", "--topic")
 
     def depth_topic(self, camera_topic: str) -> str:
         """Return a depth topic that is registered to a camera; empty if there is none."""
-        firsts = self._first_images()
+        firsts = self.first_images()
         frame = firsts[camera_topic].header.frame_id
         found = (
             n for n, each in firsts.items() if is_depth(each) and each.header.frame_id == frame
         )
         return next(found, "")
 
-    def _first_images(self) -> dict[str, Any]:
+    def first_images(self) -> dict[str, AnyImage]:
+        """Return the first readable message of each image topic."""
         found = ((name, next(self.messages([name]), None)) for name in self.of_type(*IMAGE_TYPES))
         return {name: first[1] for name, first in found if first}
 
@@ -196,9 +200,8 @@ class Bag(contextlib.ExitStack):
 
     def _report_missing(self, present: int) -> None:
         with contextlib.suppress(Exception):  # The metadata is only advice.
-            listed = read_yaml(self.path / "metadata.yaml")["rosbag2_bagfile_information"][
-                "relative_file_paths"
-            ]
+            about = read_yaml(self.path / "metadata.yaml")["rosbag2_bagfile_information"]
+            listed = about["relative_file_paths"]
             if len(listed) > present:
                 self._lose(f"{len(listed) - present} of {len(listed)} splits are missing.")
 
@@ -209,7 +212,7 @@ def _modern(msgtype: str) -> str:
 
 
 @functools.cache
-def typestore(ros1: bool = False) -> Any:
+def typestore(ros1: bool = False) -> Typestore:
     """Return the standard message definitions."""
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
     if TF_TYPE not in store.types:

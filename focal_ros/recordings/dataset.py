@@ -17,17 +17,17 @@ from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import transform
 from focal_ros.progress import track
 from focal_ros.recordings import messages
-from focal_ros.recordings.bags import Bag
-from focal_ros.recordings.images import IMAGE_TYPES, decode_depth, decode_rgb, is_depth
+from focal_ros.recordings.bags import INFO_TYPE, Bag
+from focal_ros.recordings.depth import SYNC_S, match_depth
+from focal_ros.recordings.images import decode_rgb, is_depth
 from focal_ros.recordings.keyframes import Posed, keyframes
 from focal_ros.recordings.posed_files import T_OPTICAL_OPENGL
 from focal_ros.recordings.poses import CameraTrack
+from focal_ros.recordings.ros_types import CameraInfo
 from focal_ros.settings import Positive, Settings
 
 MAX_KEYFRAMES = 5000
 
-_INFO_TYPE = "sensor_msgs/msg/CameraInfo"
-_DEPTH_SYNC_S = 0.04
 _SEED_VOXEL_M, _SEED_RANGE_M, _MOST_SEEDS = 0.02, 8.0, 500_000
 
 
@@ -70,43 +70,24 @@ def export_dataset(bag_path: Path, folder: Path, config: ExportConfig) -> dict[s
         poses = CameraTrack(bag, optical, config.world_frame, config.pose_topic, config.pose_of)
         lens = _Lens(_info_for(bag, topic, config.info_topic))
         (draft / "images").mkdir(parents=True)
-        entries, kept = [], []
-        for index, frame in enumerate(
-            keyframes(_posed(bag, topic, poses), config.spacing_m, config.spacing_deg)
-        ):
+        kept = []
+        chosen = keyframes(_posed(bag, topic, poses), config.spacing_m, config.spacing_deg)
+        for index, frame in enumerate(chosen):
             if index == MAX_KEYFRAMES:
                 raise DataError(f"The bag gives over {MAX_KEYFRAMES} keyframes. Raise --spacing-m.")
             name, (rgb, camera) = f"images/frame_{index:05}.jpg", lens.prepare(frame.rgb)
             Image.fromarray(rgb).save(draft / name, quality=97, subsampling=0)
-            matrix = (frame.T_world_optical @ T_OPTICAL_OPENGL).tolist()
-            # nerfstudio puts pixel centres at +0.5.
-            intrinsics = {
-                "fl_x": camera.fx,
-                "fl_y": camera.fy,
-                "cx": camera.cx + 0.5,
-                "cy": camera.cy + 0.5,
-            }
-            entries.append(
-                {
-                    "file_path": name,
-                    "stamp": frame.stamp_s,
-                    "transform_matrix": matrix,
-                    "w": camera.width,
-                    "h": camera.height,
-                    **intrinsics,
-                }
-            )
             kept.append(_Keyframe(frame.stamp_s, frame.T_world_optical, camera, draft / name))
-        if len(entries) < 2:
+        if len(kept) < 2:
             raise DataError(
                 f"The camera moves less than one spacing in {bag_path}. Lower --spacing-m, "
                 "or record more."
             )
+        entries = [frame.entry() for frame in kept]
         content = {**lens.parameters, "world_frame": poses.world_frame, "frames": entries}
         if len(seeds := _seeds(bag, config.depth_topic, optical, poses, kept)):
-            trimesh.PointCloud(seeds[:, :3], seeds[:, 3:].astype(np.uint8)).export(
-                draft / "seeds.ply"
-            )
+            cloud = trimesh.PointCloud(seeds[:, :3], seeds[:, 3:].astype(np.uint8))
+            cloud.export(draft / "seeds.ply")
             content["ply_file_path"] = "seeds.ply"
         write_json(draft / "transforms.json", content)
     return content
@@ -119,69 +100,69 @@ class _Keyframe:
     camera: Pinhole
     file: Path
 
+    def entry(self) -> dict[str, object]:
+        return {
+            "file_path": f"images/{self.file.name}",
+            "stamp": self.stamp_s,
+            "transform_matrix": (self.T_world_optical @ T_OPTICAL_OPENGL).tolist(),
+            "w": self.camera.width,
+            "h": self.camera.height,
+            "fl_x": self.camera.fx,
+            "fl_y": self.camera.fy,
+            "cx": self.camera.cx + 0.5,  # nerfstudio puts pixel centres at +0.5.
+            "cy": self.camera.cy + 0.5,
+        }
+
+    def seeds(self, depth_m: np.ndarray) -> np.ndarray:
+        points = self.camera.lift(depth_m, step := max(self.camera.width // 80, 1))
+        near = points[..., 2] < _SEED_RANGE_M
+        colours = read_image(self.file)[::step, ::step][near]
+        return np.hstack([transform(self.T_world_optical, points[near]), colours], dtype=np.float32)
+
 
 class _Lens:
     """Hands nerfstudio the distortion models that it knows, and removes any other."""
 
-    def __init__(self, info: Any) -> None:
+    def __init__(self, info: CameraInfo) -> None:
         self._info, self._remove = info, None
-        d = np.array(info.d if hasattr(info, "d") else info.D, float)
-        if info.distortion_model in ("equidistant", "fisheye"):
-            self.parameters = {
-                "camera_model": "OPENCV_FISHEYE",
-                **dict(zip(("k1", "k2", "k3", "k4"), d.tolist(), strict=False)),
-            }
-        elif d.any() and info.distortion_model not in (
-            "plumb_bob",
-            "rational_polynomial",
-            "radtan",
-        ):
-            raise DataError(
-                f"The distortion model '{info.distortion_model}' is unknown. "
-                "Record rectified images."
-            )
-        else:
-            d, self._remove = (d[:0], d) if d[5:].any() else (d, None)
-            self.parameters = {
-                "camera_model": "OPENCV",
-                **dict(zip(("k1", "k2", "p1", "p2", "k3"), d.tolist(), strict=False)),
-            }
+        d = messages.calibration(info, "d")
+        model, terms, theirs = info.distortion_model, ["k1", "k2", "p1", "p2", "k3"], "OPENCV"
+        if model in ("equidistant", "fisheye"):
+            terms, theirs = ["k1", "k2", "k3", "k4"], "OPENCV_FISHEYE"
+        elif d.any() and model not in ("plumb_bob", "rational_polynomial", "radtan"):
+            raise DataError(f"The distortion model '{model}' is unknown. Record rectified images.")
+        elif d[5:].any():
+            d, self._remove = d[:0], d
+        self.parameters = {"camera_model": theirs, **dict(zip(terms, d.tolist(), strict=False))}
 
     def prepare(self, rgb: np.ndarray) -> tuple[np.ndarray, Pinhole]:
         camera = messages.read_camera(self._info, rgb.shape[1], rgb.shape[0])
         if camera is None:
             raise DataError("The camera info is uncalibrated. Record with a calibrated camera.")
-        return rgb if self._remove is None else cv2.undistort(
-            rgb, camera.matrix, self._remove
-        ), camera
+        if self._remove is not None:
+            rgb = cv2.undistort(rgb, camera.matrix, self._remove)
+        return rgb, camera
 
 
-def _info_for(bag: Bag, image_topic: str, wanted: str = "") -> Any:
+def _info_for(bag: Bag, image_topic: str, wanted: str = "") -> CameraInfo:
     """Return the camera info nearest to an image topic by name."""
-    choices, folder = (
-        bag.of_type(_INFO_TYPE),
-        image_topic.removesuffix("/compressed").removesuffix("/compressedDepth").rpartition("/")[0],
-    )
+    choices = bag.of_type(INFO_TYPE)
+    folder = messages.info_topic_beside(image_topic).rpartition("/")[0]
     beside = [name for name in choices if name.rpartition("/")[0] == folder and not wanted]
     info = bag.first(bag.choose(wanted, beside or choices, "camera info", "--info-topic"))
     if "rect" in image_topic.removeprefix(folder):  # Rectified images follow P, without distortion.
-        names = ("k", "d", "p") if hasattr(info, "k") else ("K", "D", "P")
-        info = dataclasses.replace(
-            info,
-            **{
-                names[0]: getattr(info, names[2]).reshape(3, 4)[:, :3].ravel(),
-                names[1]: np.zeros(0),
-            },
-        )
+        k, d, p = "kdp" if hasattr(info, "k") else "KDP"
+        matrix = getattr(info, p).reshape(3, 4)[:, :3].ravel()
+        info = dataclasses.replace(info, **{k: matrix, d: np.zeros(0)})
     return info
 
 
 def _posed(bag: Bag, topic: str, poses: CameraTrack) -> Iterator[Posed]:
     total, skipped, problem = bag.topics[topic].count, 0, None
-    for _, message in track(bag.messages([topic]), f"Reading {topic}", total):
+    for entry in track(bag.entries([topic]), f"Reading {topic}", total):
         try:
-            stamp_s = messages.seconds(message.header.stamp)
-            frame = Posed(stamp_s, T_world_optical=poses.at(stamp_s), rgb=decode_rgb(message))
+            T = poses.at(entry.stamp_s)
+            frame = Posed(entry.stamp_s, decode_rgb(entry.message), T)
         except DataError as error:
             skipped, problem = skipped + 1, problem or error
         else:
@@ -198,43 +179,32 @@ def _seeds(
     bag: Bag, wanted: str, optical: str, poses: CameraTrack, kept: list[_Keyframe]
 ) -> np.ndarray:
     """Return rows of x, y, z, r, g, b from the depth images that were taken with keyframes."""
-    firsts = {name: bag.first(name) for name in bag.of_type(*IMAGE_TYPES)}
+    firsts = bag.first_images()
     depths = [name for name, first in firsts.items() if is_depth(first)]
     registered = [name for name in depths if firsts[name].header.frame_id == optical]
-    joined = [
-        name
-        for name in depths
-        if poses.tree.root(firsts[name].header.frame_id) == poses.tree.root(optical)
-    ]
+    root = poses.tree.root
+    joined = [name for name in depths if root(firsts[name].header.frame_id) == root(optical)]
     if not (wanted or joined):
         return np.empty((0, 6))
     topic = bag.choose(
         wanted, depths if wanted else registered[:1] or joined, "depth image", "--depth-topic"
     )
     info = None if topic in registered else _info_for(bag, topic)
+
+    def lens(_: str, width: int, height: int) -> Pinhole:
+        return (info and messages.read_camera(info, width, height)) or kept[0].camera.resized(
+            width, height
+        )
+
     stamps = np.array([frame.stamp_s for frame in kept])
-    rows: dict[int, Any] = {}
-    for _, message in bag.messages([topic]):
-        gaps = abs(stamps - messages.seconds(message.header.stamp))
-        if (gap := gaps[index := int(gaps.argmin())]) < rows.get(index, (_DEPTH_SYNC_S,))[0]:
-            frame, depth = kept[index], decode_depth(message)
-            size = depth.shape[::-1]
-            camera = (info and messages.read_camera(info, *size)) or frame.camera.resized(*size)
-            points = camera.lift(depth, max(size[0] // 80, 1)).reshape(-1, 3)
-            points = transform(
-                poses.tree.lookup(optical, message.header.frame_id),
-                points[points[:, 2] < _SEED_RANGE_M],
-            )
-            pixels = frame.camera.project(points).round()
-            inside = ((pixels >= 0) & (pixels < (frame.camera.width, frame.camera.height))).all(1)
-            colours = read_image(frame.file)[tuple(pixels[inside].astype(int).T[::-1])]
-            rows[index] = (
-                gap,
-                np.float32(np.hstack([transform(frame.T_world_optical, points[inside]), colours])),
-            )
-    table = np.concatenate([np.empty((0, 6), np.float32), *(points for _, points in rows.values())])
-    _, first = np.unique(
-        np.floor(table[:, :3] / _SEED_VOXEL_M).astype(np.int64) @ (1, 1 << 21, 1 << 42),
-        return_index=True,
-    )
+    gaps_s, rows = np.full(len(kept), SYNC_S), [np.empty((0, 6), np.float32)] * len(kept)
+    for entry in bag.entries([topic]):
+        frame = kept[index := int(abs(stamps - entry.stamp_s).argmin())]
+        if (gap_s := abs(frame.stamp_s - entry.stamp_s)) < gaps_s[index]:
+            depth_m = match_depth(frame.stamp_s, [entry], optical, frame.camera, poses.tree, lens)
+            assert depth_m is not None
+            gaps_s[index], rows[index] = gap_s, frame.seeds(depth_m)
+    table = np.concatenate(rows)
+    voxels = np.floor(table[:, :3] / _SEED_VOXEL_M).astype(np.int64) @ (1, 1 << 21, 1 << 42)
+    _, first = np.unique(voxels, return_index=True)
     return np.asarray(table[first[:: len(first) // _MOST_SEEDS + 1]])

@@ -4,7 +4,7 @@ import itertools
 import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from PIL import Image
@@ -12,17 +12,19 @@ from PIL import Image
 from focal_ros.errors import DataError
 from focal_ros.files import list_images, read_image
 from focal_ros.progress import track
-from focal_ros.recordings.bags import Bag, bag_files
+from focal_ros.recordings.bags import Bag, Entry, bag_files
 from focal_ros.recordings.images import decode_rgb
-from focal_ros.recordings.messages import seconds
 from focal_ros.recordings.poses import CameraTrack
+
+T = TypeVar("T")
 
 
 def sample_frames(path: Path, most: int, short_side: int, topic: str = "") -> list[np.ndarray]:
     """Return up to `most` RGB frames in order, each shrunk to `short_side` if it is larger."""
     if path.exists() and bag_files(path):
         with Bag(path) as bag:
-            return _read(_even(bag, bag.camera_topic(topic), most), decode_rgb, short_side)
+            entries = _even(bag, bag.camera_topic(topic), most)
+            return _read(entries, lambda entry: decode_rgb(entry.message), short_side)
     files = list_images([path])
     files = [files[i * len(files) // most] for i in range(most)] if len(files) > most else files
     return _read(track(files, f"Reading {path.name}"), read_image, short_side)
@@ -38,9 +40,9 @@ def sample_posed(
         topic, poses = bag.camera_topic(topic), []
         camera = CameraTrack(bag, bag.first(topic).header.frame_id)
 
-        def decode(message: Any) -> np.ndarray:
-            T, rgb = camera.at(seconds(message.header.stamp)), decode_rgb(message)
-            poses.append(T)
+        def decode(entry: Entry) -> np.ndarray:
+            pose, rgb = camera.at(entry.stamp_s), decode_rgb(entry.message)
+            poses.append(pose)
             return rgb
 
         if not (frames := _read(_even(bag, topic, most), decode, short_side)):
@@ -48,14 +50,14 @@ def sample_posed(
     return frames, np.array(poses)
 
 
-def _even(bag: Bag, topic: str, most: int) -> Iterable[Any]:
+def _even(bag: Bag, topic: str, most: int) -> Iterable[Entry]:
     count = bag.topics[topic].count
-    messages = (message for _, message in bag.messages([topic], max(count / most, 1)))
-    return track(itertools.islice(messages, most), f"Reading {topic}", min(count, most))
+    entries = bag.entries([topic], max(count / most, 1))
+    return track(itertools.islice(entries, most), f"Reading {topic}", min(count, most))
 
 
 def _read(
-    items: Iterable[Any], decode: Callable[[Any], np.ndarray], short_side: int
+    items: Iterable[T], decode: Callable[[T], np.ndarray], short_side: int
 ) -> list[np.ndarray]:
     frames, problems = [], []
     for item in items:

@@ -3,15 +3,16 @@
 import io
 import sys
 import types
-from typing import Any
+from typing import cast
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image as Pillow
 from rosbags.image import ImageError, image_to_cvimage
 from rosbags.image.image import ENCODINGMAP, to_cvtype
 
 from focal_ros.errors import DataError, SettingError, suggest
+from focal_ros.recordings.ros_types import AnyImage, CompressedImage, Image
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
@@ -22,19 +23,18 @@ _MAX_PIXELS = 64 << 20
 _PNG = b"\x89PNG"
 
 
-def encoding_of(message: Any) -> str:
+def encoding_of(message: AnyImage) -> str:
     """Return the encoding of an `Image`, or the source encoding that a `CompressedImage` names."""
     return str(message.encoding if hasattr(message, "encoding") else message.format.split(";")[0])
 
 
-def is_depth(message: Any) -> bool:
+def is_depth(message: AnyImage) -> bool:
     """Tell whether an image holds distances."""
-    return encoding_of(message) in _DEPTH_ENCODINGS or "compressedDepth" in getattr(
-        message, "format", ""
-    )
+    packing = getattr(message, "format", "")
+    return encoding_of(message) in _DEPTH_ENCODINGS or "compressedDepth" in packing
 
 
-def decode_rgb(message: Any, encoding: str = "") -> np.ndarray:
+def decode_rgb(message: AnyImage, encoding: str = "") -> np.ndarray:
     """Return RGB `uint8`, (H, W, 3), for an `Image` or a `CompressedImage`.
 
     `encoding` replaces that of an `Image` whose driver names the wrong one.
@@ -45,6 +45,7 @@ def decode_rgb(message: Any, encoding: str = "") -> np.ndarray:
         )
     if not hasattr(message, "encoding"):
         return _decode_compressed(message)
+    message = cast(Image, message)
     encoding = encoding or message.encoding
     encoding = _PLAIN.get(encoding, encoding)
     try:
@@ -71,13 +72,13 @@ def check_encoding(encoding: str) -> None:
         raise SettingError(f"Unknown encoding '{encoding}'. {suggest(encoding, ENCODINGMAP)}")
 
 
-def decode_depth(message: Any) -> np.ndarray:
+def decode_depth(message: AnyImage) -> np.ndarray:
     """Return metres as `float32`, (H, W), with NaN where there is no reading."""
     encoding = encoding_of(message)
     if hasattr(message, "encoding"):
         if encoding not in (*_DEPTH_ENCODINGS, "mono16"):
             raise DataError(f"A depth image must be 16UC1 or 32FC1, not {encoding}.")
-        values = _pixels(message, encoding)
+        values = _pixels(cast(Image, message), encoding)
     else:
         data = bytes(message.data)
         if (start := data.find(_PNG, 0, 16)) < 0:
@@ -85,19 +86,17 @@ def decode_depth(message: Any) -> np.ndarray:
                 f"Depth compressed as '{message.format}' is not PNG. Record it as PNG or raw."
             )
         values = _decompress(data[start:], cv2.IMREAD_UNCHANGED)
-        if (
-            encoding == "32FC1" and start == 12
-        ):  # Inverse depth, with its two constants in a header.
+        if encoding == "32FC1" and start == 12:  # Inverse depth, with two constants in a header.
             scale, offset = np.frombuffer(data, "<f4", 2, 4)
             values = scale / (np.where(values, values, np.nan).astype(np.float32) - offset)
     if values.ndim != 2 or values.dtype == np.uint8:
-        raise DataError(f"Depth compressed as '{message.format}' has lost its range. Use PNG.")
+        raise DataError(f"This {encoding} depth lost its range when it was compressed. Use PNG.")
     metres = values.astype(np.float32) * np.float32(1 if values.dtype.kind == "f" else 0.001)
     metres[~((metres > 0) & (metres < np.inf))] = np.nan
     return metres
 
 
-def _pixels(message: Any, encoding: str) -> np.ndarray:
+def _pixels(message: Image, encoding: str) -> np.ndarray:
     """Drop row padding and fix the byte order."""
     _, _, kind, channels = to_cvtype(encoding)
     dtype = np.dtype(kind).newbyteorder(">" if message.is_bigendian else "<")
@@ -114,7 +113,7 @@ def _pixels(message: Any, encoding: str) -> np.ndarray:
     return values.reshape(rows, -1, channels) if channels > 1 else values
 
 
-def _decode_compressed(message: Any) -> np.ndarray:
+def _decode_compressed(message: CompressedImage) -> np.ndarray:
     encoding = encoding_of(message)
     if encoding.startswith("bayer_") and encoding.endswith("8"):
         # image_transport compresses a mosaic as it is, as a grey picture.
@@ -127,11 +126,11 @@ def _decode_compressed(message: Any) -> np.ndarray:
     return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
 
 
-def _decompress(data: Any, flags: int) -> np.ndarray:
+def _decompress(data: bytes, flags: int) -> np.ndarray:
     try:
-        with Image.open(io.BytesIO(data)) as header:
+        with Pillow.open(io.BytesIO(data)) as header:
             width, height = header.size
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except (OSError, ValueError, Pillow.DecompressionBombError):
         width = height = 0
     if width * height > _MAX_PIXELS:
         raise DataError(f"A {width}x{height} image is over the limit of {_MAX_PIXELS >> 20} MP.")

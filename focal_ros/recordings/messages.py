@@ -6,6 +6,7 @@ share one description.
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from focal_ros.geometry.grid import OccupancyGrid
 from focal_ros.geometry.poses import from_quat, quat_xyzw
 from focal_ros.geometry.ranging import Scan
 from focal_ros.geometry.transforms import TransformTree
+from focal_ros.recordings.ros_types import CameraInfo, Header, Quaternion, Time, Vector3
 
 Fields = dict[str, Any]
 
@@ -33,13 +35,13 @@ def header(stamp_s: float, frame: str) -> Fields:
     return {"stamp": time(stamp_s), "frame_id": frame}
 
 
-def same_header(source: Any) -> Fields:
+def same_header(source: Header) -> Fields:
     """A copy of a `Header`, exact to the nanosecond."""
     stamp = {"sec": source.stamp.sec, "nanosec": source.stamp.nanosec}
     return {"stamp": stamp, "frame_id": source.frame_id}
 
 
-def xyz(values: Any) -> Fields:
+def xyz(values: Iterable[float]) -> Fields:
     """A `Point`, a `Vector3` or, with four values, a `Quaternion`."""
     return dict(zip("xyzw", map(float, values), strict=False))
 
@@ -60,7 +62,7 @@ def twist(forward: float, leftward: float, turning: float) -> Fields:
     return {"linear": xyz((forward, leftward, 0)), "angular": xyz((0, 0, turning))}
 
 
-def image(head: Any, pixels: np.ndarray) -> Fields:
+def image(head: Fields | Header, pixels: np.ndarray) -> Fields:
     """An `Image` of RGB bytes, 16-bit labels or metres."""
     return {
         "header": head,
@@ -72,7 +74,7 @@ def image(head: Any, pixels: np.ndarray) -> Fields:
     }
 
 
-def compressed_image(head: Any, rgb: np.ndarray) -> Fields:
+def compressed_image(head: Fields | Header, rgb: np.ndarray) -> Fields:
     """A `CompressedImage`, as image_transport writes a JPEG."""
     import cv2
 
@@ -80,7 +82,7 @@ def compressed_image(head: Any, rgb: np.ndarray) -> Fields:
     return {"header": head, "format": "rgb8; jpeg compressed bgr8", "data": data}
 
 
-def camera_info(head: Any, camera: Pinhole) -> Fields:
+def camera_info(head: Fields | Header, camera: Pinhole) -> Fields:
     """A `CameraInfo` without distortion."""
     return {
         "header": head,
@@ -94,7 +96,7 @@ def camera_info(head: Any, camera: Pinhole) -> Fields:
     }
 
 
-def occupancy_grid(head: Any, grid: OccupancyGrid) -> Fields:
+def occupancy_grid(head: Fields | Header, grid: OccupancyGrid) -> Fields:
     """An `OccupancyGrid`."""
     height, width = grid.cells.shape
     origin = {"position": xyz((*grid.origin, 0)), "orientation": xyz((0, 0, 0, 1))}
@@ -102,7 +104,7 @@ def occupancy_grid(head: Any, grid: OccupancyGrid) -> Fields:
     return {"header": head, "info": info, "data": grid.cells.ravel()}
 
 
-def things(head: Any, found: Any) -> Fields:
+def things(head: Fields | Header, found: Iterable[Any]) -> Fields:
     """A `Things`."""
     listed = [
         {**vars(each), "position": xyz(each.position or [math.nan] * 3), "box": each.box or 0}
@@ -117,17 +119,17 @@ def info_topic_beside(image_topic: str) -> str:
     return f"{folder}{slash}camera_info"
 
 
-def seconds(stamp: Any) -> float:
+def seconds(stamp: Time) -> float:
     """Read a `Time` or a `Duration`."""
     return float(stamp.sec + stamp.nanosec * 1e-9)
 
 
-def read_xyz(point: Any) -> tuple[float, float, float]:
+def read_xyz(point: Vector3) -> tuple[float, float, float]:
     """Read a `Point` or a `Vector3`."""
     return point.x, point.y, point.z
 
 
-def read_pose(position: Any, quaternion: Any) -> tuple[float, ...]:
+def read_pose(position: Vector3, quaternion: Quaternion) -> tuple[float, ...]:
     """Read a position and a quaternion as the seven numbers that `TransformTree.add` takes."""
     return (*read_xyz(position), *read_xyz(quaternion), quaternion.w)
 
@@ -141,9 +143,14 @@ def read_transforms(tree: TransformTree, message: Any, static: bool) -> None:
         )
 
 
-def read_camera(info: Any, width: int, height: int) -> Pinhole | None:
+def calibration(info: CameraInfo, name: str) -> np.ndarray:
+    """Read `k`, `d` or `p`, which ROS 1 spells in capitals."""
+    return np.array(getattr(info, name if hasattr(info, name) else name.upper()), float)
+
+
+def read_camera(info: CameraInfo, width: int, height: int) -> Pinhole | None:
     """Read a `CameraInfo` for an image of some size; None if it is not calibrated."""
-    fx, _, cx, _, fy, cy = map(float, (info.k if hasattr(info, "k") else info.K)[:6])
+    fx, _, cx, _, fy, cy = calibration(info, "k")[:6].tolist()
     if not (fx > 0 and fy > 0 and math.isfinite(fx + fy + cx + cy) and info.width and info.height):
         return None
     return Pinhole(info.width, info.height, fx, fy, cx, cy).resized(width, height)

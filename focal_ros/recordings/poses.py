@@ -8,7 +8,7 @@ from focal_ros.errors import DataError
 from focal_ros.geometry.poses import T_BODY_OPTICAL
 from focal_ros.geometry.transforms import TransformError, TransformTree
 from focal_ros.recordings import messages
-from focal_ros.recordings.bags import TF_TYPE, Bag
+from focal_ros.recordings.bags import TF_TYPE, Bag, Entry
 
 POSE_TYPES = (
     "geometry_msgs/msg/PoseStamped",
@@ -16,7 +16,15 @@ POSE_TYPES = (
     "nav_msgs/msg/Odometry",
 )
 _CONVENTIONS = {"optical": np.eye(4), "body": T_BODY_OPTICAL}
-_TRACKED = "(pose topic)"
+TRACKED = "(pose topic)"
+"""The name in a `TransformTree` of whatever a pose topic tracks."""
+
+
+def read_tracked(tree: TransformTree, entry: Entry) -> None:
+    """Add a message of one of `POSE_TYPES` to a tree."""
+    pose = getattr(entry.message.pose, "pose", entry.message.pose)
+    values = messages.read_pose(pose.position, pose.orientation)
+    tree.add(entry.message.header.frame_id, TRACKED, entry.stamp_s, values)
 
 
 class CameraTrack:
@@ -45,11 +53,8 @@ class CameraTrack:
         self._track: TransformTree | None = None
         if pose_topic or not math.isfinite(self.tree.newest(self.world_frame, camera_frame)):
             what = "pose (and TF does not move the camera)" if not pose_topic else "pose"
-            self._follow(
-                bag,
-                bag.choose(pose_topic, bag.of_type(*POSE_TYPES), what, "--pose-topic"),
-                pose_of,
-            )
+            topic = bag.choose(pose_topic, bag.of_type(*POSE_TYPES), what, "--pose-topic")
+            self._follow(bag, topic, pose_of)
 
     def at(self, stamp_s: float) -> np.ndarray:
         """Return `T_world_optical`, or raise `TransformError`."""
@@ -57,26 +62,20 @@ class CameraTrack:
             return self.tree.lookup(self.world_frame, self._camera, stamp_s)
         mount = _CONVENTIONS.get(self._pose_of)
         mount = self.tree.lookup(self._pose_of, self._camera, stamp_s) if mount is None else mount
-        return np.asarray(self._track.lookup(self.world_frame, _TRACKED, stamp_s) @ mount)
+        return np.asarray(self._track.lookup(self.world_frame, TRACKED, stamp_s) @ mount)
 
     def _follow(self, bag: Bag, topic: str, pose_of: str) -> None:
         first, self._track = bag.first(topic), TransformTree()
-        self.world_frame, self._pose_of = (
-            first.header.frame_id,
-            pose_of or getattr(first, "child_frame_id", ""),
-        )
+        self.world_frame = first.header.frame_id
+        self._pose_of = pose_of or getattr(first, "child_frame_id", "")
         try:
             if self._pose_of not in _CONVENTIONS:
-                self.tree.lookup(self._pose_of or _TRACKED, self._camera)
+                self.tree.lookup(self._pose_of or TRACKED, self._camera)
         except TransformError:
             raise DataError(
                 f"The bag does not say how the camera sits on what {topic} tracks. "
                 "Give --pose-of optical "
                 "(the camera, z forward), --pose-of body (the camera, x forward), or a TF frame."
             ) from None
-        for _, message in bag.messages([topic]):
-            pose = getattr(message.pose, "pose", message.pose)
-            values = messages.read_pose(pose.position, pose.orientation)
-            self._track.add(
-                self.world_frame, _TRACKED, messages.seconds(message.header.stamp), values
-            )
+        for entry in bag.entries([topic]):
+            read_tracked(self._track, entry)

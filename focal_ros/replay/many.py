@@ -12,8 +12,8 @@ from focal_ros import __version__
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.errors import DataError, FocalError, SettingError
 from focal_ros.files import remove_drafts
-from focal_ros.replay.judging import Judge
 from focal_ros.replay.results import replay
+from focal_ros.replay.scoring import FrameScorer
 from focal_ros.replay.settings import ReplayConfig
 from focal_ros.runtime.cache import digest, file_stamps
 from focal_ros.runtime.parallel import spread
@@ -95,7 +95,7 @@ def _on_one_core(job: Job) -> Facts | FocalError:
 
 def _replay(job: Job) -> Facts | FocalError:
     # What BATCLIP learns from one bag must not reach the next.
-    load = Judge if job.configs[2].wanted else functools.partial(_shared_judge, job.models)
+    load = FrameScorer if job.configs[2].wanted else functools.partial(_shared_scorer, job.models)
     try:
         return replay(job.bag, job.out, job.configs[0], lambda: load(*job.configs), job.inputs)
     except DataError as error:
@@ -103,5 +103,5 @@ def _replay(job: Job) -> Facts | FocalError:
 
 
 @functools.lru_cache(1)
-def _shared_judge(_: str, *configs: Any) -> Judge:
-    return Judge(*configs)
+def _shared_scorer(_: str, *configs: Any) -> FrameScorer:
+    return FrameScorer(*configs)

@@ -5,24 +5,23 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from focal_ros.geometry.transforms import TransformError, TransformTree
 from focal_ros.recordings import messages
 from focal_ros.recordings.bags import TF_TYPE, Bag
-from focal_ros.recordings.poses import POSE_TYPES
+from focal_ros.recordings.poses import POSE_TYPES, TRACKED, read_tracked
+from focal_ros.recordings.ros_types import AnyImage
 
 Position = tuple[float, float, float]
 
 _HISTORY_S, _POSE_LAG_S = 30.0, 2.0
-_TRACKED = "(pose topic)"
 
 
 @dataclasses.dataclass(frozen=True)
-class Shot:
+class BagFrame:
     """An image message."""
 
-    message: Any
+    message: AnyImage
     index: int
     """Among the topic's messages."""
 
@@ -35,7 +34,7 @@ class Shot:
     position: Position | None = None
 
 
-class Shots:
+class BagFrames:
     """Reads the bag once, and keeps only the last seconds of its poses."""
 
     def __init__(self, bag: Bag, topic: str, max_rate_hz: float) -> None:
@@ -48,9 +47,9 @@ class Shots:
         self.position_of = ""
         """Says what the positions are, once there has been one."""
 
-    def __iter__(self) -> Iterator[Shot]:
+    def __iter__(self) -> Iterator[BagFrame]:
         # A frame waits for the poses that were recorded just after it.
-        waiting: collections.deque[Shot] = collections.deque()
+        waiting: collections.deque[BagFrame] = collections.deque()
         due_s, topics = -math.inf, [self._topic, self._pose_topic, *self._bag.of_type(TF_TYPE)]
         indices = itertools.count()
         for entry in self._bag.entries(topics):
@@ -60,10 +59,7 @@ class Shots:
                 yield self._placed(waiting.popleft())
             message = entry.message
             if entry.topic == self._pose_topic:
-                pose = getattr(message.pose, "pose", message.pose)
-                values = messages.read_pose(pose.position, pose.orientation)
-                stamp_s = messages.seconds(message.header.stamp) or entry.time_s
-                self._track.add(message.header.frame_id, _TRACKED, stamp_s, values)
+                read_tracked(self._track, entry)
             elif entry.topic != self._topic:
                 messages.read_transforms(self._tf, message, static=entry.topic.endswith("_static"))
             else:
@@ -72,13 +68,12 @@ class Shots:
                     continue
                 late = not 0 < entry.time_s - due_s + 1e-3 < self._period_s
                 due_s = (entry.time_s if late else due_s) + self._period_s
-                stamp_s = messages.seconds(message.header.stamp) or entry.time_s
-                waiting.append(Shot(message, index, entry.time_s, stamp_s))
+                waiting.append(BagFrame(message, index, entry.time_s, entry.stamp_s))
         yield from map(self._placed, waiting)
 
-    def _placed(self, shot: Shot) -> Shot:
-        position = self._locate(shot.message.header.frame_id, shot.stamp_s)
-        return dataclasses.replace(shot, position=position)
+    def _placed(self, frame: BagFrame) -> BagFrame:
+        position = self._locate(frame.message.header.frame_id, frame.stamp_s)
+        return dataclasses.replace(frame, position=position)
 
     def _locate(self, camera: str, stamp_s: float) -> Position | None:
         """Keep to the first source that moves, so that the whole path is in one frame."""
@@ -88,7 +83,7 @@ class Shots:
             if self._source is None:
                 return None
             tree, world = self._source
-            T = tree.lookup(world, camera if tree is self._tf else _TRACKED, stamp_s)
+            T = tree.lookup(world, camera if tree is self._tf else TRACKED, stamp_s)
         except TransformError:
             return None
         x, y, z = T[:3, 3].round(4).tolist()
@@ -97,7 +92,7 @@ class Shots:
     def _choose_source(self, camera: str) -> None:
         for tree, frame, name in (
             (self._tf, camera, camera),
-            (self._track, _TRACKED, self._pose_topic),
+            (self._track, TRACKED, self._pose_topic),
         ):
             if math.isfinite(tree.newest(world := tree.root(frame), frame)):
                 self._source, self.position_of = (tree, world), f"{name} in {world or 'its frame'}"

@@ -12,9 +12,9 @@ from focal_ros.progress import track
 from focal_ros.recordings import messages
 from focal_ros.recordings.bags import Bag
 from focal_ros.recordings.recorder import Recorder
-from focal_ros.replay.judging import Judge, Verdict
-from focal_ros.replay.reading import Shots
+from focal_ros.replay.reading import BagFrames
 from focal_ros.replay.report import render
+from focal_ros.replay.scoring import FrameScorer, ScoredFrame
 from focal_ros.replay.settings import ReplayConfig
 from focal_ros.replay.summary import Summary
 
@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 
 
 def replay(
-    path: Path, out: Path, config: ReplayConfig, load: Callable[[], Judge], inputs: str = ""
+    path: Path, out: Path, config: ReplayConfig, load: Callable[[], FrameScorer], inputs: str = ""
 ) -> dict[str, Any]:
     """Write the results and return the content of `summary.json`. A failure replaces nothing.
 
@@ -34,19 +34,23 @@ def replay(
     with contextlib.ExitStack() as stack:
         bag = stack.enter_context(Bag(path))
         topic = bag.camera_topic(config.topic)
-        judge, shots, total = load(), Shots(bag, topic, config.max_rate_hz), bag.topics[topic].count
-        summary, dropped, first_error = Summary(judge.rgb), 0, ""
+        scorer, frames, total = (
+            load(),
+            BagFrames(bag, topic, config.max_rate_hz),
+            bag.topics[topic].count,
+        )
+        summary, dropped, first_error = Summary(scorer.rgb), 0, ""
         page = stack.enter_context(atomic(out / "report.html"))
         lines = stack.enter_context(stack.enter_context(atomic(out / "frames.jsonl")).open("w"))
         recorder = stack.enter_context(Recorder(out / "results.mcap", replace=True))
         expected = None if config.max_rate_hz else total
-        for verdict in track(judge.verdicts(shots), f"Scoring {topic}", expected):
-            if isinstance(verdict, DataError):
-                dropped, first_error = dropped + 1, first_error or str(verdict)
+        for scored in track(scorer.score(frames), f"Scoring {topic}", expected):
+            if isinstance(scored, DataError):
+                dropped, first_error = dropped + 1, first_error or str(scored)
                 continue
-            lines.write(json.dumps(_line(verdict, topic)) + "\n")
-            _record(recorder, verdict)
-            summary.add(verdict, verdict.shot.index / total)
+            lines.write(json.dumps(_line(scored, topic)) + "\n")
+            _record(recorder, scored)
+            summary.add(scored, scored.frame.index / total)
         if not summary.frames:
             raise DataError(f"No frame on {topic} in {path} is usable. {first_error}")
         unusable = [f"{dropped} frames could not be decoded. The first: {first_error}"]
@@ -55,29 +59,28 @@ def replay(
             "inputs": inputs,
             "bag": path.resolve().name.encode(errors="replace").decode(),
             "topic": topic,
-            "model": judge.clip.scorer.encoder.network.card.name,
+            "model": scorer.encoder.scorer.encoder.network.card.name,
             "frames": summary.frames,
             "keyframes": summary.keyframes,
             "dropped": dropped,
             "duration_s": summary.duration_s,
-            "position_of": shots.position_of,
+            "position_of": frames.position_of,
             "losses": [*bag.losses, *(unusable if dropped else [])],
         }
-        if judge.adapter and not judge.adapter.frozen:
-            judge.adapter.save(out / "batclip.safetensors")
-            facts.update(judge.adapter.status())
+        if (adapter := scorer.encoder.adapter) and not adapter.frozen:
+            adapter.save(out / "batclip.safetensors")
+            facts.update(adapter.status())
         page.write_text(render(summary, facts), "utf-8", "replace")
-        (out / "summary.json").unlink(
-            missing_ok=True
-        )  # It must never vouch for another run's files.
+        # The summary must never vouch for another run's files.
+        (out / "summary.json").unlink(missing_ok=True)
     write_json(out / "summary.json", facts)
     return facts
 
 
-def _line(verdict: Verdict, topic: str) -> dict[str, Any]:
-    shot, score, seen, answer = verdict.shot, verdict.score, verdict.diagnosis, verdict.recognition
+def _line(scored: ScoredFrame, topic: str) -> dict[str, Any]:
+    frame, score, seen, answer = scored.frame, scored.score, scored.diagnosis, scored.recognition
     return {
-        "stamp": shot.stamp_s,
+        "stamp": frame.stamp_s,
         "topic": topic,
         "label": score["labels"][0],
         "probability": score["probabilities"][0],
@@ -85,18 +88,18 @@ def _line(verdict: Verdict, topic: str) -> dict[str, Any]:
         "corruption": seen and seen.corruption,
         "class_index": answer and answer.class_index,
         "class_label": answer and answer.label,
-        "position": shot.position,
-        "keyframe": verdict.keyframe,
+        "position": frame.position,
+        "keyframe": scored.keyframe,
     }
 
 
-def _record(recorder: Recorder, verdict: Verdict) -> None:
-    header = messages.same_header(verdict.shot.message.header)
+def _record(recorder: Recorder, scored: ScoredFrame) -> None:
+    header = messages.same_header(scored.frame.message.header)
     for topic, kind, fields in (
-        ("/focal/score", "ViewScore", verdict.score),
-        ("/frost/corruption", "Corruption", verdict.diagnosis and vars(verdict.diagnosis)),
-        ("/frost/recognition", "Recognition", verdict.recognition and vars(verdict.recognition)),
+        ("/focal/score", "ViewScore", scored.score),
+        ("/frost/corruption", "Corruption", scored.diagnosis and vars(scored.diagnosis)),
+        ("/frost/recognition", "Recognition", scored.recognition and vars(scored.recognition)),
     ):
         if fields:
             fields = {"header": header, **fields}
-            recorder.write(topic, f"focal_ros/msg/{kind}", verdict.shot.time_s, fields)
+            recorder.write(topic, f"focal_ros/msg/{kind}", scored.frame.time_s, fields)

@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image
 
-from focal_ros.replay.judging import Verdict
-from focal_ros.replay.reading import Position, Shot
+from focal_ros.replay.reading import BagFrame, Position
+from focal_ros.replay.scoring import ScoredFrame
 
 _SPANS, _CHAPTERS, _SHOWN = 600, 24, 6
 _ALIKE = 4.0
@@ -52,7 +52,7 @@ class Still:
 class Summary:
     """Times count from the first frame."""
 
-    def __init__(self, decode: Callable[[Shot], np.ndarray]) -> None:
+    def __init__(self, decode: Callable[[BagFrame], np.ndarray]) -> None:
         self._decode, self._last_s, self.duration_s, self.frames = decode, np.nan, 0.0, 0
         self.spans: list[Span] = []
         self.labels: collections.Counter[str] = collections.Counter()
@@ -60,33 +60,33 @@ class Summary:
         self.keyframes, self._key_stills, self._key_chapter = 0, list[Still](), -1
         self._stills: list[Still] = []
         self._chapter, self._span = -1, -1
-        self._extremes: list[tuple[float, Verdict]] = []
+        self._extremes: list[tuple[float, ScoredFrame]] = []
 
-    def add(self, verdict: Verdict, progress: float) -> None:
+    def add(self, scored: ScoredFrame, progress: float) -> None:
         """Take the next frame, which lies at a share of the bag from 0 to 1."""
-        shot, energy = verdict.shot, verdict.score["energy"]
-        self.duration_s += max(shot.time_s - self._last_s, 0) if self.frames else 0
-        self._last_s, self.frames = shot.time_s, self.frames + 1
+        frame, energy = scored.frame, scored.score["energy"]
+        self.duration_s += max(frame.time_s - self._last_s, 0) if self.frames else 0
+        self._last_s, self.frames = frame.time_s, self.frames + 1
         if self._span < int(progress * _SPANS):
             self._span = int(progress * _SPANS)
             self.spans.append(Span(self.duration_s))
         span = self.spans[-1]
         span.end_s, span.frames, span.total = self.duration_s, span.frames + 1, span.total + energy
         span.low, span.high = min(span.low, energy), max(span.high, energy)
-        span.position = span.position or shot.position
-        self.labels[verdict.score["labels"][0]] += 1
-        if verdict.diagnosis:
-            span.corruptions[verdict.diagnosis.corruption] += 1
-            self.corruptions[verdict.diagnosis.corruption] += 1
+        span.position = span.position or frame.position
+        self.labels[scored.score["labels"][0]] += 1
+        if scored.diagnosis:
+            span.corruptions[scored.diagnosis.corruption] += 1
+            self.corruptions[scored.diagnosis.corruption] += 1
         if self._chapter < int(progress * _CHAPTERS):
             self._chapter = int(progress * _CHAPTERS)
             self._close_chapter()
-        self.keyframes += bool(verdict.keyframe)
-        if verdict.keyframe and self._key_chapter < self._chapter:
+        self.keyframes += bool(scored.keyframe)
+        if scored.keyframe and self._key_chapter < self._chapter:
             self._key_chapter = self._chapter
-            self._key_stills.append(self._still(self.duration_s, verdict))
+            self._key_stills.append(self._still(self.duration_s, scored))
         ranked = sorted(
-            [*self._extremes, (self.duration_s, verdict)], key=lambda e: e[1].score["energy"]
+            [*self._extremes, (self.duration_s, scored)], key=lambda e: e[1].score["energy"]
         )
         self._extremes = ranked[:1] + ranked[1:][-1:]
 
@@ -105,11 +105,11 @@ class Summary:
         self._stills += [self._still(*each) for each in self._extremes]
         self._extremes = []
 
-    def _still(self, time_s: float, verdict: Verdict) -> Still:
-        picture, score = Image.fromarray(self._decode(verdict.shot)), verdict.score
+    def _still(self, time_s: float, scored: ScoredFrame) -> Still:
+        picture, score = Image.fromarray(self._decode(scored.frame)), scored.score
         picture.thumbnail(_THUMBNAIL_PX)
         picture.save(file := io.BytesIO(), "JPEG", quality=85)
-        corruption = verdict.diagnosis.corruption if verdict.diagnosis else ""
+        corruption = scored.diagnosis.corruption if scored.diagnosis else ""
         label = score["labels"][0], score["probabilities"][0]
         look = np.asarray(picture.resize((8, 8), Image.Resampling.BOX), float)
         return Still(time_s, score["energy"], *label, corruption, file.getvalue(), look)

@@ -5,12 +5,11 @@ import numpy as np
 from focal_ros.geometry.poses import bearing
 from focal_ros.geometry.robot import Frame
 from focal_ros.search.belief import expected_share, likeness, predict
-from focal_ros.search.evidence import Evidence
-from focal_ros.search.recognisers import Recogniser
+from focal_ros.search.models import Models
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.space import Space, directions, reachable
 from focal_ros.search.task import Ranking
-from focal_ros.search.types import View
+from focal_ros.search.types import Answer, View
 
 _CANDIDATES = 160
 _REACH_M = 2.0
@@ -24,55 +23,42 @@ _ROOM_M = 1.5
 class Explore:
     """The `Task` without a target. Candidates are level, since the rig knows which way is up."""
 
-    def __init__(self, recogniser: Recogniser, config: SearchConfig, sought: bool) -> None:
-        self._recogniser, self._config, self._sought = recogniser, config, sought
+    def __init__(self, models: Models, config: SearchConfig) -> None:
+        self._models, self._config = models, config
         self._views: list[View] = []
-        self._latest: View | None = None
+        self._latest: View
+        self._answer = Answer()
         self._random = np.random.default_rng(0)
 
     def observe(self, frame: Frame, at_rest: bool) -> View | None:
         """See `Task`."""
         stance, camera = frame.stance, frame.camera
-        if (
-            not at_rest
-            and likeness(_places(stance.eye[None], stance.forward[None]), self._known()).max() > 0.8
-        ):
+        here = _places(stance.eye[None], stance.forward[None])
+        if not at_rest and likeness(here, self._known()).max() > 0.8:
             return None
-        scores = self._recogniser.score([frame.rgb], frame.rgb)
-        merit = -scores.energy[0] / self._recogniser.energy_unit + np.log(scores.quality)
+        (score,) = self._models.rate([frame.rgb], frame.rgb)
+        pitch = bearing(stance.forward)[1]
+        log_sight = -20 * (stance.roll**2 + (pitch - pitch.clip(*_PITCHES)) ** 2)
         if frame.depth_m is not None:
             depth = frame.depth_m[::8, ::8]
-            merit += 3 * np.log(np.nan_to_num(depth / _ROOM_M).clip(0, 1).mean() + 0.01)
-        pitch, roll = bearing(stance.forward)[1], stance.roll
-        merit -= 20 * (roll**2 + (pitch - pitch.clip(*_PITCHES)) ** 2)
+            log_sight += 3 * np.log(np.nan_to_num(depth / _ROOM_M).clip(0, 1).mean() + 0.01)
         box = (camera.cx, camera.cy, float(min(camera.width, camera.height)))
         gaze = stance.eye + 2 * stance.forward
-        self._latest = View(
-            frame.stamp_s,
-            stance,
-            box,
-            float(scores.energy[0]),
-            scores.probabilities[0],
-            float(merit),
-            gaze,
-            quality=scores.quality,
-        )
-        self._views = sorted([self._latest, *self._views], key=lambda view: -view.merit)[
-            :_MOST_VIEWS
-        ]
-        return self._latest
+        view = self._latest = View.of(score, frame, box=box, gaze=gaze, log_sight=log_sight)
+        self._views = sorted([view, *self._views], key=lambda each: -each.log_weight)[:_MOST_VIEWS]
+        if view is self.best():  # The other views are of other things.
+            naming = self._models.namer.name([view])
+            self._answer = Answer(naming.label, naming.confidence)
+        return view
 
-    def answer(self) -> tuple[str, float]:
+    def answer(self) -> Answer:
         """See `Task`."""
-        evidence = Evidence(self._sought)
-        evidence.add(self.best())
-        index, confidence = evidence.answer()
-        return self._recogniser.labels[index], confidence
+        return self._answer
 
     def done(self) -> bool:
         """See `Task`."""
         upright = -self.best().stance.T_world_optical[2, 1] > np.cos(_PITCHES[1] + 0.1)
-        return bool(upright) and self.answer()[1] >= self._config.sure_confidence
+        return bool(upright) and self.answer().confidence >= self._config.sure_confidence
 
     def best(self) -> View:
         """See `Task`."""
@@ -80,11 +66,10 @@ class Explore:
 
     def worth_returning(self, present: View) -> bool:
         """See `Task`."""
-        return self.best().merit - present.merit > 0.05
+        return self.best().log_weight - present.log_weight > 0.05
 
     def rank(self, space: Space) -> Ranking:
         """See `Task`."""
-        assert self._latest
         eyes = space.nearby(_CANDIDATES, _REACH_M, self._random)
         eyes[::4] = self._latest.stance.eye
         facing = directions(
@@ -93,11 +78,13 @@ class Explore:
         )
         options = reachable(space, eyes, eyes + 2 * facing)
         known, new = self._known(), _places(options.eyes, (options.gazes - options.eyes) / 2)
-        merits = np.array([view.merit for view in self._views])
+        log_weights = np.array([view.log_weight for view in self._views])
         near = likeness(new, known)
-        mean, variance = predict(likeness(known, known), near, np.maximum(merits, merits[0] - 4))
-        gain = expected_share(mean, 2 * variance, merits[:1]) * (1 - near.max(1))
-        return Ranking(options, -mean * self._recogniser.energy_unit, gain / options.seconds)
+        mean, variance = predict(
+            likeness(known, known), near, np.maximum(log_weights, log_weights[0] - 4)
+        )
+        gain = expected_share(mean, 2 * variance, log_weights[:1]) * (1 - near.max(1))
+        return Ranking(options, -mean * self._models.steering.energy_unit, gain / options.seconds)
 
     def _known(self) -> np.ndarray:
         stances = [view.stance for view in self._views]

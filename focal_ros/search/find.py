@@ -4,24 +4,21 @@ import dataclasses
 
 import numpy as np
 
-from focal_ros.geometry.poses import bearing, wrap
-from focal_ros.geometry.robot import Frame, Stance
+from focal_ros.geometry.robot import Frame
 from focal_ros.search.identify import Identify
 from focal_ros.search.imagination import Imagination
-from focal_ros.search.recognisers import Recogniser
+from focal_ros.search.lookouts import Lookouts
+from focal_ros.search.models import Models
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import point_at, separate_things, upright_crop
-from focal_ros.search.space import Space, directions, reachable
+from focal_ros.search.space import Space
 from focal_ros.search.task import Ranking
-from focal_ros.search.types import View
+from focal_ros.search.types import Answer, View
 
-_HEADINGS = np.radians(np.arange(-180, 180, 10))
-_LEVEL = np.radians(8)
 _WORTH_A_LOOK = 0.05
 _MOST_LEADS = 4
 _SAME_THING_M = 1.0
 _MOVES_PER_LEAD = 2
-_ELSEWHERE_M = 3.0
 
 
 @dataclasses.dataclass(eq=False)
@@ -33,44 +30,41 @@ class _Lead:
 
     @property
     def confidence(self) -> float:
-        return self.task.evidence.answer()[1]
+        return self.task.evidence.naming.confidence
 
 
 class Find:
-    """The `Task` for a text. `recogniser` must already be seeking it."""
+    """The `Task` for a text. `models` must already be seeking it."""
 
     def __init__(
-        self, recogniser: Recogniser, config: SearchConfig, imagination: Imagination | None
+        self, models: Models, config: SearchConfig, imagination: Imagination | None
     ) -> None:
-        self._recogniser, self._config, self._imagination = recogniser, config, imagination
-        self._unseen = np.ones(len(_HEADINGS), bool)
-        self._lookouts: list[np.ndarray] = []
+        self._models, self._config, self._imagination = models, config, imagination
+        self._lookouts = Lookouts()
         self._leads: list[_Lead] = []
         self._following: _Lead | None = None
         self._frame: Frame
 
     def observe(self, frame: Frame, at_rest: bool) -> View | None:
         """See `Task`."""
-        self._frame, camera, eye = frame, frame.camera, frame.stance.eye
+        self._frame = frame
         if self._following:
             return self._following.task.observe(frame, at_rest)
-        if at_rest and all(np.linalg.norm(eye - lookout) > 1 for lookout in self._lookouts):
-            self._lookouts.append(eye)
-            self._unseen[:] = True
-        off_axis = abs(wrap(_HEADINGS - bearing(frame.stance.forward)[0]))
-        half_view = np.arctan(camera.width / 2 / camera.fx)
-        if not at_rest and not self._unseen[off_axis <= max(0.4 * half_view, off_axis.min())].any():
+        if not self._lookouts.admit(frame, at_rest):
             return None
-        self._unseen &= off_axis > max(0.75 * half_view, off_axis.min())
-        return self._note(self._best_crop(frame))
+        view = self._best_crop(frame)
+        distance_m = float(np.linalg.norm(view.gaze - frame.stance.eye))
+        self._add_lead(view, view.box[2] / 2 / frame.camera.fx * distance_m)
+        return view
 
-    def answer(self) -> tuple[str, float]:
+    def answer(self) -> Answer:
         """See `Task`."""
-        return self._recogniser.labels[0], self._likeliest().confidence
+        lead = self._likeliest()
+        return dataclasses.replace(lead.task.answer(), confidence=lead.confidence)
 
     def done(self) -> bool:
         """See `Task`."""
-        return self.answer()[1] >= self._config.sure_confidence
+        return self.answer().confidence >= self._config.sure_confidence
 
     def best(self) -> View:
         """See `Task`."""
@@ -85,8 +79,8 @@ class Find:
 
     def rank(self, space: Space) -> Ranking:
         """See `Task`. Turn right round first, then check the leads, or else try elsewhere."""
-        stance = self._frame.stance
-        if not self._following and len((turns := self._turns(space, stance)).options):
+        stance, energy = self._frame.stance, self.best().energy
+        if not self._following and (turns := self._lookouts.turns(space, stance, energy)).options:
             return turns
         # A lead that closer looks have not confirmed gives way to the next.
         lead = max(
@@ -97,25 +91,7 @@ class Find:
             lead.moves += 1
             lead.task.frame = self._frame
             return lead.task.rank(space)
-        eyes = space.nearby(200, _ELSEWHERE_M, np.random.default_rng(len(self._lookouts)))
-        options = reachable(
-            space, eyes, eyes + 2 * directions(bearing(eyes - stance.eye)[0], _LEVEL)
-        )
-        apart = np.linalg.norm(options.eyes[:, None] - np.array(self._lookouts), axis=2).min(1)
-        gain = (apart > 1) * apart**2 / 10
-        return Ranking(options, np.full(len(options), self.best().energy), gain / options.seconds)
-
-    def _turns(self, space: Space, stance: Stance) -> Ranking:
-        """Rate turns on the spot by how many unseen headings they sweep past."""
-        headings = _HEADINGS[self._unseen]
-        eyes = np.tile(stance.eye, (len(headings), 1))
-        options = reachable(space, eyes, eyes + 2 * directions(headings, _LEVEL))
-        now, unseen = stance.head[0], wrap(headings - stance.yaw)
-        ends = wrap(bearing(options.gazes - options.eyes)[0] - stance.yaw)[:, None]
-        swept = (
-            (unseen >= np.minimum(now, ends) - 0.01) & (unseen <= np.maximum(now, ends) + 0.01)
-        ).sum(1)
-        return Ranking(options, np.full(len(options), self.best().energy), swept.astype(float))
+        return self._lookouts.elsewhere(space, stance, energy)
 
     def _best_crop(self, frame: Frame) -> View:
         camera = frame.camera
@@ -126,24 +102,19 @@ class Find:
             for y in (0.38, 0.68)
         ]
         boxes = [(camera.width / 2, camera.height / 2, float(side)), *grid, *separate_things(frame)]
-        scores = self._recogniser.score([upright_crop(frame, box, 1) for box in boxes], frame.rgb)
-        merits = -scores.energy / self._recogniser.energy_unit + np.log(scores.quality)
-        best = int(np.argmax(merits + np.log(scores.probabilities[:, 0] + 1e-9)))
+        scores = self._models.rate([upright_crop(frame, box, 1) for box in boxes], frame.rgb)
+        best = np.argmax(
+            [each.log_weight + np.log(each.probabilities[0] + 1e-9) for each in scores]
+        )
         column, row, size = boxes[best]
         point = point_at(frame, column, row, size / 8, self._config.target_range_m)
-        seen = (float(scores.energy[best]), scores.probabilities[best], float(merits[best]))
-        return View(frame.stamp_s, frame.stance, boxes[best], *seen, point, None, scores.quality)
+        # These crops are not centred on the thing, so their look says nothing of its side.
+        score = dataclasses.replace(scores[best], pose_embedding=None)
+        return View.of(score, frame, box=boxes[best], gaze=point)
 
-    def _note(self, view: View) -> View:
+    def _add_lead(self, view: View, radius_m: float) -> None:
         """Keep a view as a lead, unless a better one points at the same thing."""
-        radius_m = (
-            view.box[2] / 2 / self._frame.camera.fx * np.linalg.norm(view.gaze - view.stance.eye)
-        )
-        new = _Lead(
-            Identify(
-                self._recogniser, self._config, view.gaze, True, self._imagination, float(radius_m)
-            )
-        )
+        new = _Lead(Identify(self._models, self._config, view.gaze, self._imagination, radius_m))
         new.task.evidence.add(view)
         same = [
             lead
@@ -153,7 +124,6 @@ class Find:
         if all(new.confidence > lead.confidence for lead in same):
             kept = [new, *(lead for lead in self._leads if lead not in same)]
             self._leads = sorted(kept, key=lambda lead: -lead.confidence)[:_MOST_LEADS]
-        return view
 
     def _likeliest(self) -> _Lead:
         return max(self._leads, key=lambda lead: lead.confidence)

@@ -1,22 +1,22 @@
 """Names the thing at a point, by viewing it from the sides that promise most."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
-from focal_ros.geometry.poses import bearing, look_at
-from focal_ros.geometry.robot import Frame, Stance
+from focal_ros.geometry.poses import bearing
+from focal_ros.geometry.robot import Frame
+from focal_ros.recognition.steering import Score
 from focal_ros.search.belief import expected_share, likeness, predict
 from focal_ros.search.evidence import Evidence, places
 from focal_ros.search.imagination import Imagination
+from focal_ros.search.models import Models
 from focal_ros.search.occluders import Occluders
-from focal_ros.search.recognisers import Recogniser, Scores
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import ZOOM, Sighting, sight, upright_crop
 from focal_ros.search.space import Options, Space, reachable
 from focal_ros.search.task import Ranking
-from focal_ros.search.types import View
+from focal_ros.search.types import Answer, View
 
 _DEFAULT_RADIUS_M, _SMALLEST_RADIUS_M = 0.15, 0.04
 _ENOUGH_PX = 130
@@ -44,19 +44,18 @@ class Identify:
 
     def __init__(
         self,
-        recogniser: Recogniser,
+        models: Models,
         config: SearchConfig,
         target: np.ndarray,
-        sought: bool = False,
         imagination: Imagination | None = None,
         radius_m: float = _DEFAULT_RADIUS_M,
     ) -> None:
-        head = getattr(recogniser, "pose_head", None) if config.distinct_views else None
-        self.evidence, self.target = Evidence(sought, head), np.array(target, float)
-        self._recogniser, self._config, self._sought = recogniser, config, sought
+        head = models.encoder.pose_head if models.encoder and config.distinct_views else None
+        self.evidence, self.target = Evidence(models.namer, head), np.array(target, float)
+        self._models, self._config = models, config
         self._radius_m, self._measured = radius_m, False
         self._occluders, self._imagination = Occluders(self.target), imagination
-        self._imagined, self._imagined_version = Evidence(sought), -1
+        self._imagined, self._imagined_version = Evidence(models.namer), -1
         self._stops: list[np.ndarray] = []
         self._visibility, self._may_aim = 0.0, True
         self.frame: Frame | None = None
@@ -74,10 +73,9 @@ class Identify:
                 return None
         seen = sight(frame, self.target, self._radius_m)
         # A named thing may be only part of what depth joins together, so its middle is tried too.
-        zooms = (ZOOM, ZOOM / 2) if self._sought else (ZOOM,)
-        return self.note(
-            frame, at_rest, seen, [upright_crop(frame, seen.box, zoom) for zoom in zooms]
-        )
+        zooms = (ZOOM, ZOOM / 2) if self._models.steering.sought else (ZOOM,)
+        crops = [upright_crop(frame, seen.box, zoom) for zoom in zooms]
+        return self.note(frame, at_rest, seen, crops)
 
     def note(self, frame: Frame, at_rest: bool, seen: Sighting, crops: list[np.ndarray]) -> View:
         """Take a sighting of the target as evidence, by the best of its crops."""
@@ -88,20 +86,21 @@ class Identify:
             if self._imagination:
                 self._imagination.learn(frame, seen, self.target)
         self._track(seen)
-        scores = self._recogniser.score(crops, frame.rgb)
-        view = self._view(frame.stamp_s, frame.stance, seen, scores, int(scores.energy.argmin()))
+        score = min(self._models.rate(crops, frame.rgb), key=lambda each: each.energy)
+        view = self._view(score, frame, seen)
         self._visibility = max(self._visibility, seen.visibility)
         self.evidence.add(view)
         return view
 
-    def answer(self) -> tuple[str, float]:
+    def answer(self) -> Answer:
         """See `Task`. A target that was never seen whole limits the confidence."""
-        index, confidence = self.evidence.answer()
-        return self._recogniser.labels[index], confidence * min(self._visibility / _WHOLE, 1)
+        naming, position = self.evidence.naming, tuple(self.target.tolist())
+        confidence = naming.confidence * min(self._visibility / _WHOLE, 1)
+        return Answer(naming.label, confidence, position if self._measured else None)
 
     def done(self) -> bool:
         """See `Task`."""
-        return self.answer()[1] >= self._config.sure_confidence
+        return self.answer().confidence >= self._config.sure_confidence
 
     def best(self) -> View:
         """See `Task`."""
@@ -121,37 +120,37 @@ class Identify:
     def rank(self, space: Space) -> Ranking:
         """See `Task`. If the target is off centre, turning to it comes before any driving."""
         assert self.frame
-        stance, merits = self.frame.stance, self.evidence.merits
+        stance, log_weights = self.frame.stance, self.evidence.log_weights
         to_target, aim = self.target - stance.eye, reachable(space, stance.eye[None], self.target)
         off_centre = stance.forward @ to_target < 0.98 * np.linalg.norm(to_target)
         may_aim, self._may_aim = self._may_aim, False
         if may_aim and off_centre and self._visibility < _WHOLE and len(aim):
             return Ranking(aim, np.array([self.best().energy]), np.ones(1))
 
-        options, unit = self.options(space), self._recogniser.energy_unit
+        options, unit = self.options(space), self._models.steering.energy_unit
         known, new = places(self.evidence.eyes, self.target), places(options.eyes, self.target)
         # Only the energy is modelled; a poor sight of the target says little about its side.
         values = np.array([-view.energy / unit for view in self.evidence.views])
+        noise = 0.1 + (values - log_weights) / 2
         mean, variance = predict(
-            _correlation(known, known),
-            _correlation(new, known),
-            values,
-            0.1 + (values - merits) / 2,
+            _correlation(known, known), _correlation(new, known), values, noise
         )
         energy, mean = -mean * unit, mean + self._prior(options.eyes)
         visited = np.vstack([known, places(np.array([stance.eye, *self._stops]), self.target)])
         changes = self.evidence.changeability()
         novelty = 1 - likeness(changes * new, changes * visited).max(1) ** 2
-        share = expected_share(mean, variance, merits)
+        share = expected_share(mean, variance, log_weights)
         if len(options) and (imagined := self._imagine(options)).views:
             alike = likeness(new, places(imagined.eyes, self.target))
             shown, nearest = alike.max(1) > _SAME_VIEW, alike.argmax(1)
-            mean[shown] = imagined.merits[nearest[shown]]
+            mean[shown] = imagined.log_weights[nearest[shown]]
             energy[shown] = [imagined.views[index].energy for index in nearest[shown]]
             # A share levels off, which suits guesses. Views that were seen are worth their odds.
             odds = np.exp(mean - mean.max())
             share = share.max() * odds / ((odds * novelty).max() + 1e-12)
-        return Ranking(options, energy, share * novelty * (1 - self.answer()[1]) / options.seconds)
+        return Ranking(
+            options, energy, share * novelty * (1 - self.answer().confidence) / options.seconds
+        )
 
     def _track(self, seen: Sighting) -> None:
         """Follow the thing's measured middle, which also absorbs odometry's drift."""
@@ -165,15 +164,9 @@ class Identify:
         """Tell whether depth now shows something of another size there, or nothing."""
         return self._measured and not 0.4 < seen.radius_m / self._radius_m < 2.5
 
-    def _view(
-        self, stamp_s: float, stance: Stance, seen: Sighting, scores: Scores, row: int
-    ) -> View:
-        energy = float(scores.energy[row])
-        merit = -energy / self._recogniser.energy_unit + np.log(scores.quality)
-        merit += _sight_merit(seen.visibility, seen.box[2]) - 2 * self._is_other(seen)
-        rated = (energy, scores.probabilities[row], float(merit))
-        embedding = None if scores.embeddings is None else scores.embeddings[row]
-        return View(stamp_s, stance, seen.box, *rated, self.target, embedding, scores.quality)
+    def _view(self, score: Score, frame: Frame, seen: Sighting) -> View:
+        log_sight = _sight_log_weight(seen.visibility, seen.box[2]) - 2 * self._is_other(seen)
+        return View.of(score, frame, box=seen.box, gaze=self.target, log_sight=float(log_sight))
 
     def _size_px(self, eyes: np.ndarray) -> np.ndarray:
         """Predict the side of the thing's box in the real camera."""
@@ -186,25 +179,23 @@ class Identify:
         radius_m = self._radius_m if self._measured else _SMALLEST_RADIUS_M
         visibility = 0.1 + 0.9 * self._occluders.visibility(eyes, self.target, radius_m)
         too_steep = bearing(self.target - eyes)[1] - np.radians(30)
-        return np.asarray(_sight_merit(visibility, self._size_px(eyes)) - too_steep**2)
+        return np.asarray(_sight_log_weight(visibility, self._size_px(eyes)) - too_steep**2)
 
     def _imagine(self, options: Options) -> Evidence:
         """Score the options on the map, unless that is done and still holds."""
         imagination = self._imagination
         if not imagination or imagination.version == self._imagined_version:
             return self._imagined
-        self._imagined, self._imagined_version = Evidence(self._sought), imagination.version
+        self._imagined, self._imagined_version = Evidence(self._models.namer), imagination.version
         if found := imagination.crops(options.eyes, self.target, self._radius_m):
-            scores = self._recogniser.score([picture for picture, _ in found.values()])
-            sizes_px = self._size_px(options.eyes)
-            for row, (index, (_, seen)) in enumerate(found.items()):
-                seen = dataclasses.replace(seen, box=(0, 0, sizes_px[index]))
-                stance = Stance.floating(look_at(options.eyes[index], self.target))
-                self._imagined.add(self._view(0, stance, seen, scores, row))
+            scores = self._models.steering.rate([picture for picture, _, _ in found])
+            for score, (_, frame, seen) in zip(scores, found, strict=True):
+                box = (0, 0, self._size_px(frame.stance.eye[None])[0])
+                self._imagined.add(self._view(score, frame, dataclasses.replace(seen, box=box)))
         return self._imagined
 
 
-def _sight_merit(visibility: Any, size_px: Any) -> Any:
+def _sight_log_weight(visibility: np.ndarray | float, size_px: np.ndarray | float) -> np.ndarray:
     return 3 * np.log(visibility + 0.01) + 1.5 * np.log(np.minimum(size_px / _ENOUGH_PX, 1))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at
 from focal_ros.geometry.robot import Frame
+from focal_ros.runtime.device import Device
 from focal_ros.search.sighting import ZOOM, Sighting, crop, sight
 from focal_ros.sim.simulator import BACKGROUND, free_frames
 from focal_ros.splats.gaussians import Placed
@@ -21,12 +22,25 @@ _MOST_UNSEEN = 0.35
 _MISMATCH_M, _SAME_PLACE_M = 0.06, 0.03
 
 
+def load_map(imagine: str, device: Device) -> Renderer | None:
+    """Load any map that `imagine` names, and compile the renderer, which no goal has time for."""
+    if not imagine:
+        return None
+    from focal_ros.sim.settings import WorldConfig
+    from focal_ros.sim.world import load_parts
+
+    parts = [] if imagine == "seen" else load_parts(WorldConfig(scene=imagine)).parts
+    renderer = make_renderer(parts, device)
+    free_frames(renderer, [np.eye(4)], Pinhole.centred(32, 32, 32))
+    return None if imagine == "seen" else renderer
+
+
 class Imagination:
     """Imagined views only steer the search; they are never evidence for the answer."""
 
-    def __init__(self, known_map: Renderer | None = None) -> None:
+    def __init__(self, known_map: Renderer | None, device: Device = "auto") -> None:
         """Without a map, the frames given to `learn` become one."""
-        self._renderer, self._own = known_map, known_map is None
+        self._renderer, self._own, self._device = known_map, known_map is None, device
         self._frames: list[Frame] = []
         self.version = 0
         """Changes whenever earlier imagined views stop holding."""
@@ -52,12 +66,12 @@ class Imagination:
 
     def crops(
         self, eyes: np.ndarray, target: np.ndarray, radius_m: float
-    ) -> dict[int, tuple[np.ndarray, Sighting]]:
-        """Return the crop from each eye, leaving out those that the map does not show."""
+    ) -> list[tuple[np.ndarray, Frame, Sighting]]:
+        """Return a crop, its frame and its sighting for each eye whose view the map shows."""
         known = np.ones(len(eyes), bool)
         if self._own and self._frames:
             self._renderer = self._renderer or make_renderer(
-                [Placed(lift(self._frames, target, 2 * radius_m))]
+                [Placed(lift(self._frames, target, 2 * radius_m))], self._device
             )
             # From far round, a lifted surface shows its own back instead of the unseen side.
             sides = [
@@ -66,19 +80,17 @@ class Imagination:
             wanted, seen = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in sides)
             known = (wanted @ seen.T).max(1) > np.cos(_KNOWN_ANGLE)
         if not self._renderer:
-            return {}
-        found = {}
-        for index in np.nonzero(known)[0].tolist():
-            distance = float(np.linalg.norm(eyes[index] - target))
-            camera = Pinhole.centred(
-                _SIDE_PX, _SIDE_PX, _SIDE_PX * distance / max(5 * radius_m, 0.5)
-            )
-            (frame,) = free_frames(self._renderer, [look_at(eyes[index], target)], camera)
+            return []
+        found = []
+        for eye in eyes[known]:
+            focal_px = _SIDE_PX * float(np.linalg.norm(eye - target)) / max(5 * radius_m, 0.5)
+            camera = Pinhole.centred(_SIDE_PX, _SIDE_PX, focal_px)
+            (frame,) = free_frames(self._renderer, [look_at(eye, target)], camera)
             sighting = sight(frame, target, radius_m)
             assert frame.depth_m is not None
             unseen = crop(np.isnan(frame.depth_m).astype(np.uint8), sighting.box, 0.3).mean()
             if sighting.centre is not None or unseen < _MOST_UNSEEN:
-                found[index] = self._zoomed(frame, sighting), sighting
+                found.append((self._zoomed(frame, sighting), frame, sighting))
         return found
 
     def _zoomed(self, frame: Frame, seen: Sighting) -> np.ndarray:

@@ -2,31 +2,25 @@
 
 import contextlib
 import dataclasses
-import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.errors import describe_error
 from focal_ros.geometry.robot import Frame, Viewpoint
 from focal_ros.motion.driver import Blocked
-from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.search.explore import Explore
 from focal_ros.search.find import Find
 from focal_ros.search.identify import Identify
 from focal_ros.search.imagination import Imagination
-from focal_ros.search.inventory import Inventory, Segment
+from focal_ros.search.inventory import Inventory
 from focal_ros.search.levelling import Leveller
-from focal_ros.search.recognisers import ClipRecogniser, OnRepairs, Recogniser
+from focal_ros.search.models import Models
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import point_at
 from focal_ros.search.space import directions, reachable
 from focal_ros.search.task import Ranking, Task
 from focal_ros.search.types import Advised, Goal, Interrupted, Outcome, Progress, Result, Rig, View
-from focal_ros.slots.settings import SlotsConfig
-from focal_ros.splats.render import Renderer
 
 _MOST_BLOCKED = 6
 _DEGRADED = 0.8
@@ -43,58 +37,24 @@ class Watcher:
     on_ranking: Callable[[Ranking], None] = lambda _: None
 
 
-def load_map(config: SearchConfig) -> Renderer | None:
-    """Load the splat map that `config.imagine` names, if it names one."""
-    if config.imagine in ("", "seen"):
-        return None
-    from focal_ros.sim.settings import WorldConfig
-    from focal_ros.sim.world import load_parts
-    from focal_ros.splats.render import make_renderer
-
-    return make_renderer(load_parts(WorldConfig(scene=config.imagine)).parts)
-
-
-def slot_segment(config: SlotsConfig, runtime: RuntimeConfig) -> Segment:
-    """Return what splits an inventory's frames. It loads its models when it is first called."""
-
-    @functools.cache
-    def segmenter() -> Any:
-        from focal_ros.slots.segmenter import Segmenter
-
-        return Segmenter(config, runtime)
-
-    return lambda rgb: segmenter().image(rgb).labels
-
-
 def search(
-    rig: Rig,
-    recogniser: Recogniser,
-    goal: Goal,
-    config: SearchConfig,
-    known_map: Renderer | None = None,
-    watcher: Watcher | None = None,
-    segment: Segment | None = None,
-    repair: Canonicalizer | None = None,
+    rig: Rig, models: Models, goal: Goal, config: SearchConfig, watcher: Watcher | None = None
 ) -> Result:
     """Move `rig` until the goal is answered, and leave it at the best view."""
-    recogniser = recogniser.pinned() if isinstance(recogniser, ClipRecogniser) else recogniser
-    recogniser = recogniser.seeking(goal.text) if goal.text else recogniser
-    recogniser = OnRepairs(recogniser, repair) if repair else recogniser
-    imagination = Imagination(known_map) if known_map or config.imagine == "seen" else None
+    models, imagines = models.for_goal(goal.text), models.known_map or config.imagine == "seen"
+    imagination = Imagination(models.known_map, models.device) if imagines else None
 
     def start(frame: Frame) -> Task:
         if goal.kind == "find":
-            return Find(recogniser, config, imagination)
+            return Find(models, config, imagination)
         if goal.kind == "explore":
-            return Explore(recogniser, config, bool(goal.text))
+            return Explore(models, config)
         camera = frame.camera
         centre = point_at(frame, camera.cx, camera.cy, camera.height / 20, config.target_range_m)
         target = np.array(goal.target or centre)
         if goal.kind == "inventory":
-            return Inventory(
-                recogniser, config, target, segment or slot_segment(SlotsConfig(), RuntimeConfig())
-            )
-        return Identify(recogniser, config, target, bool(goal.text), imagination)
+            return Inventory(models, config, target)
+        return Identify(models, config, target, imagination)
 
     # Exploring seeks level views by moving, so it must judge the poses that the rig reports.
     config = dataclasses.replace(config, level=config.level and goal.kind != "explore")
@@ -128,7 +88,7 @@ class Run:
             if not self._present:
                 raise
             return self._result(Outcome.ERROR, describe_error(error))
-        sure_enough = self._task.answer()[1] >= self._config.unsure_confidence
+        sure_enough = self._task.answer().confidence >= self._config.unsure_confidence
         return self._result(Outcome.FOUND if sure_enough else Outcome.UNSURE, message)
 
     def _seek(self) -> str:
@@ -194,7 +154,7 @@ class Run:
         if view:
             self._present = view
             self._watcher.on_view(
-                Progress(frame, view, *self._task.answer(), self._moves, self._travel_m)
+                Progress(frame, view, self._task.answer(), self._moves, self._travel_m)
             )
         return view is not None
 
@@ -203,10 +163,8 @@ class Run:
         return self._rig.travel_m - self._start_m
 
     def _result(self, outcome: Outcome, message: str) -> Result:
-        best, answer = (
-            (self._task.best(), self._task.answer()) if self._present else (None, ("", 0.0))
-        )
-        things = self._task.things() if self._present and isinstance(self._task, Inventory) else ()
-        return Result(
-            outcome, message, best, *answer, self._moves, self._travel_m, None, tuple(things)
-        )
+        if not self._present:
+            return Result(outcome, message)
+        task, effort = self._task, (self._moves, self._travel_m)
+        things = tuple(task.things()) if isinstance(task, Inventory) else ()
+        return Result(outcome, message, task.best(), task.answer(), *effort, things=things)

@@ -10,6 +10,9 @@ from scipy.sparse import csgraph
 from focal_ros.geometry.poses import transform
 from focal_ros.geometry.robot import Frame
 
+Box = tuple[float, float, float]
+"""The centre column, centre row and side of a square, in pixels."""
+
 ZOOM = 1.2
 """The side of a crop, in sides of the box around the thing."""
 
@@ -31,9 +34,7 @@ _NEIGHBOURS = (np.array(list(np.ndindex(3, 3, 3)))[14:] - 1) @ _STRIDES
 class Sighting:
     """Where the target lies in one frame."""
 
-    box: tuple[float, float, float]
-    """The centre column, centre row and side of a square around it, in pixels."""
-
+    box: Box
     visibility: float
     """From 0, hidden or out of frame, to 1."""
 
@@ -116,7 +117,7 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
     return Sighting(assumed, 1 - hidden, others=points[solid & (distance > 2 * _SLACK_M)])
 
 
-def separate_things(frame: Frame, most: int = 6) -> list[tuple[float, float, float]]:
+def separate_things(frame: Frame, most: int = 6) -> list[Box]:
     """Return boxes around the largest things that depth sets apart from their background."""
     if frame.depth_m is None:
         return []
@@ -135,7 +136,7 @@ def separate_things(frame: Frame, most: int = 6) -> list[tuple[float, float, flo
     ]
 
 
-def crop(rgb: np.ndarray, box: tuple[float, float, float], zoom: float = ZOOM) -> np.ndarray:
+def crop(rgb: np.ndarray, box: Box, zoom: float = ZOOM) -> np.ndarray:
     """Cut a square `zoom` times the size of `box`, moved and padded to fit the image."""
     height, width = rgb.shape[:2]
     side = int(np.clip(box[2] * zoom, 24, max(min(height, width), min(box[2], max(height, width)))))
@@ -149,7 +150,7 @@ def crop(rgb: np.ndarray, box: tuple[float, float, float], zoom: float = ZOOM) -
     return cv2.copyMakeBorder(cut, *padding, cv2.BORDER_CONSTANT, value=_GREY)
 
 
-def upright_crop(frame: Frame, box: tuple[float, float, float], zoom: float = ZOOM) -> np.ndarray:
+def upright_crop(frame: Frame, box: Box, zoom: float = ZOOM) -> np.ndarray:
     """As `crop`, with the camera's roll undone."""
     if not (roll := _roll(frame)):
         return crop(frame.rgb, box, zoom)

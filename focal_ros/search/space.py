@@ -3,9 +3,10 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.grid import OccupancyGrid
@@ -31,7 +32,7 @@ class Options:
     def __len__(self) -> int:
         return len(self.seconds)
 
-    def where(self, kept: Any) -> "Options":
+    def where(self, kept: np.ndarray) -> "Options":
         """Return some of them."""
         return Options(self.eyes[kept], self.gazes[kept], self.seconds[kept])
 
@@ -64,7 +65,7 @@ def reachable(space: Space, eyes: np.ndarray, gazes: np.ndarray) -> Options:
     return Options(eyes, gazes, seconds).where(np.isfinite(seconds))
 
 
-def directions(yaw: Any, pitch: Any) -> np.ndarray:
+def directions(yaw: ArrayLike, pitch: ArrayLike) -> np.ndarray:
     """Return unit vectors, (..., 3), for yaws and downward pitches."""
     yaw, pitch = np.broadcast_arrays(yaw, pitch)
     return np.stack([np.cos(pitch) * np.cos(yaw), np.cos(pitch) * np.sin(yaw), -np.sin(pitch)], -1)
@@ -101,10 +102,8 @@ class GroundSpace:
         if self._paths:
             driving = self._paths.cost_m(base_xy(stance, eyes[:, :2], gazes)) / robot.max_speed
             if robot.drive == "differential":
-                driving += (
-                    abs(wrap(np.arctan2(offsets[:, 1], offsets[:, 0]) - stance.yaw))
-                    / robot.max_turn_rate
-                )
+                heading = np.arctan2(offsets[:, 1], offsets[:, 0])
+                driving += abs(wrap(heading - stance.yaw)) / robot.max_turn_rate
             seconds = np.where(stays, seconds, np.maximum(seconds, driving))
         else:
             seconds[~stays] = np.inf
@@ -124,17 +123,14 @@ class GroundSpace:
         radii = np.sqrt(max(distance_m**2 - drop**2, 0.3**2)) + _FURTHER_M
         eyes = target + (0, 0, drop) + directions(_AZIMUTHS, 0)[:, None] * radii[:, None]
         flat = eyes.reshape(-1, 3)
-        usable = np.isfinite(self.seconds(flat, np.broadcast_to(target, flat.shape))).reshape(
-            eyes.shape[:2]
-        )
-        return reachable(self, eyes[np.arange(len(eyes)), usable.argmax(1)], target)
+        usable = np.isfinite(self.seconds(flat, np.broadcast_to(target, flat.shape)))
+        nearest = usable.reshape(eyes.shape[:2]).argmax(1)
+        return reachable(self, eyes[np.arange(len(eyes)), nearest], target)
 
     def nearby(self, count: int, reach_m: float, random: np.random.Generator) -> np.ndarray:
         """See `Space`."""
-        offsets = directions(random.uniform(-np.pi, np.pi, count), 0) * random.uniform(
-            0, reach_m, (count, 1)
-        )
-        return np.asarray(self.stance.eye + offsets)
+        ways = directions(random.uniform(-np.pi, np.pi, count), 0)
+        return self.stance.eye + ways * random.uniform(0, reach_m, (count, 1))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -164,6 +160,4 @@ class FreeSpace:
 
     def nearby(self, count: int, reach_m: float, random: np.random.Generator) -> np.ndarray:
         """See `Space`."""
-        return np.asarray(
-            self.stance.eye + random.uniform(-reach_m, reach_m, (count, 3)) * (0.7, 0.7, 0.3)
-        )
+        return self.stance.eye + random.uniform(-reach_m, reach_m, (count, 3)) * (0.7, 0.7, 0.3)

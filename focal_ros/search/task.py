@@ -7,7 +7,7 @@ import numpy as np
 
 from focal_ros.geometry.robot import Frame, Viewpoint
 from focal_ros.search.space import Options, Space
-from focal_ros.search.types import View
+from focal_ros.search.types import Answer, View
 
 _SAME_M = 0.2
 
@@ -42,8 +42,8 @@ class Task(Protocol):
     def observe(self, frame: Frame, at_rest: bool) -> View | None:
         """Score a frame. One taken on the way may be passed over."""
 
-    def answer(self) -> tuple[str, float]:
-        """Return the label and its confidence so far."""
+    def answer(self) -> Answer:
+        """Return the answer so far."""
 
     def done(self) -> bool:
         """Tell whether the evidence is enough."""

@@ -2,15 +2,15 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import cv2
 import numpy as np
 from scipy import ndimage
 
+from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.robot import Point
-from focal_ros.search.recognisers import Recogniser
-from focal_ros.search.sighting import crop
+from focal_ros.recognition.steering import Steering
+from focal_ros.search.sighting import Box, crop
 
 _MOST_POINTS, _SAMPLED_SIDE = 4000, 64
 
@@ -33,15 +33,11 @@ class Thing:
     confidence: float = 0.0
 
     @property
-    def square(self) -> tuple[float, float, float]:
-        """The centre column, centre row and side of a square round its box."""
+    def square(self) -> Box:
+        """A square round its box."""
         assert self.box
         left, top, right, bottom = self.box
         return (left + right) / 2, (top + bottom) / 2, max(right - left, bottom - top)
-
-    def summary(self) -> dict[str, Any]:
-        """Return its fields for JSON."""
-        return dataclasses.asdict(self)
 
 
 def located(labels: np.ndarray, points: np.ndarray | None = None) -> list[Thing]:
@@ -51,8 +47,8 @@ def located(labels: np.ndarray, points: np.ndarray | None = None) -> list[Thing]
         if window:
             rows, columns = window * 2 if labels.ndim == 1 else window
             box = (columns.start, rows.start, columns.stop, rows.stop) if labels.ndim == 2 else None
-            place = () if points is None else _place(points[window][labels[window] == number])
-            things.append(Thing(number, box, *place))
+            own = np.empty((0, 3)) if points is None else points[window][labels[window] == number]
+            things.append(Thing(number, box, *_place(own)))
     return things
 
 
@@ -63,33 +59,36 @@ def cut_out(rgb: np.ndarray, labels: np.ndarray, thing: Thing) -> np.ndarray:
     behind = picture[::step, ::step][near[::step, ::step] == 0]
     paint = np.asarray(np.median(behind, 0) if len(behind) else 128, np.uint8)
     others = (near != 0) & (near != thing.id)
-    cv2.copyTo(
-        np.tile(np.broadcast_to(paint, (len(near), 3)), (len(near), 1, 1)),
-        others.view(np.uint8),
-        picture,
-    )
+    painted = np.tile(np.broadcast_to(paint, (len(near), 3)), (len(near), 1, 1))
+    cv2.copyTo(painted, others.view(np.uint8), picture)
     return picture
 
 
 def named(
-    things: Sequence[Thing], rgb: np.ndarray, labels: np.ndarray, recogniser: Recogniser
+    things: Sequence[Thing], rgb: np.ndarray, labels: np.ndarray, steering: Steering
 ) -> list[Thing]:
     """Name each thing by its crop."""
     if not things:
         return []
-    chances = recogniser.score([cut_out(rgb, labels, each) for each in things], rgb).probabilities
+    scores = steering.rate([cut_out(rgb, labels, each) for each in things], rgb)
     return [
-        dataclasses.replace(
-            thing, label=recogniser.labels[int(row.argmax())], confidence=float(row.max())
-        )
-        for thing, row in zip(things, chances, strict=True)
+        dataclasses.replace(thing, label=steering.labels[row.argmax()], confidence=float(row.max()))
+        for thing, row in zip(things, (score.probabilities for score in scores), strict=True)
     ]
 
 
-def _place(points: np.ndarray) -> tuple[Any, ...]:
+def projected(points: np.ndarray, labels: np.ndarray, camera: Pinhole) -> np.ndarray:
+    """Return the mask of a cloud: points in the optical frame, (..., 3), and their labels."""
+    rows, columns, inside = camera.pixels(points[labels > 0])
+    mask = np.zeros((camera.height, camera.width), np.uint16)
+    mask[rows[inside], columns[inside]] = labels[labels > 0][inside]
+    return mask
+
+
+def _place(points: np.ndarray) -> tuple[Point | None, float]:
     points = points[:: len(points) // _MOST_POINTS + 1]
     if not len(points := points[np.isfinite(points).all(1)]):
-        return ()
+        return None, 0.0
     # A mask's edge takes in some of whatever lies far behind.
     distance = np.linalg.norm(points - np.median(points, 0), axis=1)
     low, high = np.quantile(points[distance <= 2.2 * np.median(distance)], [0.05, 0.95], axis=0)

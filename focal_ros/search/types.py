@@ -4,16 +4,16 @@ import dataclasses
 import enum
 import math
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from focal_ros.errors import FocalError, SettingError, suggest
 from focal_ros.geometry.robot import Frame, Point, Stance, Viewpoint
+from focal_ros.recognition.steering import Score
+from focal_ros.search.sighting import Box
 from focal_ros.search.space import Space
-
-if TYPE_CHECKING:
-    from focal_ros.search.things import Thing
+from focal_ros.search.things import Thing
 
 KINDS = ("identify", "find", "explore", "inventory")
 _MAX_TEXT = 1000
@@ -78,28 +78,40 @@ class Goal:
         object.__setattr__(self, "text", text)
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class View:
-    """One scored frame, credited to the pose that was measured at its stamp."""
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class View(Score):
+    """A scored crop, credited to the pose that was measured at its frame's stamp."""
 
     stamp_s: float
     stance: Stance
-    box: tuple[float, float, float]
-    """The centre column, centre row and side of the square that was scored."""
-
-    energy: float
-    probabilities: np.ndarray
-    merit: float
-    """The logarithm of its weight as evidence: low energy, and a sharp, whole, close sight."""
-
+    box: Box
     gaze: np.ndarray
     """The world point that it is a view of."""
 
-    embedding: np.ndarray | None = None
-    """Pose-aware."""
+    @classmethod
+    def of(
+        cls, score: Score, frame: Frame, *, box: Box, gaze: np.ndarray, log_sight: float = 0.0
+    ) -> "View":
+        """`log_sight` adds to the log weight, and is negative for a small or partial sight."""
+        rated = {**vars(score), "log_weight": score.log_weight + float(log_sight)}
+        return cls(**rated, stamp_s=frame.stamp_s, stance=frame.stance, box=box, gaze=gaze)
 
-    quality: float = 1.0
-    """How far FROST trusts the frame."""
+
+@dataclasses.dataclass(frozen=True)
+class Answer:
+    """What a search holds the thing to be, and where."""
+
+    label: str = ""
+    confidence: float = 0.0
+    position: Point | None = None
+    """Its middle in the world, once depth has singled it out."""
+
+    def __str__(self) -> str:
+        return f"{self.label} ({self.confidence:.0%})"
+
+    def summary(self) -> dict[str, str | float]:
+        """Return its fields in `result.json` and in `FindView`."""
+        return {"label": self.label, "confidence": self.confidence}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,8 +120,7 @@ class Progress:
 
     frame: Frame
     view: View
-    label: str
-    confidence: float
+    answer: Answer
     moves: int
     travel_m: float
 
@@ -120,14 +131,22 @@ class Result:
 
     outcome: Outcome
     message: str
-    best: View | None
-    label: str
-    confidence: float
-    moves: int
-    travel_m: float
+    best: View | None = None
+    answer: Answer = Answer()
+    moves: int = 0
+    travel_m: float = 0.0
     advice: Viewpoint | None = None
-    things: tuple["Thing", ...] = ()
+    things: tuple[Thing, ...] = ()
     """Of an inventory."""
+
+    def __str__(self) -> str:
+        effort = f"moves: {self.moves}, travel: {self.travel_m:.1f} m"
+        return f"{self.outcome.value}: {self.answer}; {effort}. {self.message}"
+
+    def summary(self) -> dict[str, str | float]:
+        """Return the plain fields that `result.json` and `FindView` share."""
+        ending = {"outcome": self.outcome.value, "message": self.message}
+        return {**ending, **self.answer.summary(), "moves": self.moves, "travel_m": self.travel_m}
 
 
 class Rig(Protocol):

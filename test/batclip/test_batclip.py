@@ -18,6 +18,7 @@ from focal_ros.bench.batclip.streams import load
 from focal_ros.errors import FocalError
 from focal_ros.recordings import messages
 from focal_ros.recordings.recorder import Recorder
+from focal_ros.search.models import Models
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +35,7 @@ def ten(noisy):
 def adapted(ten, noisy):
     ours = Ours(ten, adapt=True, frost=False)
     predict(ours, noisy.images[:128], 16)
-    ours.clip.adapter.frozen = True
+    ours.adapter.frozen = True
     return ours
 
 
@@ -72,7 +73,7 @@ def test_ours_gains_on_frames_that_it_has_not_seen(adapted, ten, noisy):
     before, after = (
         (each(images).argmax(1) == labels).mean() for each in (ten.similarity, adapted)
     )
-    assert after > before + 0.05 and adapted.clip.adapter.status()["batclip_steps"] >= 3
+    assert after > before + 0.05 and adapted.adapter.status()["batclip_steps"] >= 3
 
 
 def test_one_scene_teaches_nothing(ten, noisy):
@@ -81,7 +82,7 @@ def test_one_scene_teaches_nothing(ten, noisy):
         np.random.default_rng(0).normal(0, 3, (40, 32, 32, 3)),
     )
     predict(ours, (noisy.images[0] + noise).clip(0, 255).astype(np.uint8), 8)
-    status = ours.clip.adapter.status()
+    status = ours.adapter.status()
     assert (status["batclip_frames"], status["batclip_state"]) == (1, "waiting for variety")
     np.testing.assert_allclose(ours(noisy.images[:4]), ten.similarity(noisy.images[:4]), atol=1e-6)
 
@@ -91,30 +92,31 @@ def test_a_collapse_is_rolled_back(ten, noisy, monkeypatch):
     ours = Ours(ten, adapt=True, frost=False)
     for at in range(0, len(noisy.images), 8):
         ours(noisy.images[at : at + 8])
-        if ours.clip.adapter.rollbacks:
+        if ours.adapter.rollbacks:
             break
-    assert ours.clip.adapter.rollbacks == 1
+    assert ours.adapter.rollbacks == 1
     np.testing.assert_allclose(ours(noisy.images[:4]), ten.similarity(noisy.images[:4]), atol=1e-6)
 
 
 def test_each_condition_has_its_own_state(adapted, ten):
-    snapshot, own = adapted.clip.adapter.snapshot, ten.encoder.network.own_norms
+    snapshot, own = adapted.adapter.snapshot, ten.encoder.network.own_norms
     assert snapshot.apply("fog", own, ten.vocabulary) == (own, ten.vocabulary)
     assert (snapshot.apply("clean", own, ten.vocabulary)[0] != own).any()
 
 
 def test_a_search_keeps_the_state_that_it_began_with(ten, noisy):
     ours = Ours(ten, adapt=True, frost=False)
-    pinned, probe = ours.clip.pinned(), [noisy.images[-1]]
-    before = pinned.score(probe).energy
+    pinned, probe = Models(ours.clip).for_goal("").steering, [noisy.images[-1]]
+    before = pinned.rate(probe)[0].energy
     predict(ours, noisy.images[:32], 16)
-    assert pinned.score(probe).energy == before != ours.clip.pinned().score(probe).energy
+    later = Models(ours.clip).for_goal("").steering
+    assert pinned.rate(probe)[0].energy == before != later.rate(probe)[0].energy
 
 
 def test_a_saved_state_loads_whole_and_holds_no_frame(adapted, ten, noisy, tmp_path):
-    adapted.clip.adapter.save(path := tmp_path / "state.safetensors")
+    adapted.adapter.save(path := tmp_path / "state.safetensors")
     other = Ours(ten, adapt=True, frost=False)
-    other.clip.adapter.load(path)
+    other.adapter.load(path)
     np.testing.assert_array_equal(other(noisy.images[:4]), adapted(noisy.images[:4]))
     with safe_open(path, "np") as file:
         assert json.loads(file.metadata()["batclip"])["format_version"] == 1

@@ -10,8 +10,8 @@ from focal_ros.errors import DataError, SettingError
 from focal_ros.geometry.poses import planar_pose
 from focal_ros.recordings import messages
 from focal_ros.recordings.recorder import Recorder
-from focal_ros.replay.judging import Judge
 from focal_ros.replay.results import replay
+from focal_ros.replay.scoring import FrameScorer
 from focal_ros.replay.settings import ReplayConfig
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.sim.corruptions import corrupt
@@ -20,12 +20,12 @@ IMAGE, NASTY = "sensor_msgs/msg/Image", "/eye<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
-def judge(scorer):
-    return Judge(ReplayConfig(), ScorerConfig())
+def frame_scorer(scorer):
+    return FrameScorer(ReplayConfig(), ScorerConfig())
 
 
-def run(judge, bag, out, **settings):
-    facts = replay(bag, out, ReplayConfig(**settings), lambda: judge)
+def run(frame_scorer, bag, out, **settings):
+    facts = replay(bag, out, ReplayConfig(**settings), lambda: frame_scorer)
     return facts, [json.loads(line) for line in (out / "frames.jsonl").read_text().splitlines()]
 
 
@@ -46,9 +46,9 @@ def drive(tmp_path_factory, photos):
 
 
 def test_the_results_agree_with_the_library_and_with_each_other(
-    judge, drive, tmp_path, photos, scorer
+    frame_scorer, drive, tmp_path, photos, scorer
 ):
-    facts, lines = run(judge, drive, tmp_path)
+    facts, lines = run(frame_scorer, drive, tmp_path)
     assert (facts["frames"], facts["dropped"], len(lines)) == (38, 2, 38)
     assert lines[0]["energy"] == pytest.approx(scorer.energy(photos[0][:1])[0], abs=1e-3)
     assert lines[0]["corruption"] == "clean" and "noise" in lines[-1]["norm_set"]
@@ -72,38 +72,38 @@ def test_the_results_agree_with_the_library_and_with_each_other(
         assert [url for url in requests if not url.startswith("data:")] == [page.url]
 
 
-def test_a_rate_thins_the_frames_evenly(judge, drive, tmp_path):
-    stamps = [line["stamp"] for line in run(judge, drive, tmp_path, max_rate_hz=2.5)[1]]
+def test_a_rate_thins_the_frames_evenly(frame_scorer, drive, tmp_path):
+    stamps = [line["stamp"] for line in run(frame_scorer, drive, tmp_path, max_rate_hz=2.5)[1]]
     np.testing.assert_allclose(stamps, np.arange(50, 54, 0.4))
 
 
-def test_a_jump_back_in_time_forgets_the_corruption(judge, tmp_path, photos):
+def test_a_jump_back_in_time_forgets_the_corruption(frame_scorer, tmp_path, photos):
     noisy = corrupt(photos[0][0], "gaussian_noise", 5, 0)
     with Recorder(tmp_path / "loop.mcap") as bag:
         for index, (stamp_s, rgb) in enumerate([(9, noisy), (10, photos[0][0]), (1, photos[0][0])]):
             bag.write("/eye", IMAGE, index, messages.image(messages.header(stamp_s, "eye"), rgb))
-    sets = [line["norm_set"] for line in run(judge, tmp_path / "loop.mcap", tmp_path)[1]]
+    sets = [line["norm_set"] for line in run(frame_scorer, tmp_path / "loop.mcap", tmp_path)[1]]
     assert sets[0] == sets[1] != sets[2] == "clean"
 
 
-def test_a_failure_keeps_the_earlier_results_and_the_bag(judge, drive, tmp_path):
-    run(judge, drive, tmp_path, max_rate_hz=0.1)
+def test_a_failure_keeps_the_earlier_results_and_the_bag(frame_scorer, drive, tmp_path):
+    run(frame_scorer, drive, tmp_path, max_rate_hz=0.1)
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
     with Recorder(broken := drive.with_name("broken.mcap")) as bag:
         bag.write("/eye", IMAGE, 1, {"encoding": "rgb8", "width": 4, "height": 4})
     with pytest.raises(DataError, match="No frame on /eye"):
-        run(judge, broken, tmp_path)
+        run(frame_scorer, broken, tmp_path)
     for bag in (tmp_path, tmp_path / "results.mcap"):
         with pytest.raises(SettingError, match="would change the bag"):
-            run(judge, bag, tmp_path)
+            run(frame_scorer, bag, tmp_path)
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
-def test_every_real_bag_gives_a_report_or_its_topics(judge, data, tmp_path):
+def test_every_real_bag_gives_a_report_or_its_topics(frame_scorer, data, tmp_path):
     reports = {}
     for bag in sorted((data / "bags").iterdir()):
         try:
-            reports[bag.stem] = run(judge, bag, tmp_path / bag.stem)[0]
+            reports[bag.stem] = run(frame_scorer, bag, tmp_path / bag.stem)[0]
         except DataError as error:
             assert "Its topics: /" in str(error) or "Choose with --topic" in str(error)
     assert {"soccer_goal", "spot_raw", "spot_compressed", "svo_posed"} <= reports.keys()

@@ -46,45 +46,41 @@ def test_tf_holds_for_a_level_camera_a_bare_wall_and_no_depth(room):
         assert Leveller()(dataclasses.replace(frame, depth_m=depth_m)).stance.twist == 0
 
 
-def test_a_rolled_camera_under_changing_corruption_finds_the_teapot(room, recogniser):
+def test_a_rolled_camera_under_changing_corruption_finds_the_teapot(room, models):
     sensors = SensorConfig(camera_roll_deg=40, corruption_period_s=4, severity=1)
     rig = SimulatedRig(simulator := Simulator(room, RobotConfig(), sensors), SearchConfig())
     seen = set()
     rig.on_step.append(lambda: seen.add(simulator.corruption))
-    assert search(rig, recogniser, Goal(target=room.target), SearchConfig()).label == "teapot"
+    assert search(rig, models, Goal(target=room.target), SearchConfig()).answer.label == "teapot"
     assert len(seen) > 1 and {severity for _, severity in seen} <= {1, 2}
 
 
 @pytest.mark.parametrize(("corruption", "views"), [("clean", 1), ("gaussian_noise", 2)])
-def test_only_a_degraded_stop_also_scores_a_mean_of_frames(room, recogniser, corruption, views):
+def test_only_a_degraded_stop_also_scores_a_mean_of_frames(room, models, corruption, views):
     config, steps = SearchConfig(max_moves=0, sure_confidence=1), []
-    fresh = dataclasses.replace(
-        recogniser, repair=type(recogniser.repair)(recogniser.repair.codebook)
-    )
     rig = SimulatedRig(facing_the_teapot(room, corruption=corruption), config)
-    search(rig, fresh, Goal(target=tuple(TEAPOT)), config, watcher=Watcher(steps.append))
+    search(rig, models, Goal(target=tuple(TEAPOT)), config, watcher=Watcher(steps.append))
     roughness = [np.diff(step.frame.rgb.astype(float), axis=0).std() for step in steps]
     assert len(steps) == views and (views == 1 or roughness[1] < 0.7 * roughness[0])
 
 
-def test_without_depth_a_search_can_repair_its_crops(room, recogniser, scorer):
+def test_without_depth_a_search_can_repair_its_crops(room, models, scorer):
     config, energies = SearchConfig(max_moves=0), []
     for repair in (None, Canonicalizer(None, scorer)):
         rig = SimulatedRig(facing_the_teapot(room, camera_roll_deg=180), config)
         rig.look = lambda look=rig.look: dataclasses.replace(look(), depth_m=None)
         energies.append(
-            search(rig, recogniser, Goal(target=tuple(TEAPOT)), config, repair=repair).best.energy
+            search(
+                rig, dataclasses.replace(models, repair=repair), Goal(target=tuple(TEAPOT)), config
+            ).best.energy
         )
     assert energies[1] < energies[0]
 
 
 @pytest.mark.parametrize("goal", [Goal("explore"), Goal(text="a giraffe")], ids=str)
-def test_exploring_and_finding_score_a_mean_of_degraded_frames_too(room, recogniser, goal):
+def test_exploring_and_finding_score_a_mean_of_degraded_frames_too(room, models, goal):
     config, steps = SearchConfig(max_moves=0, sure_confidence=1), []
-    fresh = dataclasses.replace(
-        recogniser, repair=type(recogniser.repair)(recogniser.repair.codebook)
-    )
     rig = SimulatedRig(facing_the_teapot(room, corruption="gaussian_noise"), config)
-    search(rig, fresh, goal, config, watcher=Watcher(steps.append))
+    search(rig, models, goal, config, watcher=Watcher(steps.append))
     single, mean = (np.diff(step.frame.rgb.astype(float), axis=0).std() for step in steps)
     assert mean < 0.7 * single

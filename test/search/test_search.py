@@ -10,9 +10,10 @@ from focal_ros.geometry.grid import OCCUPIED
 from focal_ros.geometry.poses import bearing, look_at, pose, wrap
 from focal_ros.geometry.robot import RobotConfig, Stance
 from focal_ros.motion.driver import Blocked
+from focal_ros.recognition.namer import Namer
+from focal_ros.recognition.own import OwnSteering
 from focal_ros.search.evidence import Evidence
 from focal_ros.search.loop import Watcher, search
-from focal_ros.search.recognisers import OwnRecogniser
 from focal_ros.search.rigs import FreeRig, SimulatedRig
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import sight
@@ -52,43 +53,49 @@ def off_course_deg(stance, xy):
     ],
     ids=str,
 )
-def test_a_poor_view_becomes_a_good_one(room, recogniser, options):
+def test_a_poor_view_becomes_a_good_one(room, models, options):
     rig, seen = rig_for(room, **options), []
-    result = search(rig, recogniser, Goal(target=room.target), CONFIG, watcher=Watcher(seen.append))
-    assert seen[0].label != "teapot" and (result.outcome, result.label) == (Outcome.FOUND, "teapot")
-    assert result.confidence > seen[0].confidence + 0.3 and result.best.energy < seen[0].view.energy
+    result = search(rig, models, Goal(target=room.target), CONFIG, watcher=Watcher(seen.append))
+    assert seen[0].answer.label != "teapot" and (result.outcome, result.answer.label) == (
+        Outcome.FOUND,
+        "teapot",
+    )
+    assert (
+        result.answer.confidence > seen[0].answer.confidence + 0.3
+        and result.best.energy < seen[0].view.energy
+    )
     assert 0 < result.moves <= 8 and rig.simulator.body.collisions == 0
     assert np.linalg.norm(rig.simulator.stance.eye - result.best.stance.eye) < 0.6
 
 
-def test_a_good_view_costs_no_move(room, recogniser):
-    result = search(rig_for(room, (0.1, 1.0, -np.pi / 2)), recogniser, Goal(), CONFIG)
-    assert (result.label, result.moves, result.travel_m) == ("teapot", 0, 0)
+def test_a_good_view_costs_no_move(room, models):
+    result = search(rig_for(room, (0.1, 1.0, -np.pi / 2)), models, Goal(), CONFIG)
+    assert (result.answer.label, result.moves, result.travel_m) == ("teapot", 0, 0)
 
 
 @pytest.mark.parametrize("drive", ["differential", "none"])
-def test_the_head_turns_before_any_wheel(room, recogniser, drive):
+def test_the_head_turns_before_any_wheel(room, models, drive):
     rig = rig_for(dataclasses.replace(room, target=None), (0.1, 1.0, 0), robot={"drive": drive})
-    result = search(rig, recogniser, Goal(target=room.target), CONFIG)
-    assert (result.label, result.moves, result.travel_m) == ("teapot", 1, 0)
+    result = search(rig, models, Goal(target=room.target), CONFIG)
+    assert (result.answer.label, result.moves, result.travel_m) == ("teapot", 1, 0)
 
 
-def test_without_a_way_to_see_better_it_is_unsure(room, recogniser):
+def test_without_a_way_to_see_better_it_is_unsure(room, models):
     result = search(
-        rig_for(room, robot={"drive": "none"}), recogniser, Goal(target=room.target), CONFIG
+        rig_for(room, robot={"drive": "none"}), models, Goal(target=room.target), CONFIG
     )
     assert result.outcome is Outcome.UNSURE and result.travel_m == 0
 
 
 @pytest.mark.parametrize("depth_m", [None, np.full((480, 640), np.nan, np.float32)])
-def test_it_works_without_depth(room, recogniser, depth_m):
+def test_it_works_without_depth(room, models, depth_m):
     rig = rig_for(room)
     capture = rig.simulator.capture
     rig.simulator.capture = lambda: dataclasses.replace(capture(), depth_m=depth_m)
-    assert search(rig, recogniser, Goal(target=room.target), CONFIG).label == "teapot"
+    assert search(rig, models, Goal(target=room.target), CONFIG).answer.label == "teapot"
 
 
-def test_a_blocked_viewpoint_is_dropped_and_the_search_goes_on(room, recogniser):
+def test_a_blocked_viewpoint_is_dropped_and_the_search_goes_on(room, models):
     rig, asked = rig_for(room), []
     travel = rig.travel
 
@@ -99,11 +106,11 @@ def test_a_blocked_viewpoint_is_dropped_and_the_search_goes_on(room, recogniser)
         yield from travel(viewpoint)
 
     rig.travel = refuse_the_first
-    assert search(rig, recogniser, Goal(target=room.target), CONFIG).label == "teapot"
+    assert search(rig, models, Goal(target=room.target), CONFIG).answer.label == "teapot"
     assert all(np.linalg.norm(np.subtract(later.eye, asked[0].eye)) > 0.2 for later in asked[1:])
 
 
-def test_candidates_respect_the_grid(room, recogniser):
+def test_candidates_respect_the_grid(room, models):
     cells = room.grid.cells.copy()
     cells[room.grid.index((0, 0.45))[0] :] = OCCUPIED
     world, rankings = (
@@ -112,7 +119,7 @@ def test_candidates_respect_the_grid(room, recogniser):
     )
     result = search(
         rig_for(world),
-        recogniser,
+        models,
         Goal(target=room.target),
         CONFIG,
         watcher=Watcher(on_ranking=rankings.append),
@@ -122,24 +129,20 @@ def test_candidates_respect_the_grid(room, recogniser):
     )
 
 
-def test_the_deadline_ends_it_with_the_best_so_far(room, recogniser):
+def test_the_deadline_ends_it_with_the_best_so_far(room, models):
     config = SearchConfig(deadline_s=1.5)
-    result = search(rig_for(room, config=config), recogniser, Goal(target=room.target), config)
+    result = search(rig_for(room, config=config), models, Goal(target=room.target), config)
     assert result.outcome is Outcome.DEADLINE and result.best and result.travel_m < 0.6
 
 
-def test_a_map_leads_straight_to_a_good_view(room, recogniser):
-    config = SearchConfig(max_moves=1)
-    assert (
-        search(
-            rig_for(room), recogniser, Goal(target=room.target), config, make_renderer(room.parts)
-        ).label
-        == "teapot"
-    )
+def test_a_map_leads_straight_to_a_good_view(room, models):
+    mapped = dataclasses.replace(models, known_map=make_renderer(room.parts))
+    result = search(rig_for(room), mapped, Goal(target=room.target), SearchConfig(max_moves=1))
+    assert result.answer.label == "teapot"
 
 
 @pytest.mark.parametrize("kind", ["stale", "misaligned", "empty", "seen"])
-def test_a_wrong_or_partial_map_never_decides_the_answer(room, recogniser, kind):
+def test_a_wrong_or_partial_map_never_decides_the_answer(room, models, kind):
     parts = {
         "stale": [
             *(part for part in room.parts if part.instance != 1),
@@ -153,18 +156,16 @@ def test_a_wrong_or_partial_map_never_decides_the_answer(room, recogniser, kind)
     known_map, config = (
         (None, SearchConfig(imagine="seen")) if kind == "seen" else (make_renderer(parts), CONFIG)
     )
-    assert (
-        search(rig_for(room), recogniser, Goal(target=room.target), config, known_map).label
-        == "teapot"
-    )
+    mapped = dataclasses.replace(models, known_map=known_map)
+    assert search(rig_for(room), mapped, Goal(target=room.target), config).answer.label == "teapot"
 
 
-def test_a_text_with_a_target_checks_that_thing(room, recogniser):
+def test_a_text_with_a_target_checks_that_thing(room, models):
     start = (0.1, 1.0, -np.pi / 2)
     yes, no = (
         search(
             rig_for(room, start),
-            recogniser,
+            models,
             Goal(target=room.target, text=text),
             SearchConfig(max_moves=1),
         )
@@ -173,15 +174,15 @@ def test_a_text_with_a_target_checks_that_thing(room, recogniser):
     assert (yes.outcome, no.outcome) == (Outcome.FOUND, Outcome.UNSURE)
 
 
-def test_find_spots_a_small_thing_behind_the_robot(room, recogniser):
+def test_find_spots_a_small_thing_behind_the_robot(room, models):
     rig = rig_for(dataclasses.replace(room, target=None), (0.3, -1.3, np.pi))
-    assert search(rig, recogniser, Goal(text="a soccer ball"), CONFIG).outcome is Outcome.FOUND
+    assert search(rig, models, Goal(text="a soccer ball"), CONFIG).outcome is Outcome.FOUND
     assert off_course_deg(rig.simulator.stance, (1.9, -1.7)) < 15
 
 
-def test_find_is_unsure_of_what_is_not_there(room, recogniser):
+def test_find_is_unsure_of_what_is_not_there(room, models):
     assert (
-        search(rig_for(room), recogniser, Goal(text="a giraffe"), SearchConfig(max_moves=5)).outcome
+        search(rig_for(room), models, Goal(text="a giraffe"), SearchConfig(max_moves=5)).outcome
         is Outcome.UNSURE
     )
 
@@ -194,10 +195,10 @@ def test_find_is_unsure_of_what_is_not_there(room, recogniser):
         ("the bed", (-4.7, -2, 0), (-7.3, -0.6)),
     ],
 )
-def test_find_ends_facing_the_furniture(apartment, recogniser, text, start, place):
+def test_find_ends_facing_the_furniture(apartment, models, text, start, place):
     rig = rig_for(apartment, start)
     assert off_course_deg(rig.simulator.stance, place) > 120
-    result = search(rig, recogniser, Goal(text=text), CONFIG)
+    result = search(rig, models, Goal(text=text), CONFIG)
     assert result.outcome is Outcome.FOUND and rig.simulator.body.collisions == 0
     assert off_course_deg(rig.simulator.stance, place) < 25
 
@@ -206,12 +207,12 @@ def test_find_ends_facing_the_furniture(apartment, recogniser, text, start, plac
     ("seed", "eye"), list(enumerate([(-2.4, -3.4, 1.2), (3.2, -6.3, 1.0), (-4.7, -2, 1.4)]))
 )
 def test_explore_turns_a_tilted_pose_into_an_upright_view_of_furniture(
-    apartment, recogniser, scorer, seed, eye
+    apartment, models, scorer, seed, eye
 ):
     rig = FreeRig(
         rig_for(apartment).simulator, pose(Rotation.random(random_state=seed).as_matrix(), eye)
     )
-    search(rig, recogniser, Goal("explore"), CONFIG)
+    search(rig, models, Goal("explore"), CONFIG)
     final = rig.look()
     assert abs(final.stance.T_world_optical[2, 0]) < 0.1 and abs(final.stance.forward[2]) < 0.5
     vocabulary = scorer.embed_prompts(
@@ -233,25 +234,19 @@ def test_sighting_boxes_the_thing_and_not_its_table(room):
 
 
 def test_standing_still_adds_no_evidence_and_better_views_count_more():
-    def view(eye, merit, *probabilities):
-        return View(
-            0,
-            Stance.floating(look_at(eye, (0, 0, 0))),
-            (0, 0, 1),
-            0,
-            np.array(probabilities),
-            merit,
-            np.zeros(3),
-        )
+    def view(eye, log_weight, *probabilities):
+        stance = Stance.floating(look_at(eye, (0, 0, 0)))
+        where = {"stamp_s": 0, "stance": stance, "box": (0, 0, 1), "gaze": np.zeros(3)}
+        return View(None, 0, np.array(probabilities), log_weight, **where)
 
-    evidence = Evidence()
+    evidence = Evidence(Namer(["mug", "bowl"]))
     evidence.add(view((1, 0, 0), 0, 0.6, 0.4))
-    once = evidence.answer()
+    once = evidence.naming
     for _ in range(50):
         evidence.add(view((1, 0.01, 0), 0, 0.6, 0.4))
-    assert evidence.answer() == once
+    assert evidence.naming == once
     evidence.add(better := view((0, 1, 0), 2, 0.3, 0.7))
-    assert evidence.answer()[0] == 1 and evidence.best() is better
+    assert evidence.naming.label == "bowl" and evidence.best() is better
 
 
 def test_the_documented_recogniser_steers_the_search(focal, monkeypatch, request):
@@ -267,9 +262,9 @@ def test_the_documented_recogniser_steers_the_search(focal, monkeypatch, request
 
 def test_a_faulty_recogniser_and_bad_goals_are_named():
     with pytest.raises(ModelError, match=r"package\.module:Class"):
-        OwnRecogniser.load("no_such_module:Thing")
+        OwnSteering.load("no_such_module:Thing")
     with pytest.raises(ModelError, match="scores from 0 to 1"):
-        OwnRecogniser(lambda crops: [[7.0]], (0,)).score([np.zeros((8, 8, 3), np.uint8)])
+        OwnSteering(lambda crops: [[7.0]], ("mug",), (0,)).rate([np.zeros((8, 8, 3), np.uint8)])
     for goal in (
         {"kind": "fnd"},
         {"kind": "find"},

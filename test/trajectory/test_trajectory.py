@@ -10,6 +10,7 @@ from focal_ros.files import write_image
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at, pose, turn
 from focal_ros.geometry.robot import Stance
+from focal_ros.recognition.namer import Namer
 from focal_ros.recordings import messages
 from focal_ros.recordings.recorder import Recorder
 from focal_ros.search.evidence import Evidence
@@ -108,10 +109,11 @@ def test_the_estimated_rotation_grows_with_the_real_one(head, scorer, walk):
 
 def test_views_that_look_alike_count_once_and_make_other_sides_less_worth_a_visit(head):
     def evidence(embeddings, head):
-        gathered = Evidence(head=head)
+        gathered = Evidence(Namer(["thing"]), head)
         for index, embedding in enumerate(embeddings):
             stance = Stance.floating(look_at(directions(index, 0), (0, 0, 0)))
-            gathered.add(View(0, stance, (0, 0, 0), 0, np.ones(1), index, np.zeros(3), embedding))
+            where = {"stamp_s": 0, "stance": stance, "box": (0, 0, 0), "gaze": np.zeros(3)}
+            gathered.add(View(None, 0, np.ones(1), index, pose_embedding=embedding, **where))
         return len(gathered.views), gathered.changeability()
 
     alike = np.eye(3) * head.angles[0, 1] / 2**0.5

@@ -1,16 +1,20 @@
 """The methods, each as a function from a batch of frames to their labels."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from focal_ros.batclip.settings import BatclipConfig
-from focal_ros.corruption_names import CLEAN
+from focal_ros.recognition.encoder import UNDEGRADED
+from focal_ros.recognition.steering import ClipSteering
 from focal_ros.scoring.scorer import ViewScorer
-from focal_ros.search.recognisers import clip_recogniser
-from focal_ros.search.settings import SearchConfig
 
+if TYPE_CHECKING:
+    from focal_ros.batclip.paper import Batclip, Tent
+
+Method = Callable[[np.ndarray], np.ndarray]
 METHODS = ("zero_shot", "tent", "batclip", "ours")
 BATCH = 64
 _RATES = {10: 1e-3, 100: 5e-4}
@@ -21,20 +25,21 @@ class Ours:
     """The `focal` node's recogniser. Only its steps of learning are in line, not on a thread."""
 
     def __init__(self, scorer: ViewScorer, adapt: bool, frost: bool) -> None:
-        search, batclip = SearchConfig(frost=frost), BatclipConfig(batclip=adapt)
-        self.clip = clip_recogniser(scorer, search, batclip)
+        self.clip = ClipSteering.of(scorer, frost, batclip=BatclipConfig(batclip=adapt))
+        self.adapter = self.clip.encoder.adapter
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """Return cosines from before any step."""
-        pixels, repair = self.clip.scorer.encoder.network.pixels(images), self.clip.repair
-        sets = [repair.choose(frame)[0] if repair else CLEAN for frame in pixels]
-        similarity = self.clip.encode(pixels, sets)[0]
-        if self.clip.adapter:
-            self.clip.adapter.learn()
-        return similarity
+        encoder, chooser = self.clip.encoder, self.clip.encoder.chooser
+        pixels = encoder.scorer.encoder.network.pixels(images)
+        conditions = [chooser.choose(frame) if chooser else UNDEGRADED for frame in pixels]
+        encoded = encoder.encode_under(pixels, conditions, self.clip.catalogue)
+        if self.adapter:
+            self.adapter.learn()
+        return np.array([each.similarity for each in encoded])
 
 
-def fresh(method: str, names: tuple[str, ...]) -> Any:
+def fresh(method: str, names: tuple[str, ...]) -> Method:
     """Return a method that has seen nothing. `frost` is ours with nothing learned."""
     if method in ("tent", "batclip"):
         (rival := _rival(method, names)).reset()
@@ -42,7 +47,7 @@ def fresh(method: str, names: tuple[str, ...]) -> Any:
     return Ours(_scorer(names), adapt=method == "ours", frost=method != "zero_shot")
 
 
-def predict(method: Any, images: np.ndarray, batch: int = BATCH) -> np.ndarray:
+def predict(method: Method, images: np.ndarray, batch: int = BATCH) -> np.ndarray:
     """Return labels for frames in order."""
     starts = range(0, len(images), batch)
     return np.concatenate([method(images[at : at + batch]).argmax(1) for at in starts])
@@ -54,7 +59,7 @@ def _scorer(names: tuple[str, ...]) -> ViewScorer:
 
 
 @functools.lru_cache(2)
-def _rival(method: str, names: tuple[str, ...]) -> Any:
+def _rival(method: str, names: tuple[str, ...]) -> "Batclip | Tent":
     from focal_ros.batclip.paper import Batclip, Tent
 
     sentences = [f"a photo of a {name}." for name in names]

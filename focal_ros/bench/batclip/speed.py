@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 
-from focal_ros.bench.batclip.methods import BATCH, fresh, predict
+from focal_ros.bench.batclip.methods import BATCH, Ours, fresh, predict
 from focal_ros.bench.batclip.streams import Data
 from focal_ros.bench.common import Table
 from focal_ros.bench.pipeline import SIZES, own_domain, timed_stream
@@ -24,8 +24,8 @@ def per_image(data: Data, methods: Sequence[str]) -> dict[str, float]:
     for method in methods:  # Loading and compiling are not timed.
         predict(fresh(method, data.names), data.images[:BATCH])
     models = {method: fresh(method, data.names) for method in methods}
-    if "ours" in models:
-        models["ours"].clip.adapter.prepare()
+    if isinstance(ours := models.get("ours"), Ours) and ours.adapter:
+        ours.adapter.prepare()
     seconds = dict.fromkeys(methods, 0.0)
     for at in track(range(0, len(data.images), BATCH), "Timing"):
         for method, model in models.items():

@@ -88,10 +88,8 @@ def started(world: World, centre: np.ndarray, random: np.random.Generator) -> Wo
 
 def trials(subject: Subject) -> Trials:
     """Run every method on one object."""
-    thing, random = (
-        load_gaussians(subject.mesh),
-        np.random.default_rng([subject.seed, subject.index, 1]),
-    )
+    thing = load_gaussians(subject.mesh)
+    random = np.random.default_rng([subject.seed, subject.index, 1])
     found: Trials = collections.defaultdict(list)
     for placement in range(PLACEMENTS):
         world, centre, radius = furnish(thing, random)
@@ -108,8 +106,8 @@ def trials(subject: Subject) -> Trials:
         for each in worlds:
             target = centre + random.normal(0, _TARGET_NOISE_M, 3)
             methods = {
-                **rivals(target, random, subject.recogniser),
-                "ours_imagined": imagining(subject.recogniser(), target, known_map),
+                **rivals(target, random, subject.models),
+                "ours_imagined": imagining(subject.models(), target, known_map),
             }
             sensors = dataclasses.replace(_SENSORS, seed=int(random.integers(2**31)))
             for name, (task, config) in methods.items():
@@ -137,15 +135,10 @@ def _oracle(
     camera: Pinhole,
 ) -> Trial:
     """Is the object named from any one of the reachable viewpoints?"""
-    recogniser = subject.recogniser()
+    models = subject.models()
     frames = (shoot(renderer, eye[None], centre, camera)[0] for eye in ring.eyes)
     scores = (
-        recogniser.score([crop(frame.rgb, sight(frame, centre, radius).box)], frame.rgb)
+        models.rate([crop(frame.rgb, sight(frame, centre, radius).box)], frame.rgb)[0]
         for frame in frames
     )
-    return teleported(
-        any(
-            recogniser.labels[int(each.probabilities.argmax())] == subject.label for each in scores
-        ),
-        ring.eyes,
-    )
+    return teleported(any(map(subject.is_named, scores)), ring.eyes)

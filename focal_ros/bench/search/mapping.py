@@ -1,7 +1,5 @@
 """The map for `ours_imagined`: lifted from a separate, noisy RGB-D pass, never the true scene."""
 
-import dataclasses
-
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -10,7 +8,7 @@ from focal_ros.geometry.poses import look_at, pose
 from focal_ros.geometry.robot import Frame, Stance
 from focal_ros.search.identify import Identify
 from focal_ros.search.imagination import Imagination
-from focal_ros.search.recognisers import Recogniser
+from focal_ros.search.models import Models
 from focal_ros.search.settings import SearchConfig
 from focal_ros.sim.simulator import free_frames
 from focal_ros.splats.gaussians import Placed
@@ -41,27 +39,17 @@ def noisy_map(
             Rotation.from_rotvec(random.normal(0, _ANGLE_NOISE, 3)).as_matrix(),
             random.normal(0, _POSITION_NOISE_M, 3),
         )
-        rgb = (
-            frame.rgb + _COLOUR_NOISE * random.standard_normal(frame.rgb.shape, np.float32)
-        ).clip(0, 255)
-        depth = frame.depth_m * (
-            1
-            + DEPTH_NOISE * frame.depth_m * random.standard_normal(frame.depth_m.shape, np.float32)
-        )
-        frames.append(
-            dataclasses.replace(
-                frame,
-                rgb=rgb,
-                depth_m=depth,
-                stance=Stance.floating(frame.stance.T_world_optical @ error),
-            )
-        )
+        rgb = frame.rgb + _COLOUR_NOISE * random.standard_normal(frame.rgb.shape, np.float32)
+        noise = random.standard_normal(frame.depth_m.shape, np.float32)
+        depth_m = frame.depth_m * (1 + DEPTH_NOISE * frame.depth_m * noise)
+        stance = Stance.floating(frame.stance.T_world_optical @ error)
+        frames.append(Frame(frame.stamp_s, rgb.clip(0, 255), depth_m, camera, stance))
     return make_renderer([Placed(lift(frames, target, 0.25))], "cpu")
 
 
 def imagining(
-    recogniser: Recogniser, target: np.ndarray, known_map: Renderer
+    models: Models, target: np.ndarray, known_map: Renderer
 ) -> tuple[Identify, SearchConfig]:
     """Return our policy with a map and only two moves."""
     config = SearchConfig(max_moves=2, deadline_s=600)
-    return Identify(recogniser, config, target, imagination=Imagination(known_map)), config
+    return Identify(models, config, target, Imagination(known_map)), config

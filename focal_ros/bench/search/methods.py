@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from focal_ros.frost.repair import NormSetChooser
 from focal_ros.geometry.poses import bearing, wrap
 from focal_ros.geometry.robot import Frame
+from focal_ros.recognition.namer import confidence_terms
+from focal_ros.recognition.steering import ClipSteering, Score
 from focal_ros.scoring.scorer import ViewScorer
-from focal_ros.search.evidence import confidence_terms
 from focal_ros.search.identify import Identify
 from focal_ros.search.loop import Run, Watcher
-from focal_ros.search.recognisers import ClipRecogniser, Recogniser, clip_recogniser
+from focal_ros.search.models import Models
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.space import Space
 from focal_ros.search.task import Ranking
-from focal_ros.search.types import Outcome, Progress, Rig, View
+from focal_ros.search.types import Answer, Outcome, Progress, Rig, View
 
 BUDGET = SearchConfig().max_moves
 UNHURRIED = SearchConfig(deadline_s=600)
@@ -40,17 +40,23 @@ class Subject:
         """Tell whether to run a method. All are compared with `ours`, so that always runs."""
         return not self.only or method in ("ours", *self.only)
 
-    def recogniser(self) -> ClipRecogniser:
-        """Return the recogniser that every method shares, with no memory of earlier frames."""
-        shared = _recogniser(self.vocabulary)
-        return dataclasses.replace(
-            shared, repair=shared.repair and NormSetChooser(shared.repair.codebook)
-        )
+    @property
+    def clip(self) -> ClipSteering:
+        """The CLIP that every method shares."""
+        return _clip(self.vocabulary)
+
+    def models(self) -> Models:
+        """Return that CLIP, with no memory of earlier frames."""
+        return Models(self.clip).restarted()
+
+    def is_named(self, score: Score) -> bool:
+        """Tell whether one crop alone has the right label."""
+        return self.clip.labels[score.probabilities.argmax()] == self.label
 
 
 @functools.cache
-def _recogniser(vocabulary: tuple[str, ...]) -> ClipRecogniser:
-    return clip_recogniser(ViewScorer(prompts=vocabulary, threads=1), SearchConfig(), embed=True)
+def _clip(vocabulary: tuple[str, ...]) -> ClipSteering:
+    return ClipSteering.of(ViewScorer(prompts=vocabulary, threads=1), pose_head="")
 
 
 @dataclasses.dataclass
@@ -81,10 +87,10 @@ class Sweep(Identify):
     """
 
     def __init__(
-        self, recogniser: Recogniser, target: np.ndarray, random: np.random.Generator | None
+        self, models: Models, target: np.ndarray, random: np.random.Generator | None
     ) -> None:
-        super().__init__(recogniser, UNHURRIED, target)
-        self._random, self._total = random, np.zeros(len(recogniser.labels))
+        super().__init__(models, UNHURRIED, target)
+        self._random, self._total = random, np.zeros(len(models.steering.labels))
         self._been: list[np.ndarray] = []
 
     def observe(self, frame: Frame, at_rest: bool) -> View | None:
@@ -96,9 +102,9 @@ class Sweep(Identify):
         self._been += [frame.stance.eye] if at_rest else []
         return view
 
-    def answer(self) -> tuple[str, float]:
+    def answer(self) -> Answer:
         """It is never unsure."""
-        return self._recogniser.labels[int(self._total.argmax())], 1.0
+        return Answer(self._models.steering.labels[self._total.argmax()], 1.0)
 
     def done(self) -> bool:
         """It never stops early."""
@@ -116,10 +122,8 @@ class Sweep(Identify):
         if self._random:
             liking = self._random.random(len(options))
         else:
-            (yaw, pitch), first = (
-                bearing(options.eyes - self.target),
-                bearing(self._been[0] - self.target)[0],
-            )
+            yaw, pitch = bearing(options.eyes - self.target)
+            first = bearing(self._been[0] - self.target)[0]
             wanted = first + 2 * np.pi * len(self._been) / (BUDGET + 1)
             liking = -abs(wrap(yaw - wanted)) - abs(pitch + np.radians(30))
         return Ranking(options, np.zeros(len(options)), 10 + liking)
@@ -130,44 +134,35 @@ def follow(rig: Rig, task: Identify, config: SearchConfig, label: str) -> Trial:
     trial, started = Trial(False, 0, 0.0), [0.0]
 
     def on_view(progress: Progress) -> None:
-        trial.trace.append((progress.moves, progress.travel_m, progress.label == label))
+        right, evidence = progress.answer.label == label, task.evidence
+        trial.trace.append((progress.moves, progress.travel_m, right))
         del trial.evidence[progress.moves :]
-        trial.evidence.append(
-            (
-                confidence_terms(task.evidence.fused()[1], len(task.evidence.views)),
-                progress.label == label,
-            )
-        )
+        terms = confidence_terms(evidence.naming.probability, len(evidence.views))
+        trial.evidence.append((terms, right))
         started[0] = time.process_time()
 
     def on_ranking(_: Ranking) -> None:
         trial.choose_ms.append(1000 * (time.process_time() - started[0]))
 
     result = Run(rig, config, Watcher(on_view, on_ranking)).follow(lambda _: task)
-    right = result.outcome is Outcome.FOUND and result.label == label
-    return dataclasses.replace(
-        trial,
-        right=bool(right),
-        moves=result.moves,
-        travel_m=result.travel_m,
-        confidence=result.confidence,
-    )
+    trial.right = result.outcome is Outcome.FOUND and result.answer.label == label
+    trial.moves, trial.travel_m = result.moves, result.travel_m
+    trial.confidence = result.answer.confidence
+    return trial
 
 
 def rivals(
-    target: np.ndarray, random: np.random.Generator, recogniser: Callable[[], Recogniser]
+    target: np.ndarray, random: np.random.Generator, models: Callable[[], Models]
 ) -> dict[str, tuple[Identify, SearchConfig]]:
     """Return `stay`, `random`, `orbit`, `ours` and `ours_distinct`, ready to follow."""
-    sweeping = dataclasses.replace(
-        UNHURRIED, max_moves=BUDGET + 1
-    )  # The loop keeps one for a return.
+    sweeping = dataclasses.replace(UNHURRIED, max_moves=BUDGET + 1)  # One is kept for a return.
     distinct = dataclasses.replace(UNHURRIED, distinct_views=True)
     return {
-        "stay": (Sweep(recogniser(), target, None), dataclasses.replace(UNHURRIED, max_moves=0)),
-        "random": (Sweep(recogniser(), target, random), sweeping),
-        "orbit": (Sweep(recogniser(), target, None), sweeping),
-        "ours": (Identify(recogniser(), UNHURRIED, target), UNHURRIED),
-        "ours_distinct": (Identify(recogniser(), distinct, target), distinct),
+        "stay": (Sweep(models(), target, None), dataclasses.replace(UNHURRIED, max_moves=0)),
+        "random": (Sweep(models(), target, random), sweeping),
+        "orbit": (Sweep(models(), target, None), sweeping),
+        "ours": (Identify(models(), UNHURRIED, target), UNHURRIED),
+        "ours_distinct": (Identify(models(), distinct, target), distinct),
     }
 
 

@@ -12,8 +12,10 @@ from focal_ros.bench.search.mapping import imagining, noisy_map, shoot
 from focal_ros.bench.search.methods import UNHURRIED, Subject, Trials, follow, rivals, teleported
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.robot import Frame, Viewpoint
+from focal_ros.recognition.catalogue import Catalogue
+from focal_ros.recognition.encoder import CropEncoder, Encoded
 from focal_ros.search.identify import Identify
-from focal_ros.search.recognisers import ClipRecogniser, Scores
+from focal_ros.search.models import Models
 from focal_ros.search.sighting import crop, sight
 from focal_ros.search.space import FreeSpace, directions
 from focal_ros.splats.formats import load_gaussians
@@ -46,41 +48,35 @@ class Jumps:
 
     def travel(self, viewpoint: Viewpoint) -> Generator[Frame, None, None]:
         """See `Rig`."""
-        before, self._frame = (
-            self._frame,
-            self._frames[np.linalg.norm(self._eyes - viewpoint.eye, axis=1).argmin()],
-        )
+        nearest = np.linalg.norm(self._eyes - viewpoint.eye, axis=1).argmin()
+        before, self._frame = self._frame, self._frames[nearest]
         self.travel_m += float(np.linalg.norm(self._frame.stance.eye - before.stance.eye))
         yield from ()
 
 
 @dataclasses.dataclass(frozen=True)
-class _Remembering(ClipRecogniser):
-    """Scores each picture once. Every view is judged by itself, without hysteresis."""
+class _Remembering(CropEncoder):
+    """Encodes each picture once. Every view is judged by itself, without hysteresis."""
 
-    memory: dict[bytes, Scores] = dataclasses.field(default_factory=dict)
+    memory: dict[bytes, list[Encoded]] = dataclasses.field(default_factory=dict)
 
-    def score(self, crops: Sequence[np.ndarray], rgb: np.ndarray | None = None) -> Scores:
+    def encode(
+        self, crops: Sequence[np.ndarray], rgb: np.ndarray | None, catalogue: Catalogue
+    ) -> list[Encoded]:
         key = hashlib.sha1(b"".join(np.ascontiguousarray(each).data for each in crops)).digest()
         if key not in self.memory:
-            fresh = self.repair and type(self.repair)(self.repair.codebook)
-            plain = ClipRecogniser(self.scorer, self.vocabulary, fresh, pose_head=self.pose_head)
-            self.memory[key] = plain.score(crops, rgb)
+            self.memory[key] = CropEncoder.encode(self.restarted(), crops, rgb, catalogue)
         return self.memory[key]
 
 
 def trials(subject: Subject) -> Trials:
     """Run every method on one object."""
-    gaussians, random = (
-        load_gaussians(subject.mesh),
-        np.random.default_rng([subject.seed, subject.index]),
-    )
+    gaussians = load_gaussians(subject.mesh)
+    random = np.random.default_rng([subject.seed, subject.index])
     centre = (gaussians.means.min(0) + gaussians.means.max(0)).astype(float) / 2
     distance = _DISTANCE * np.linalg.norm(gaussians.means - centre, axis=1).max()
-    renderer, recogniser = (
-        make_renderer([Placed(gaussians)], "cpu"),
-        _Remembering(**vars(subject.recogniser())),
-    )
+    renderer = make_renderer([Placed(gaussians)], "cpu")
+    clip = dataclasses.replace(subject.clip, encoder=_Remembering(**vars(subject.clip.encoder)))
     eyes = centre + distance * directions(
         np.radians(np.arange(0, 360, 30)), -np.radians([[5], [30], [60]])
     ).reshape(-1, 3)
@@ -92,14 +88,12 @@ def trials(subject: Subject) -> Trials:
 
     found: Trials = collections.defaultdict(list)
     for start in random.choice(len(frames), STARTS, replace=False):
-        methods = rivals(centre, random, lambda: recogniser)
-        methods["ours_imagined"] = imagining(recogniser, centre, known_map)
+        methods = rivals(centre, random, lambda: Models(clip))
+        methods["ours_imagined"] = imagining(Models(clip), centre, known_map)
         for unit, sure in TUNED:
             config = dataclasses.replace(UNHURRIED, sure_confidence=sure)
-            methods[f"tuned {unit} {sure}"] = (
-                Identify(dataclasses.replace(recogniser, energy_unit=unit), config, centre),
-                config,
-            )
+            tuned = Models(dataclasses.replace(clip, energy_unit=unit))
+            methods[f"tuned {unit} {sure}"] = (Identify(tuned, config, centre), config)
         for name, (task, config) in methods.items():
             if subject.wants(name):
                 found[name].append(follow(Jumps(frames, start), task, config, subject.label))
@@ -111,16 +105,9 @@ def trials(subject: Subject) -> Trials:
         ("focal_reference", [frame.rgb for frame in frames]),
         ("focal_reference_zoomed", zoomed),
     ):
-        scores = [
-            recogniser.score([picture], frame.rgb)
-            for picture, frame in zip(pictures, frames, strict=True)
-        ]
-        right = np.array(
-            [
-                recogniser.labels[int(each.probabilities.argmax())] == subject.label
-                for each in scores
-            ]
-        )
+        pairs = zip(pictures, frames, strict=True)
+        scores = [clip.rate([picture], frame.rgb)[0] for picture, frame in pairs]
+        right = np.array([subject.is_named(each) for each in scores])
         found[name].append(teleported(right[np.argmin([each.energy for each in scores])], eyes))
     found["oracle"].append(teleported(right.any(), eyes))
     return dict(found)

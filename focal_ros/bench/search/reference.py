@@ -26,7 +26,6 @@ def bayesian_search(
 
     The camera teleports and always faces the object; left free, it would name the furniture.
     """
-    recogniser = subject.recogniser()
 
     def eyes(points: np.ndarray) -> np.ndarray:
         sides = directions(2 * np.pi * points[:, 0], -np.radians(5 + 75 * points[:, 1]))
@@ -34,14 +33,15 @@ def bayesian_search(
 
     def score(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         poses = np.array([look_at(eye, centre) for eye in eyes(points)])
-        scores = recogniser.score(list(renderer.render(poses, _CAMERA, BACKGROUND).rgb))
-        return scores.energy, scores.probabilities.argmax(1)
+        scores = subject.clip.rate(list(renderer.render(poses, _CAMERA, BACKGROUND).rgb))
+        energy = np.array([each.energy for each in scores], np.float32)
+        return energy, np.array([subject.is_named(each) for each in scores])
 
     points = random.random((_RANDOM, 3))
-    energy, answers = score(points)
+    energy, right = score(points)
     for _ in range(_GUIDED):
         chosen = most_promising(points, energy, random.random((_CANDIDATES, 3)), _LENGTH)[None]
-        points, energy, answers = map(
-            np.concatenate, zip((points, energy, answers), (chosen, *score(chosen)), strict=True)
+        points, energy, right = map(
+            np.concatenate, zip((points, energy, right), (chosen, *score(chosen)), strict=True)
         )
-    return teleported(recogniser.labels[answers[energy.argmin()]] == subject.label, eyes(points))
+    return teleported(right[energy.argmin()], eyes(points))

@@ -8,7 +8,7 @@ from scipy import optimize, special
 from focal_ros.bench.common import Table, interval
 from focal_ros.bench.search.methods import BUDGET, Trial, Trials
 from focal_ros.files import atomic
-from focal_ros.search.evidence import CALIBRATION
+from focal_ros.recognition.namer import CALIBRATION
 
 Results = dict[str, list[Trials]]
 """For each setting, each object's trials."""

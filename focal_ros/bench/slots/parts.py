@@ -17,10 +17,11 @@ from focal_ros.bench.search.open_air import Jumps
 from focal_ros.bench.slots.scenes import Scenes, fg_ari, points_of, split
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.progress import track
+from focal_ros.recognition.steering import ClipSteering
 from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.scoring.scorer import ViewScorer
 from focal_ros.search.loop import search
-from focal_ros.search.recognisers import clip_recogniser
+from focal_ros.search.models import Models
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.space import directions
 from focal_ros.search.types import Goal
@@ -86,13 +87,8 @@ def inventory(scenes: Scenes) -> Table:
         frames, goal = scene.shoot(eyes, camera), Goal("inventory", (0, 0, 0.05))
         for method, adapt in (("direct", "off"), ("adapted", "slots")):
             segment = functools.partial(lambda each, rgb: each.image(rgb).labels, _segmenter(adapt))
-            result = search(
-                Jumps(frames, index % 12),
-                clip_recogniser(scorer, config),
-                goal,
-                config,
-                segment=segment,
-            )
+            models = Models(ClipSteering.of(scorer), segment=segment)
+            result = search(Jumps(frames, index % 12), models, goal, config)
             found = np.reshape([each.position for each in result.things], (-1, 1, 3))
             far = np.linalg.norm(found - scene.centres, axis=2) > _FOUND_M
             pairs = [

@@ -1,7 +1,6 @@
 """`focal bench trajectory`: what the trajectory loss adds to VICReg and to the frozen backbone."""
 
 import argparse
-import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,9 @@ from focal_ros.bench.common import Table, Tally, add_common, add_parts, positive
 from focal_ros.bench.trajectory.sets import SEEN, TRAIN, ViewSet, eth80, renders
 from focal_ros.errors import ModelError
 from focal_ros.progress import track
+from focal_ros.recognition.steering import ClipSteering
 from focal_ros.runtime.device import resolve_device
 from focal_ros.scoring.scorer import ViewScorer
-from focal_ros.search.recognisers import clip_recogniser
-from focal_ros.search.settings import SearchConfig
 from focal_ros.trajectory.head import PoseHead, open_head
 from focal_ros.trajectory.settings import TrainingConfig
 
@@ -140,11 +138,11 @@ def _resnets(views: ViewSet, args: argparse.Namespace) -> Table:
 
 def _time(scorer: ViewScorer) -> Table:
     """Score a VGA frame as the node does."""
-    embedding = clip_recogniser(scorer, SearchConfig(), embed=True)
-    plain = dataclasses.replace(embedding, pose_head=None)
+    embedding = ClipSteering.of(scorer, pose_head="")
+    plain = ClipSteering.of(scorer)
     rgb = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8)
     ms = race(
-        {"without": lambda: plain.score([rgb], rgb), "with": lambda: embedding.score([rgb], rgb)},
+        {"without": lambda: plain.rate([rgb], rgb), "with": lambda: embedding.rate([rgb], rgb)},
         20,
     )
     return {

@@ -42,7 +42,7 @@ class CameraInfos:
         for topic in (self._depth_topic, self.colour_topic):
             info = self._infos.get(topic)
             matches = info and info.header.frame_id in (frame, "")
-            if matches and (camera := messages.read_camera(info, width, height)):
+            if info and matches and (camera := messages.read_camera(info, width, height)):
                 return camera
         topic = self._node.resolve_topic_name(self._depth_topic)
         raise DataError(f"Depth in '{frame}' needs calibrated camera info on {topic}.")

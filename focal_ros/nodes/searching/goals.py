@@ -115,13 +115,11 @@ class GoalServer:
             handle.succeed()
         else:
             handle.abort()
+        label, confidence = result.answer.label, result.answer.confidence
         self._node.get_logger().info(
-            f"{result.outcome.value}: {result.label!r} ({result.confidence:.0%}). {result.message}"
+            f"{result.outcome.value}: {label!r} ({confidence:.0%}). {result.message}"
         )
-        fields = {
-            name: getattr(result, name)
-            for name in ("message", "label", "confidence", "moves", "travel_m")
-        }
+        fields: messages.Fields = result.summary()
         if result.best:
             fields.update(best_pose=self._pose(result.best), energy=result.best.energy)
         fields.update(
@@ -129,7 +127,7 @@ class GoalServer:
         )
         if result.advice:
             fields.update(next_view=self._rig.describe(result.advice))
-        return fill(FindView.Result(), {"outcome": result.outcome.value, **fields})
+        return fill(FindView.Result(), fields)
 
     def _parse(self, request: Any) -> Goal:
         point = messages.read_xyz(request.target.point)
@@ -180,11 +178,6 @@ class GoalServer:
             return Result(
                 outcome,
                 str(error) if isinstance(error, FocalError) else repr(error),
-                None,
-                "",
-                0.0,
-                0,
-                0.0,
             )
 
     def _pose(self, view: View) -> messages.Fields:
@@ -194,9 +187,8 @@ class GoalServer:
         }
 
     def _feed_back(self, job: _Job, progress: Progress) -> None:
-        fields = {
-            name: getattr(progress, name) for name in ("label", "confidence", "moves", "travel_m")
-        }
+        fields: messages.Fields = progress.answer.summary()
+        fields.update(moves=progress.moves, travel_m=progress.travel_m)
         fields.update(
             pose=self._pose(progress.view), box=progress.view.box, energy=progress.view.energy
         )

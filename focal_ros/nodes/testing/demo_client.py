@@ -16,15 +16,16 @@ from focal_ros.nodes.settings import ImageTopics
 from focal_ros.nodes.testing.client import Client
 from focal_ros.recordings import messages
 from focal_ros.recordings.images import decode_rgb
-from focal_ros.search.story import Step, Story
+from focal_ros.search.report import SearchReport, Step
+from focal_ros.search.types import Answer, Outcome, Result
 
 _START_S, _SEARCH_S = 300.0, 600.0
 
 
 def run_goal(
     namespace: str, target: Point, on_step: Callable[[Step], None], watch: Callable[[], None]
-) -> Story:
-    """Return the search's story. `watch` is called throughout, and may raise."""
+) -> SearchReport:
+    """Return the search's report. `watch` is called throughout, and may raise."""
     with Client("demo", namespace, watch) as client:
         node = client.node
         frames: collections.deque[Any] = collections.deque(maxlen=40)
@@ -58,13 +59,15 @@ def run_goal(
             "norm_set": seen.norm_set,
             "label": newest[Recognition].label,
         }
-        return Story(
-            result.outcome,
-            result.message,
-            result.label,
-            result.confidence,
-            result.moves,
-            result.travel_m,
+        return SearchReport(
+            Result(
+                Outcome(result.outcome),
+                result.message,
+                None,
+                Answer(result.label, result.confidence),
+                result.moves,
+                result.travel_m,
+            ),
             _stamp(result.best_pose),
             steps,
             messages.read_grid(newest[OccupancyGrid]),
@@ -87,7 +90,6 @@ def _step(feedback: Any, frames: Any) -> Step:
         rgb,
         box,
         feedback.energy,
-        feedback.label,
-        feedback.confidence,
+        Answer(feedback.label, feedback.confidence),
         feedback.travel_m,
     )

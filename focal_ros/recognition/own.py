@@ -1,0 +1,59 @@
+"""A user's own recogniser, in place of CLIP."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from focal_ros.errors import ModelError, SettingError, suggest
+from focal_ros.recognition.steering import Score
+from focal_ros.runtime.pixels import on_host
+from focal_ros.settings import instantiate
+
+
+@dataclasses.dataclass(frozen=True)
+class OwnSteering:
+    """Steers by a model that maps RGB crops to (crops, labels) in [0, 1]."""
+
+    model: Callable[[list[np.ndarray]], ArrayLike]
+    labels: tuple[str, ...]
+    columns: tuple[int, ...]
+    """Where each label is among the model's scores."""
+
+    sought: bool = False
+    energy_unit: float = 0.2
+
+    @classmethod
+    def load(cls, path: str) -> "OwnSteering":
+        """Import `package.module:Class` and call it without arguments."""
+        model = instantiate(path, "recogniser")
+        if not (callable(model) and hasattr(model, "labels")):
+            raise ModelError(f"The recogniser '{path}' needs `labels` and `__call__`.")
+        return cls(model, tuple(map(str, model.labels)), tuple(range(len(model.labels))))
+
+    def rate(self, crops: Sequence[np.ndarray], rgb: np.ndarray | None = None) -> list[Score]:
+        """See `Steering`."""
+        scores = np.asarray(self.model(list(map(on_host, crops))), float)
+        rows, columns = len(crops), len(self.labels)
+        if scores.shape != (rows, columns) or not ((scores >= 0) & (scores <= 1)).all():
+            raise ModelError(
+                f"The recogniser must return {rows} x {columns} scores from 0 to 1, but returned "
+                f"{scores.shape}, from {scores.min(initial=0):g} to {scores.max(initial=0):g}."
+            )
+        scores = scores[:, self.columns]
+        best = (scores[:, 0] if self.sought else scores.max(1)).tolist()
+        return [
+            Score(crop, -top, row, top / self.energy_unit)
+            for crop, top, row in zip(crops, best, scores, strict=True)
+        ]
+
+    def seeking(self, text: str) -> "OwnSteering":
+        """See `Steering`. The text must be one of the model's labels."""
+        if text not in self.labels:
+            raise SettingError(
+                f"The recogniser has no label '{text}'. {suggest(text, self.labels)}"
+            )
+        order = sorted(range(len(self.labels)), key=lambda index: self.labels[index] != text)
+        labels, columns = zip(*((self.labels[i], self.columns[i]) for i in order), strict=True)
+        return dataclasses.replace(self, labels=labels, columns=columns, sought=True)

@@ -1,0 +1,132 @@
+"""Gives each frame of a stream what the `focal` and `frost` nodes would, in batches."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+
+from focal_ros.batclip.settings import BatclipConfig
+from focal_ros.errors import DataError
+from focal_ros.frost.classifier import Frost, Recognition, recognise, run_with_sets
+from focal_ros.frost.codebook import Diagnosis
+from focal_ros.frost.hysteresis import HOLD_FRAMES, Hysteresis
+from focal_ros.frost.repair import reported_name
+from focal_ros.recognition.encoder import UNDEGRADED, Condition
+from focal_ros.recognition.steering import ClipSteering, ScoreFields
+from focal_ros.recordings.images import decode_rgb
+from focal_ros.replay.keyframes import Keyframes
+from focal_ros.replay.reading import BagFrame
+from focal_ros.replay.settings import ReplayConfig
+from focal_ros.runtime.device import cores
+from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
+
+BATCH = 16
+_TOP_LABELS = 5
+_JUMP_S = 0.5
+
+
+@dataclasses.dataclass(frozen=True)
+class ScoredFrame:
+    """A frame, with what each node would publish for it."""
+
+    frame: BagFrame
+    score: ScoreFields
+    diagnosis: Diagnosis | None
+    recognition: Recognition | None
+    keyframe: bool | None
+    """None if the encoder has no trajectory head."""
+
+
+@dataclasses.dataclass(frozen=True)
+class _Input:
+    """A frame at one network's size, and what that network's codebook makes of it."""
+
+    pixels: np.ndarray
+    seen: Diagnosis | None
+
+
+class FrameScorer:
+    """Holds the models. One stream at a time may go through it."""
+
+    def __init__(
+        self, config: ReplayConfig, scorer: ScorerConfig, batclip: BatclipConfig | None = None
+    ) -> None:
+        self._encoding, self._keyframe_deg = config.encoding, config.keyframe_deg
+        self.clip = ClipSteering.of(
+            ViewScorer(scorer), config.frost, config.clip_codebook, batclip, config.trajectory_head
+        )
+        self.encoder = encoder = self.clip.encoder
+        runtime = {"device": scorer.device, "threads": scorer.threads}
+        self.frost = (
+            Frost(model=config.classifier, codebook=config.codebook, **runtime)  # type: ignore[arg-type]
+            if config.frost
+            else None
+        )
+        self._stages = [
+            (encoder.scorer.encoder.network, encoder.chooser and encoder.chooser.codebook),
+            *([(self.frost.network, self.frost.codebook)] if self.frost else []),
+        ]
+
+    def score(self, frames: Iterable[BagFrame]) -> Iterator[ScoredFrame | DataError]:
+        """Yield each frame with its scores, in order, or the reason that it has none."""
+        self._stamp_s, frames = math.inf, iter(frames)
+        self._keys = self.encoder.pose_head and Keyframes(
+            self.encoder.pose_head, self._keyframe_deg
+        )
+        with ThreadPoolExecutor(cores(), "decode") as pool:
+
+            def submit() -> list[tuple[BagFrame, Future[list[_Input]]]]:
+                batch = itertools.islice(frames, BATCH)
+                return [(frame, pool.submit(self._prepare, frame)) for frame in batch]
+
+            coming = submit()
+            while coming:
+                ready = []
+                for frame, future in coming:
+                    try:
+                        ready.append((frame, future.result()))
+                    except DataError as error:
+                        yield error
+                coming = submit()  # It is decoded while the networks run.
+                yield from self._score_batch(ready) if ready else ()
+
+    def rgb(self, frame: BagFrame) -> np.ndarray:
+        """Decode a frame."""
+        return decode_rgb(frame.message, self._encoding)
+
+    def _prepare(self, frame: BagFrame) -> list[_Input]:
+        rgb = self.rgb(frame)
+        sized = [(network.pixels([rgb])[0], codebook) for network, codebook in self._stages]
+        return [_Input(pixels, book.diagnose(pixels) if book else None) for pixels, book in sized]
+
+    def _score_batch(self, batch: list[tuple[BagFrame, list[_Input]]]) -> Iterator[ScoredFrame]:
+        steady, conditions = zip(*itertools.starmap(self._choose_sets, batch), strict=True)
+        frames, inputs = zip(*batch, strict=True)
+        pixels = [np.stack([each.pixels for each in stage]) for stage in zip(*inputs, strict=True)]
+        encoded = self.encoder.encode_under(pixels[0], conditions, self.clip.catalogue)
+        if self.encoder.adapter:
+            self.encoder.adapter.learn()
+        answers: list[Recognition | None] = [None] * len(batch)
+        if frost := self.frost:
+            names = [each.norm_set for each in steady]
+            logits = run_with_sets(frost.network, frost.codebook, pixels[1], names)
+            answers = [recognise(row, frost.network.card.labels)[0] for row in logits]
+        for row, score in enumerate(map(self.clip.read, pixels[0], encoded)):
+            posed, fields = score.pose_embedding, score.summary(self.clip.labels, _TOP_LABELS)
+            key = self._keys.admits(posed) if self._keys and posed is not None else None
+            yield ScoredFrame(frames[row], fields, steady[row], answers[row], key)
+
+    def _choose_sets(
+        self, frame: BagFrame, inputs: list[_Input]
+    ) -> tuple[Diagnosis | None, Condition]:
+        if frame.stamp_s < self._stamp_s - _JUMP_S:
+            self._hysteresis, self.encoder = Hysteresis(HOLD_FRAMES), self.encoder.restarted()
+        self._stamp_s, seen = frame.stamp_s, inputs[-1].seen
+        steady = self._hysteresis.update(seen) if self.frost and seen else None
+        if not (self.encoder.chooser and inputs[0].seen):
+            return steady, UNDEGRADED
+        reported = reported_name(steady) if steady else None
+        return steady, self.encoder.chooser.decide(inputs[0].seen, reported)

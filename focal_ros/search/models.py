@@ -1,0 +1,128 @@
+"""Loads every model that a search may need."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from focal_ros.batclip.settings import BatclipConfig
+from focal_ros.canonical.canonicalizer import Canonicalizer
+from focal_ros.canonical.settings import CanonicalConfig
+from focal_ros.errors import ModelError, SettingError
+from focal_ros.recognition.catalogue import Catalogue
+from focal_ros.recognition.encoder import CropEncoder
+from focal_ros.recognition.namer import Namer
+from focal_ros.recognition.own import OwnSteering
+from focal_ros.recognition.steering import ClipSteering, Score, Steering
+from focal_ros.runtime.device import Device, RuntimeConfig
+from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
+from focal_ros.search.imagination import load_map
+from focal_ros.search.settings import SearchConfig
+from focal_ros.slots.settings import SlotsConfig
+from focal_ros.splats.render import Renderer
+
+Segment = Callable[[np.ndarray], np.ndarray]
+"""From a picture to its mask."""
+
+
+def slot_segment(config: SlotsConfig, runtime: RuntimeConfig) -> Segment:
+    """Return what splits an inventory's frames. It loads its models when it is first called."""
+
+    @functools.cache
+    def load() -> Segment:
+        from focal_ros.slots.segmenter import Segmenter
+
+        segmenter = Segmenter(config, runtime)
+        return lambda rgb: segmenter.image(rgb).labels
+
+    return lambda rgb: load()(rgb)
+
+
+@dataclasses.dataclass(frozen=True)
+class Models:
+    """It is never changed, so a search keeps the models that it began with."""
+
+    steering: Steering
+    repair: Canonicalizer | None = None
+    known_map: Renderer | None = None
+    segment: Segment = dataclasses.field(
+        default_factory=lambda: slot_segment(SlotsConfig(), RuntimeConfig())
+    )
+    device: Device = "auto"
+    """Where imagined views are rendered."""
+
+    @property
+    def namer(self) -> Namer:
+        """What answers, among the labels that steer."""
+        return Namer(self.steering.labels, self.steering.sought)
+
+    @property
+    def encoder(self) -> CropEncoder | None:
+        """CLIP with its adapter and pose head; None with a user's own recogniser."""
+        return self.steering.encoder if isinstance(self.steering, ClipSteering) else None
+
+    def rate(self, crops: Sequence[np.ndarray], rgb: np.ndarray) -> list[Score]:
+        """Score crops of the frame `rgb`, each after any repair."""
+        return self.steering.rate(
+            [self.repair(c).image for c in crops] if self.repair else crops, rgb
+        )
+
+    def restarted(self, reported: Callable[[], str | None] | None = None) -> "Models":
+        """Return models for another stream of frames, on which FROST chooses afresh.
+
+        `reported` returns the corruption that a `frost` node names now. Later streams keep it.
+        """
+        return self._with(encoder=self.encoder.restarted(reported)) if self.encoder else self
+
+    def for_goal(self, text: str) -> "Models":
+        """Return models for one search, which BATCLIP no longer changes, seeking any `text`."""
+        models = self._with(encoder=self.encoder.restarted().pinned()) if self.encoder else self
+        return (
+            dataclasses.replace(models, steering=models.steering.seeking(text)) if text else models
+        )
+
+    def with_prompts(self, prompts: Sequence[str]) -> "Models":
+        """Return models for other labels. A user's own recogniser keeps its own."""
+        if not self.encoder:
+            return self
+        self.encoder.scorer.set_prompts(prompts)  # The repair and BATCLIP read the scorer's.
+        return self._with(catalogue=Catalogue(self.encoder.scorer.vocabulary))
+
+    def _with(self, **parts: CropEncoder | Catalogue) -> "Models":
+        return dataclasses.replace(self, steering=dataclasses.replace(self.steering, **parts))  # type: ignore[type-var]
+
+
+def load_models(
+    scoring: ScorerConfig,
+    config: SearchConfig,
+    canonical: CanonicalConfig,
+    slots: SlotsConfig,
+    batclip: BatclipConfig | None = None,
+    live: bool = False,
+) -> Models:
+    """Load what the settings ask for.
+
+    `live` is for a node: frames get pose-aware embeddings, and the first one waits for no compiler.
+    """
+    steering: Steering
+    if config.recogniser:
+        if batclip and batclip.wanted:
+            raise SettingError(
+                "BATCLIP adapts CLIP, not your own recogniser. Leave one of them out."
+            )
+        steering, scorer = OwnSteering.load(config.recogniser), None
+    else:
+        scorer = ViewScorer(scoring)
+        head = config.trajectory_head if live or config.distinct_views else None
+        steering = ClipSteering.of(scorer, config.frost, config.clip_codebook, batclip, head)
+        if config.distinct_views and not steering.encoder.pose_head:
+            name = scorer.encoder.network.card.name
+            raise ModelError(f"distinct_views needs a trajectory_head for {name}.")
+        if (adapter := steering.encoder.adapter) and not adapter.frozen:
+            adapter.prepare()
+    if live:
+        steering.rate([np.zeros((64, 64, 3), np.uint8)])
+    repair = Canonicalizer(canonical, scorer or ViewScorer(scoring)) if canonical.vary else None
+    known_map = load_map(config.imagine, scoring.device)
+    return Models(steering, repair, known_map, slot_segment(slots, scoring), scoring.device)

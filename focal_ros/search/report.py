@@ -1,0 +1,75 @@
+"""What happened in a search, as `result.json`."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from focal_ros.geometry.grid import OccupancyGrid
+from focal_ros.geometry.poses import quat_xyzw
+from focal_ros.search.types import Answer, Progress, Result
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Step:
+    """One scored frame, with the answer from all frames up to it."""
+
+    stamp_s: float
+    T_world_optical: np.ndarray
+    rgb: np.ndarray
+    box: Sequence[float]
+    energy: float
+    answer: Answer
+    travel_m: float
+
+    @classmethod
+    def of(cls, progress: Progress) -> "Step":
+        """Keep what is needed of the search's progress."""
+        view, rgb = progress.view, progress.frame.rgb
+        seen = (view.stamp_s, view.stance.T_world_reported, rgb, view.box, view.energy)
+        return cls(*seen, progress.answer, progress.travel_m)
+
+    def __str__(self) -> str:
+        return f"{self.travel_m:5.2f} m  energy {self.energy:.4f}  {self.answer}"
+
+    def summary(self) -> dict[str, object]:
+        """Return the step without its picture."""
+        return {
+            "stamp": self.stamp_s,
+            "position": self.T_world_optical[:3, 3].tolist(),
+            "quat_xyzw": quat_xyzw(self.T_world_optical).tolist(),
+            "energy": self.energy,
+            **self.answer.summary(),
+            "travel_m": self.travel_m,
+        }
+
+
+@dataclasses.dataclass(frozen=True)
+class SearchReport:
+    """A finished search, from the library or from the action's messages."""
+
+    result: Result
+    best_stamp_s: float
+    steps: Sequence[Step]
+    grid: OccupancyGrid
+    extras: dict[str, object]
+
+    @property
+    def best(self) -> Step:
+        """The step that the search chose."""
+        return min(self.steps, key=lambda step: abs(step.stamp_s - self.best_stamp_s))
+
+    def summary(self) -> dict[str, object]:
+        """Return the content of `result.json`."""
+        things = [dataclasses.asdict(each) for each in self.result.things]
+        return {
+            "format_version": FORMAT_VERSION,
+            **self.result.summary(),
+            "first": self.steps[0].summary() if self.steps else None,
+            "best": self.best.summary() if self.steps else None,
+            **self.extras,
+            **({"things": things} if things else {}),
+            "views": [step.summary() for step in self.steps],
+        }
