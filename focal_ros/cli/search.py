@@ -113,7 +113,10 @@ def run(args: argparse.Namespace) -> None:
             from focal_ros.search.pictures import write_report
 
             write_report(report, args.out)
-        print(json.dumps(report.summary()) if args.json else result, flush=True)
+        if args.json or not result.error:
+            print(json.dumps(report.summary()) if args.json else result, flush=True)
+        if result.error:
+            raise result.error
         return result
 
     interrupt_on_signals()  # Either signal still closes the recording.

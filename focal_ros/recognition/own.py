@@ -1,15 +1,29 @@
 """A user's own recogniser, in place of CLIP."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from focal_ros.errors import ModelError, SettingError, suggest
+from focal_ros.errors import FocalError, ModelError, SettingError, suggest
 from focal_ros.recognition.steering import Score
 from focal_ros.runtime.pixels import on_host
 from focal_ros.settings import instantiate
+
+
+@contextlib.contextmanager
+def _contained() -> Iterator[None]:
+    """Make a `ModelError` of whatever a user's code raises, since `SystemExit` ends a thread."""
+    try:
+        yield
+    except BaseException as error:
+        on_main = threading.current_thread() is threading.main_thread()
+        if isinstance(error, FocalError) or (on_main and isinstance(error, KeyboardInterrupt)):
+            raise
+        raise ModelError(f"The recogniser failed: {error!r}") from error
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,18 +37,22 @@ class OwnSteering:
 
     sought: bool = False
     energy_unit: float = 0.2
+    lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
+    """The node's frame loop and its search take turns, so the model need not be thread-safe."""
 
     @classmethod
     def load(cls, path: str) -> "OwnSteering":
         """Import `package.module:Class` and call it without arguments."""
-        model = instantiate(path, "recogniser")
-        if not (callable(model) and hasattr(model, "labels")):
-            raise ModelError(f"The recogniser '{path}' needs `labels` and `__call__`.")
-        return cls(model, tuple(map(str, model.labels)), tuple(range(len(model.labels))))
+        with _contained():
+            model = instantiate(path, "recogniser")
+            if not (callable(model) and hasattr(model, "labels")):
+                raise ModelError(f"The recogniser '{path}' needs `labels` and `__call__`.")
+            return cls(model, tuple(map(str, model.labels)), tuple(range(len(model.labels))))
 
     def rate(self, crops: Sequence[np.ndarray], rgb: np.ndarray | None = None) -> list[Score]:
         """See `Steering`."""
-        scores = np.asarray(self.model(list(map(on_host, crops))), float)
+        with self.lock, _contained():
+            scores = np.asarray(self.model(list(map(on_host, crops))), float)
         rows, columns = len(crops), len(self.labels)
         if scores.shape != (rows, columns) or not ((scores >= 0) & (scores <= 1)).all():
             raise ModelError(

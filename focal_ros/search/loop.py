@@ -70,6 +70,8 @@ class Run:
         self._present: View | None = None
         self._level = Leveller() if config.level else lambda frame: frame
         self._task: Task
+        self._so_far = Result(Outcome.UNSURE, "")
+        """As of the last view, so that ending never needs a model that has failed."""
 
     def follow(self, start: Callable[[Frame], Task]) -> Result:
         """Run the task that `start` makes from the first frame."""
@@ -85,10 +87,10 @@ class Run:
         except Interrupted as stop:
             return self._result(stop.outcome, str(stop))
         except Exception as error:
-            if not self._present:
-                raise
-            return self._result(Outcome.ERROR, describe_error(error))
-        sure_enough = self._task.answer().confidence >= self._config.unsure_confidence
+            return dataclasses.replace(
+                self._result(Outcome.ERROR, describe_error(error)), error=error
+            )
+        sure_enough = self._so_far.answer.confidence >= self._config.unsure_confidence
         return self._result(Outcome.FOUND if sure_enough else Outcome.UNSURE, message)
 
     def _seek(self) -> str:
@@ -150,12 +152,12 @@ class Run:
             self._observe(dataclasses.replace(burst[-1], rgb=mean.astype(np.uint8)), at_rest=True)
 
     def _observe(self, frame: Frame, at_rest: bool) -> bool:
-        view = self._task.observe(frame := self._level(frame), at_rest)
-        if view:
+        task = self._task
+        if view := task.observe(frame := self._level(frame), at_rest):
+            answer, things = task.answer(), task.things() if isinstance(task, Inventory) else ()
             self._present = view
-            self._watcher.on_view(
-                Progress(frame, view, self._task.answer(), self._moves, self._travel_m)
-            )
+            self._so_far = Result(Outcome.UNSURE, "", task.best(), answer, things=tuple(things))
+            self._watcher.on_view(Progress(frame, view, answer, self._moves, self._travel_m))
         return view is not None
 
     @property
@@ -163,8 +165,10 @@ class Run:
         return self._rig.travel_m - self._start_m
 
     def _result(self, outcome: Outcome, message: str) -> Result:
-        if not self._present:
-            return Result(outcome, message)
-        task, effort = self._task, (self._moves, self._travel_m)
-        things = tuple(task.things()) if isinstance(task, Inventory) else ()
-        return Result(outcome, message, task.best(), task.answer(), *effort, things=things)
+        return dataclasses.replace(
+            self._so_far,
+            outcome=outcome,
+            message=message,
+            moves=self._moves,
+            travel_m=self._travel_m,
+        )

@@ -139,6 +139,9 @@ class Result:
     things: tuple[Thing, ...] = ()
     """Of an inventory."""
 
+    error: Exception | None = None
+    """What caused the outcome `error`."""
+
     def __str__(self) -> str:
         effort = f"moves: {self.moves}, travel: {self.travel_m:.1f} m"
         return f"{self.outcome.value}: {self.answer}; {effort}. {self.message}"

@@ -145,6 +145,8 @@ def follow(rig: Rig, task: Identify, config: SearchConfig, label: str) -> Trial:
         trial.choose_ms.append(1000 * (time.process_time() - started[0]))
 
     result = Run(rig, config, Watcher(on_view, on_ranking)).follow(lambda _: task)
+    if result.error:
+        raise result.error
     trial.right = result.outcome is Outcome.FOUND and result.answer.label == label
     trial.moves, trial.travel_m = result.moves, result.travel_m
     trial.confidence = result.answer.confidence

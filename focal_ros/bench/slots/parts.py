@@ -89,6 +89,8 @@ def inventory(scenes: Scenes) -> Table:
             segment = functools.partial(lambda each, rgb: each.image(rgb).labels, _segmenter(adapt))
             models = Models(ClipSteering.of(scorer), segment=segment)
             result = search(Jumps(frames, index % 12), models, goal, config)
+            if result.error:
+                raise result.error
             found = np.reshape([each.position for each in result.things], (-1, 1, 3))
             far = np.linalg.norm(found - scene.centres, axis=2) > _FOUND_M
             pairs = [
