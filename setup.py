@@ -22,7 +22,8 @@ ROS_MESSAGES = [
     *("rosgraph", "sensor", "std", "trajectory", "visualization"),
 ]
 ROS_PACKAGES = ["rclpy[fastrtps]", "std-srvs", *(f"{name}-msgs" for name in ROS_MESSAGES)]
-DIFFUSION, EXPORT, RAY = ["diffusers>=0.30"], ["onnx", "onnxruntime"], ["ray>=2.40"]
+DIFFUSION, RAY = ["diffusers>=0.30"], ["ray>=2.40"]
+EXPORT = ["onnx", "onnxruntime", "onnxscript"]
 GSPLAT = ["gsplat>=1.5,<1.6"]  # 1.6 changes the arguments of `spherical_harmonics`.
 
 

@@ -71,9 +71,8 @@ def _rivals(scorer: ViewScorer) -> dict[str, Similarity]:
     import open_clip
     import torch
 
-    from focal_ros.runtime.exporting import exported
     from focal_ros.runtime.onnx_export import open_onnx, write_onnx
-    from focal_ros.runtime.openvino_backend import ov
+    from focal_ros.runtime.openvino_backend import ov, trace
     from focal_ros.scoring.clip import load_clip
 
     clip, device = (
@@ -105,7 +104,7 @@ def _rivals(scorer: ViewScorer) -> dict[str, Similarity]:
         fp16 = rival(lambda batch: half(batch.to(device).half()).float().cpu())
         return {**rivals, "open_clip_fp16": fp16}
     example = torch.zeros(2, 3, *np.broadcast_to(visual.preprocess_cfg["size"], 2))
-    stock = ov.Core().compile_model(ov.convert_model(exported(visual, example)), "CPU")
+    stock = ov.Core().compile_model(trace(visual, example), "CPU")
     rivals["openvino"] = rival(lambda batch: stock(batch.numpy())[0])
     if not all(map(importlib.util.find_spec, ("onnxruntime", "onnxscript"))):
         say("Leaving out ONNX Runtime; the extra focal_ros[bench] adds it.")

@@ -7,6 +7,6 @@ def exported(module: torch.nn.Module, *example: torch.Tensor) -> torch.export.Ex
     """The batch size of the first input is free, unless the example holds a single frame."""
     shapes = torch.export.ShapesCollection()
     if len(example[0]) > 1:
-        shapes[example[0]] = {0: torch.export.Dim("batch")}
+        shapes[example[0]] = {0: torch.export.Dim("batch", max=2**16)}  # torch 2.5 needs a bound.
     with torch.no_grad():
         return torch.export.export(module.eval(), example, dynamic_shapes=shapes, strict=False)

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -12,13 +12,16 @@ import torch
 from focal_ros.errors import ModelError
 from focal_ros.runtime.exporting import exported
 
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
 _OPSET = 18
 """The oldest that torch writes. TensorRT keeps its LayerNormalization from overflowing."""
 
 _TOLERANCE = 1e-3
 
 
-def open_onnx(path: Path) -> Any:
+def open_onnx(path: Path) -> "InferenceSession":
     """Return an ONNX Runtime session on the CPU."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -34,7 +37,9 @@ def write_onnx(
     outputs: Sequence[str],
     metadata: Mapping[str, str],
 ) -> None:
-    """Write one file. If the first input has several rows, its batch size is left free."""
+    """The first input, which needs two rows, and the outputs get a free batch size."""
+    from onnxscript import ir
+
     # It would warn of each weight that a model splits, which the runtimes fold by themselves.
     logging.getLogger("onnxscript.optimizer").setLevel(logging.ERROR)
     program = torch.onnx.export(
@@ -46,6 +51,8 @@ def write_onnx(
         verbose=False,
     )
     assert program is not None
+    for each in (program.model.graph.inputs[0], *program.model.graph.outputs):
+        each.shape = ir.Shape(["batch", *each.shape[1:]])
     program.model.metadata_props.update(metadata)
     program.save(path)
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +14,10 @@ from focal_ros.runtime.model import Card, Run, Source
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 import openvino as ov  # noqa: E402
 
-_LAYOUT = 3
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+_LAYOUT = 4
 """Raise when the converted graph or the files beside it change."""
 
 
@@ -24,7 +27,7 @@ def precision() -> str:
 
 
 def open_openvino(
-    load: Callable[[], Source], threads: int, cache_key: Any
+    load: Callable[[], Source], threads: int, cache_key: object
 ) -> tuple[Card, np.ndarray, Run]:
     """Compile the model, converting it first unless the cache has it."""
     if cache_key is None:
@@ -53,10 +56,19 @@ def compile_model(model: ov.Model, threads: int) -> ov.CompiledModel:
     return ov.Core().compile_model(model, "CPU", {"PERFORMANCE_HINT": "LATENCY", **options})
 
 
+def trace(module: "nn.Module", *example: "Tensor") -> ov.Model:
+    """Convert a torch module. The batch size is free unless the example holds a single frame."""
+    from focal_ros.runtime.exporting import exported
+
+    shapes = [list(each.shape) for each in example]
+    shapes[0][0] = -1 if len(example[0]) > 1 else 1
+    # Unless it is told the sizes, OpenVINO leaves them all free, and fuses less.
+    return ov.convert_model(exported(module, *example), input=list(map(ov.PartialShape, shapes)))
+
+
 def _convert(source: Source) -> ov.Model:
     import torch
 
-    from focal_ros.runtime.exporting import exported
     from focal_ros.runtime.norms import Swappable
 
     model = Swappable(source.module, source.spec)
@@ -65,7 +77,7 @@ def _convert(source: Source) -> ov.Model:
     convolutions = sum(isinstance(layer, torch.nn.Conv2d) for layer in model.modules())
     batch = 1 if convolutions > 1 else 2
     pixels = torch.zeros((batch, source.spec.height, source.spec.width, 3), dtype=torch.uint8)
-    return ov.convert_model(exported(model, pixels, model.own_norms))
+    return trace(model, pixels, model.own_norms)
 
 
 def _write(source: Source, folder: Path) -> None:

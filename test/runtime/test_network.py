@@ -16,7 +16,15 @@ from focal_ros.errors import DataError, ModelError
 from focal_ros.runtime.device import RuntimeConfig, cuda_problem, resolve_device
 from focal_ros.runtime.model import Source
 from focal_ros.runtime.network import Network
-from focal_ros.runtime.norms import FromPixels, editable_copy, fingerprint, fold, norm_layers
+from focal_ros.runtime.norms import (
+    FromPixels,
+    Swappable,
+    editable_copy,
+    fingerprint,
+    fold,
+    norm_layers,
+)
+from focal_ros.runtime.openvino_backend import trace
 from focal_ros.runtime.pixels import InputSpec, to_pixels
 from focal_ros.runtime.torch_backend import device_pixels, open_torch
 
@@ -76,6 +84,14 @@ def test_the_fp16_path_matches_torch(device, norm):
     for count, each in ((3, other), (1, other), (3, editable_copy(model))):  # Graphs are replayed.
         found = run(PIXELS[:count], fold(each).numpy())[0]
         np.testing.assert_allclose(found, in_torch(each)[:count], atol=0.02)
+
+
+@pytest.mark.parametrize(("batch", "shape"), [(1, "[1,32,32,3]"), (2, "[?,32,32,3]")])
+def test_openvino_knows_every_size_but_the_batch(batch, shape):
+    """Otherwise it fuses less, and ResNet-50 takes a quarter longer."""
+    model = Swappable(tiny(NORMS["batch"]), SPEC)
+    converted = trace(model, torch.tensor(PIXELS[:batch]), model.own_norms)
+    assert [str(each.partial_shape) for each in converted.inputs] == [shape, "[32]"]
 
 
 def test_threads_never_mix_their_sets():
