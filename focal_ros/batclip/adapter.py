@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -129,7 +129,7 @@ class Adapter:
             self._learner = Learner(network.load(), network.device)
         return self._learner
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> dict[str, object]:
         """Describe the state, for diagnostics."""
         with self._lock:
             state = self._conditions.get(self._condition) or self._fresh()

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -14,13 +14,16 @@ from focal_ros.progress import say, track
 from focal_ros.runtime.cache import cache_dir, digest
 from focal_ros.runtime.parallel import spread
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 
 def add_resume(parser: argparse.ArgumentParser) -> None:
     """Add `--resume`."""
     parser.add_argument("--resume", action="store_true", help="Keep what an earlier run finished.")
 
 
-def remembered(key: object, resume: bool, compute: Callable[[], Any], kind: Any) -> Any:
+def remembered(key: object, resume: bool, compute: Callable[[], R], kind: type[R]) -> R:
     """Return what `compute` gives, a `kind`; with `resume`, what it gave an earlier run."""
     if not (resume and _path(key).exists()):
         _store(key, compute())
@@ -29,12 +32,12 @@ def remembered(key: object, resume: bool, compute: Callable[[], Any], kind: Any)
 
 def run_cells(
     title: str,
-    function: Callable[[Any], Any],
-    cells: Sequence[Any],
-    kind: Any,
+    function: Callable[[T], R],
+    cells: Sequence[T],
+    kind: type[R],
     depends_on: object,
     args: argparse.Namespace,
-) -> list[Any]:
+) -> list[R]:
     """As `remembered` for each cell, in parallel. A cell is known by its `repr`."""
     keys = [(title, cell, depends_on) for cell in cells]
     wanted = [i for i, key in enumerate(keys) if not (args.resume and _path(key).exists())]
@@ -50,12 +53,12 @@ def _path(key: object) -> Path:
     return cache_dir("bench") / f"{digest(key, __version__)}.json"
 
 
-def _store(key: object, result: Any) -> None:
+def _store(key: object, result: object) -> None:
     with atomic(_path(key)) as draft:
         draft.write_bytes(msgspec.json.encode(result, enc_hook=lambda array: array.tolist()))
 
 
-def _load(key: object, kind: Any) -> Any:
+def _load(key: object, kind: type[R]) -> R:
     return msgspec.json.decode(
         _path(key).read_bytes(), type=kind, dec_hook=lambda _, values: np.array(values)
     )

@@ -7,14 +7,16 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from focal_ros.errors import DataError, SettingError
 from focal_ros.files import list_images, read_image
 
-Table = dict[str, dict[str, Any]]
+T = TypeVar("T")
+Table = dict[str, dict[str, float]]
 """`{method: {metric: number}}`. Accuracies and rates are fractions."""
 
 
@@ -26,7 +28,7 @@ class Tally:
             lambda: collections.defaultdict(list)
         )
 
-    def add(self, method: str, **values: Any) -> None:
+    def add(self, method: str, **values: ArrayLike) -> None:
         """Note some metrics, each as one value or as several."""
         for metric, value in values.items():
             self.rows[method][metric] += np.ravel(value).astype(float).tolist()
@@ -94,7 +96,7 @@ def labelled_photos(
     return list(map(read_image, files)), np.array([index[file.parent.name] for file in files])
 
 
-def even_sample(items: list[Any], most: int) -> list[Any]:
+def even_sample(items: list[T], most: int) -> list[T]:
     """Return up to `most` items, evenly spaced."""
     return [items[i * len(items) // most] for i in range(most)] if len(items) > most else items
 

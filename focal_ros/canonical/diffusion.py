@@ -47,7 +47,7 @@ class DiffusionEnergy:
             None,
         )
         if hasattr(pipeline, "text_encoder"):
-            with pretrained.inference(self._unet):
+            with pretrained.inference(self._unet.device):
                 self._prompt = pipeline.encode_prompt("", device, 1, False)[0]
 
     @classmethod
@@ -62,7 +62,7 @@ class DiffusionEnergy:
     def by_step(self, images: Sequence[np.ndarray]) -> np.ndarray:
         """Return the errors, (pictures, timesteps)."""
         count = len(self._steps)
-        with pretrained.inference(self._unet):
+        with pretrained.inference(self._unet.device):
             pixels = pretrained.signed(images, self._spec, self._unet.device)
             clean = torch.cat([self._encode(part) for part in pixels.split(4)])
             pairs = torch.arange(len(clean) * count, device=clean.device).split(self._batch)

@@ -2,7 +2,6 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from focal_ros.canonical.light import Colour, Contrast
 from focal_ros.canonical.warps import Rotation
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.pixels import Images
-from focal_ros.runtime.stored import Format, Sections
+from focal_ros.runtime.stored import Description, Format, Sections
 
 FORMAT = Format("canonical", 1, "fitted energy", "Make one with `focal calibrate`.")
 """The version covers the layout, `read`, `warps.disc` and the families' cues."""
@@ -67,7 +66,7 @@ class FittedEnergy:
 def open_fitted(path: str, network: Network) -> FittedEnergy | None:
     """Load the file at `path`, or else the one that ships for this encoder, if any does."""
 
-    def build(description: dict[str, Any], sections: Sections) -> FittedEnergy:
+    def build(description: Description, sections: Sections) -> FittedEnergy:
         heads = {name: Head(**arrays) for name, arrays in sections.items()}
         return FittedEnergy(description["model"], description["fingerprint"], heads)
 

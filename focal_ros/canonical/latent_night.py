@@ -4,6 +4,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from torch import Tensor
 
 from focal_ros.canonical import pretrained
 from focal_ros.canonical.family import Family
@@ -36,7 +37,7 @@ class LatentNight(Family):
             return rgb
         if not np.array_equal(rgb, self._last[0]):
             self._last = (rgb.copy(), self._encode(rgb))
-        with pretrained.inference(self._vae):
+        with pretrained.inference(self._vae.device):
             signed = self._vae.decode(self._last[1].lerp(self._day, float(values[0]))).sample[0]
         pixels = (127.5 * (signed.float() + 1)).round().clamp(0, 255).byte().permute(1, 2, 0)
         return cv2.resize(pixels.cpu().numpy(), rgb.shape[1::-1], interpolation=cv2.INTER_CUBIC)
@@ -49,7 +50,7 @@ class LatentNight(Family):
         """Return the paper's sweep."""
         return self.grid(80)
 
-    def _encode(self, rgb: np.ndarray) -> Any:
-        with pretrained.inference(self._vae):
+    def _encode(self, rgb: np.ndarray) -> Tensor:
+        with pretrained.inference(self._vae.device):
             pixels = pretrained.signed([rgb], _SPEC, self._vae.device)
             return self._vae.encode(pixels).latent_dist.mean.float()

@@ -39,14 +39,14 @@ def load(kind: str, name: str, runtime: RuntimeConfig) -> Any:
 
 
 @contextlib.contextmanager
-def inference(model: Any) -> Iterator[None]:
+def inference(device: torch.device) -> Iterator[None]:
     """Run without gradients, in the device's fastest precision."""
     use_gpu()
-    with torch.inference_mode(), reduced_precision(model.device):
+    with torch.inference_mode(), reduced_precision(device):
         yield
 
 
-def signed(images: Sequence[np.ndarray], spec: InputSpec, device: Any) -> torch.Tensor:
+def signed(images: Sequence[np.ndarray], spec: InputSpec, device: torch.device) -> torch.Tensor:
     """Return (N, 3, H, W) from -1 to 1."""
     use_gpu()
     pixels = torch.from_numpy(to_pixels(images, spec)).to(device)

@@ -1,7 +1,7 @@
 """Chooses CLIP's set on a stream, deferring to the `frost` node if one runs."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 
@@ -10,10 +10,22 @@ from focal_ros.frost.codebook import GENERIC, Codebook, Diagnosis
 from focal_ros.frost.hysteresis import Hysteresis
 
 
-def reported_name(diagnosis: Any) -> str:
+class Reported(Protocol):
+    """A `Diagnosis`, or the `Corruption` message that carries one."""
+
+    @property
+    def corruption(self) -> str:
+        """What is wrong with the frame."""
+
+    @property
+    def norm_set(self) -> str:
+        """The set that the other network took."""
+
+
+def reported_name(diagnosis: Reported) -> str:
     """Return what to tell a `NormSetChooser` of another network's `Diagnosis`."""
     unsure = diagnosis.norm_set in (CLEAN, GENERIC)
-    return str(diagnosis.norm_set if unsure else diagnosis.corruption)
+    return diagnosis.norm_set if unsure else diagnosis.corruption
 
 
 class NormSetChooser:

@@ -1,9 +1,9 @@
 """Loads timm classifiers by name."""
 
 import logging
-from typing import Any
 
 import timm
+from torch import nn
 
 from focal_ros.errors import ModelError, suggest
 from focal_ros.runtime.cache import offline_first
@@ -18,7 +18,7 @@ def timm_source(name: str) -> Source:
         raise ModelError(f"Unknown timm model '{name}'. {suggest(name, known)}")
     logging.disable(logging.ERROR)
     try:
-        model: Any = offline_first(lambda: timm.create_model(name, pretrained=True))
+        model = offline_first(lambda: timm.create_model(name, pretrained=True))
     except Exception as error:
         raise ModelError.unloadable(name, error) from error
     finally:
@@ -36,8 +36,8 @@ def timm_source(name: str) -> Source:
     return Source(model.eval(), name, spec, _labels(model))
 
 
-def _labels(model: Any) -> tuple[str, ...]:
-    if names := model.pretrained_cfg.get("label_names"):
+def _labels(model: nn.Module) -> tuple[str, ...]:
+    if names := getattr(model, "pretrained_cfg", {}).get("label_names"):
         return tuple(names)
     if subset := timm.data.infer_imagenet_subset(model):
         info = timm.data.ImageNetInfo(subset)

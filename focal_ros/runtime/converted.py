@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import filelock
 import msgspec
@@ -15,7 +14,7 @@ from focal_ros.runtime.model import Card, Source
 
 
 def converted(
-    load: Callable[[], Source], key: Any, write: Callable[[Source, Path], None]
+    load: Callable[[], Source], key: object, write: Callable[[Source, Path], None]
 ) -> tuple[Card, np.ndarray, Path]:
     """Return a model's card, its own normalisation set, and the folder that `write` filled."""
     folder = cache_dir("models") / digest(key)

@@ -28,7 +28,7 @@ class Network:
         self,
         load: Callable[[], Source],
         config: RuntimeConfig,
-        cache_key: Any = None,
+        cache_key: object = None,
         int8: bool = False,
     ) -> None:
         self.load = load
@@ -54,8 +54,8 @@ class Network:
         """Bring frames to the input size, on the host."""
         return to_pixels(images, self.card.spec)
 
-    def staged(self, images: Images) -> Any:
-        """Bring frames to the input size, on the network's own device."""
+    def staged(self, images: Images) -> np.ndarray:
+        """Bring frames to the input size, on the network's own device: on CUDA it is a tensor."""
         return self._fit(images, self.card.spec)
 
     def __call__(self, images: Images, norms: np.ndarray | None = None) -> np.ndarray:
@@ -91,7 +91,7 @@ class Network:
 
 
 def _open_int8(
-    load: Callable[[], Source], threads: int, cache_key: Any
+    load: Callable[[], Source], threads: int, cache_key: object
 ) -> tuple[Card, np.ndarray, Run] | None:
     if cache_key is None or not instructions():
         return None

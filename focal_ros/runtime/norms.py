@@ -6,7 +6,8 @@ running statistics are folded into them, so one vector is a whole normalisation 
 
 import copy
 import hashlib
-from typing import Any
+import math
+from typing import Protocol, TypeGuard
 
 import numpy as np
 import torch
@@ -15,15 +16,25 @@ from torch import Tensor, nn
 from focal_ros.runtime.model import Card, Source
 from focal_ros.runtime.pixels import InputSpec
 
-_KINDS = (nn.modules.batchnorm._BatchNorm, nn.LayerNorm, nn.GroupNorm)
+Norm = nn.modules.batchnorm._BatchNorm | nn.LayerNorm | nn.GroupNorm
 
 
-def norm_layers(model: nn.Module) -> list[Any]:
+class _Tracking(Protocol):
+    weight: Tensor
+    bias: Tensor
+    running_mean: Tensor
+    running_var: Tensor
+    eps: float
+    momentum: float
+    training: bool
+
+
+def norm_layers(model: nn.Module) -> list[Norm]:
     """List the BatchNorm, LayerNorm and GroupNorm layers, subclasses included."""
-    return [module for module in model.modules() if isinstance(module, _KINDS)]
+    return [module for module in model.modules() if isinstance(module, Norm)]
 
 
-def has_statistics(layer: Any) -> bool:
+def has_statistics(layer: Norm) -> TypeGuard[_Tracking]:
     """Tell whether `layer` normalises by running statistics."""
     return getattr(layer, "running_var", None) is not None
 
@@ -118,7 +129,7 @@ class Swappable(nn.Module):
         self.own_norms = fold(self.network)
         layers = norm_layers(self.network)
         self._shapes = {
-            f"{name}.{kind}": layer.weight.shape
+            f"{name}.{kind}": tuple(layer.weight.shape)
             for name, layer in self.network.named_modules()
             if layer in layers
             for kind in ("weight", "bias")
@@ -129,7 +140,7 @@ class Swappable(nn.Module):
 
     def forward(self, pixels: Tensor, norms: Tensor) -> tuple[Tensor, ...]:
         """Run with each layer's part of `norms` in place of its own. Callers must take turns."""
-        parts = norms.split([shape.numel() for shape in self._shapes.values()] or [0])
+        parts = norms.split([math.prod(shape) for shape in self._shapes.values()] or [0])
         pairs = zip(self._shapes.items(), parts, strict=False)
         swapped = {name: part.view(shape) for (name, shape), part in pairs}
         return torch.func.functional_call(self.network, swapped, (pixels,), tie_weights=False)

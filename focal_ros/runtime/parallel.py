@@ -6,7 +6,8 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from types import ModuleType
+from typing import TypeVar
 
 from focal_ros.errors import FocalError, SettingError
 from focal_ros.runtime.device import KEEP_TORCH, cores
@@ -71,7 +72,7 @@ def _on_ray(
 
 
 @contextlib.contextmanager
-def _connected(address: str) -> Iterator[Any]:
+def _connected(address: str) -> Iterator[ModuleType]:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray

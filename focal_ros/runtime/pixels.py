@@ -3,13 +3,16 @@
 import dataclasses
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from PIL import Image
 
 from focal_ros.errors import DataError
 from focal_ros.runtime.device import cores
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Images = np.ndarray | Sequence[np.ndarray]
 """RGB `uint8` frames: an array (N, H, W, 3), or a sequence of (H, W, 3) or mono (H, W) arrays.
@@ -61,7 +64,7 @@ def check_batch(images: Images) -> None:
         raise DataError(f"Expected a batch (N, H, W, 3), got {images.shape}. Pass [image].")
 
 
-def on_host(image: Any) -> np.ndarray:
+def on_host(image: "np.ndarray | Tensor") -> np.ndarray:
     """Return a frame as an array, also if it is a tensor on a GPU."""
     return np.asarray(image.cpu() if hasattr(image, "cpu") else image)
 

@@ -16,6 +16,9 @@ from focal_ros.files import atomic
 from focal_ros.runtime.model import Card
 
 T = TypeVar("T")
+Description = dict[str, Any]
+"""JSON, as it was read."""
+
 Sections = dict[str, dict[str, np.ndarray]]
 
 
@@ -42,7 +45,7 @@ class Format:
                     f"{path} is not a {self.name}, so it is kept. Choose another name."
                 ) from None
 
-    def save(self, path: Path, description: Mapping[str, Any], sections: Sections) -> None:
+    def save(self, path: Path, description: Mapping[str, object], sections: Sections) -> None:
         """Write named arrays, in named sections."""
         tensors = {
             f"{section}/{name}": np.array(values, np.float32, order="C")
@@ -54,7 +57,7 @@ class Format:
             draft.write_bytes(safetensors.numpy.save(tensors, metadata))
 
     def fitted_for(
-        self, card: Card, path: str, shipped: Path, build: Callable[[dict[str, Any], Sections], T]
+        self, card: Card, path: str, shipped: Path, build: Callable[[Description, Sections], T]
     ) -> T | None:
         """Build from the file at `path`, or else from the one in `shipped` that fits a network."""
         for file in [Path(path).expanduser()] if path else sorted(shipped.glob("*.safetensors")):
@@ -64,7 +67,7 @@ class Format:
                     return build(description, sections)
         return None
 
-    def check_model(self, path: Path, description: Mapping[str, Any], card: Card) -> None:
+    def check_model(self, path: Path, description: Mapping[str, object], card: Card) -> None:
         """Refuse a file that was made for other weights."""
         if description["fingerprint"] != card.fingerprint:
             raise ModelError(
@@ -72,7 +75,7 @@ class Format:
             )
 
     @contextlib.contextmanager
-    def open(self, path: Path) -> Iterator[tuple[dict[str, Any], Sections]]:
+    def open(self, path: Path) -> Iterator[tuple[Description, Sections]]:
         """Yield what `save` was given. If the block trips over it, the error names the file."""
         try:
             with safetensors.safe_open(path, "np") as file:

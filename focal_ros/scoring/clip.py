@@ -1,9 +1,9 @@
 """Loads open_clip models. This is the only part of scoring that needs torch."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import open_clip
@@ -17,10 +17,14 @@ from focal_ros.runtime.model import Source
 from focal_ros.runtime.pixels import InputSpec
 
 IMAGENET_LABELS = tuple(open_clip.IMAGENET_CLASSNAMES)
-_FITS: dict[str, Any] = {"shortest": "crop", "squash": "squash", "longest": "pad"}
+_FITS: dict[str, Literal["crop", "squash", "pad"]] = {
+    "shortest": "crop",
+    "squash": "squash",
+    "longest": "pad",
+}
 
 
-def load_clip(model: str, pretrained: str) -> Any:
+def load_clip(model: str, pretrained: str) -> open_clip.CLIP:
     """Load an architecture and its weights as one checked pair."""
     tag, quick_gelu = None, False
     if ":" not in model:  # `hf-hub:` and `local-dir:` names bring their own weights.
@@ -46,7 +50,7 @@ def load_clip(model: str, pretrained: str) -> Any:
 class _ImageTower(nn.Module):
     """Returns the embedding and, for CLIP's own ViTs, the tokens after half of the blocks."""
 
-    def __init__(self, visual: Any) -> None:
+    def __init__(self, visual: nn.Module) -> None:
         super().__init__()
         self.visual = visual
 
@@ -73,7 +77,7 @@ class _ImageTower(nn.Module):
         return visual._pool(tokens)[0] @ visual.proj, middle[:, 1:]
 
 
-def input_spec(clip: Any) -> InputSpec:
+def input_spec(clip: open_clip.CLIP) -> InputSpec:
     """Return the preprocessing that belongs to a model's weights."""
     settings = open_clip.get_model_preprocess_cfg(clip)
     height, width = np.broadcast_to(settings["size"], 2).tolist()
@@ -95,7 +99,7 @@ def image_source(model: str, pretrained: str) -> Source:
     return Source(tower, name, spec, IMAGENET_LABELS, _transformer(clip.visual))
 
 
-def _transformer(visual: Any) -> Transformer | None:
+def _transformer(visual: nn.Module) -> Transformer | None:
     """Describe a ViT that is built exactly as OpenAI's ViT-B, whatever its activation."""
     if not isinstance(visual, open_clip.transformer.VisionTransformer):
         return None
@@ -112,13 +116,13 @@ def _transformer(visual: Any) -> Transformer | None:
     if not plain:
         return None
 
-    def arrays(*tensors: Tensor) -> Any:
+    def arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
         return tuple(each.detach().numpy() for each in tensors)
 
     patches, positions, first, projection = arrays(
         visual.conv1.weight, visual.positional_embedding, visual.class_embedding, visual.proj
     )
-    linears: Any = [
+    linears = [
         (
             arrays(block.attn.in_proj_weight, block.attn.in_proj_bias),
             *(
@@ -133,12 +137,12 @@ def _transformer(visual: Any) -> Transformer | None:
     return Transformer(patches, positions, linears, projection, quick, visual.ln_pre.eps)
 
 
-def tokenizer(model: str) -> Any:
+def tokenizer(model: str) -> Callable[[list[str]], Tensor]:
     """Return a model's tokenizer."""
     return offline_first(lambda: open_clip.get_tokenizer(model))
 
 
-def encode_text(clip: Any, tokens: Tensor) -> Tensor:
+def encode_text(clip: open_clip.CLIP, tokens: Tensor) -> Tensor:
     """Return unit vectors, (sentences, width)."""
     if getattr(clip, "text_pool_type", "") != "argmax" or clip.attn_mask is None:
         return clip.encode_text(tokens, normalize=True)

@@ -4,7 +4,6 @@ import collections
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -157,7 +156,7 @@ def free_frames(
 
 
 @kernel
-def _cast(occupied: Any, origin: Any, angles: Any, reach: float) -> Any:
+def _cast(occupied: np.ndarray, origin: np.ndarray, angles: np.ndarray, reach: float) -> np.ndarray:
     """Return each ray's distance to an occupied cell, in cells; infinity if there is none."""
     ranges = np.full(len(angles), np.inf)
     for ray in range(len(angles)):

@@ -5,7 +5,6 @@ import html
 import io
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import viser
@@ -63,7 +62,7 @@ class Viewer:
         self._picture = server.gui.add_image(blank, label="Camera", format="jpeg")
 
         @server.scene.on_click()
-        def _(event: Any) -> None:
+        def _(event: viser.SceneClickEvent) -> None:
             if target := self.pick(np.array(event.ray_origin), np.array(event.ray_direction)):
                 on_goal(target, "")
 

@@ -4,13 +4,21 @@ import dataclasses
 import functools
 import unicodedata
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from focal_ros.errors import FocalError, SceneError, SettingError
-from focal_ros.geometry.poses import axis_vector, pose, turn
-from focal_ros.settings import Settings, Triple, at_key, check_keys, pick, read_yaml, refuse_unknown
+from focal_ros.geometry.poses import Axis, axis_vector, pose, turn
+from focal_ros.settings import (
+    S,
+    Settings,
+    Triple,
+    at_key,
+    check_keys,
+    pick,
+    read_yaml,
+    refuse_unknown,
+)
 from focal_ros.sim.settings import LayoutConfig
 from focal_ros.splats.formats import MESH_SUFFIXES, load_gaussians
 from focal_ros.splats.gaussians import Gaussians, Placed
@@ -20,6 +28,7 @@ from focal_ros.splats.surfaces import bounds
 
 FORMAT_VERSION = 1
 _MAX_ENTRIES = 10_000
+_USUAL_UP: dict[str, Axis] = {".obj": "+z", ".glb": "+y", ".gltf": "+y"}
 _KINDS = ("scenes", "objects")
 
 
@@ -65,7 +74,7 @@ def stand(
         if config.up or config.scale:
             raise SettingError("transforms already fixes the up axis and scale. Leave those out.")
         return pose(position=(0, 0, -(config.floor or 0))) @ T_map_file, f"from {DATAPARSER_FILE}"
-    usual: Any = {".obj": "+z", ".glb": "+y", ".gltf": "+y"}.get(path.suffix.lower(), "-y")
+    usual = _USUAL_UP.get(path.suffix.lower(), "-y")
     if path.suffix.lower() in MESH_SUFFIXES:
         is_object |= np.ptp(gaussians.means, axis=0).max() < 3
     up = config.up and axis_vector(config.up)
@@ -84,7 +93,7 @@ def read_world_file(path: Path) -> tuple[list[Placed], list[str], Composition]:
         raise SceneError(str(error)) from None
 
 
-def _composed(path: Path, content: Any) -> tuple[list[Placed], list[str], Composition]:
+def _composed(path: Path, content: object) -> tuple[list[Placed], list[str], Composition]:
     if not isinstance(content, dict):
         raise SettingError(f"{path}: A world file is a mapping with 'scenes' or 'objects'.")
     rest = _checked(Composition, content, _KINDS, path)
@@ -125,7 +134,7 @@ def _upright(file: Path, gaussians: Gaussians, layout: LayoutConfig, is_object: 
     return pose(position=(-x, -y, 0)) @ T
 
 
-def _entries(path: Path, kind: str, items: Any) -> list[Entry]:
+def _entries(path: Path, kind: str, items: object) -> list[Entry]:
     with at_key(path, kind):
         if not isinstance(items, list) or len(items) > _MAX_ENTRIES:
             raise SettingError(
@@ -141,8 +150,10 @@ def _entries(path: Path, kind: str, items: Any) -> list[Entry]:
     return entries
 
 
-def _checked(cls: Any, values: dict[str, Any], others: tuple[str, ...], *place: Any) -> Any:
+def _checked(
+    cls: type[S], values: dict[str, object], others: tuple[str, ...], path: Path, *keys: str | int
+) -> S:
     given = {key: value for key, value in values.items() if value is not None}
-    check_keys([], values, [*cls.__dataclass_fields__, *others], "key", *place)
-    check_keys([cls], given, others, "key", *place)
+    check_keys([], values, [*cls.__dataclass_fields__, *others], "key", path, *keys)
+    check_keys([cls], given, others, "key", path, *keys)
     return pick(cls, given)

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from focal_ros.files import atomic
 from focal_ros.progress import track
 from focal_ros.runtime.cache import cache_dir, digest, file_stamps
 from focal_ros.runtime.device import Device, RuntimeConfig
+from focal_ros.runtime.network import Network
 from focal_ros.sim.oddments import TRAINING_PATTERNS, oddment
 from focal_ros.sim.simulator import Capture
 from focal_ros.sim.tabletop import Tabletop, backdrop
@@ -46,16 +46,14 @@ def examples(
     network, shards = functools.cache(lambda: backbone(runtime)), []
     for shard in track(range(count), "Rendering scenes"):
         if not (path := folder / f"{kind}{shard}.npz").exists():
-            rows: list[dict[str, Any]] = []
+            rows: list[dict[str, np.ndarray]] = []
             for index in range(_SHARD):
                 scene = training_scene([0, shard, index], own(), runtime.device)
                 frames = scene.views(VIEWS, SIDE_PX)
                 rows += _clouds(frames) if kind == "clouds" else [_views(frames, network())]
             with atomic(path) as draft:
-                arrays: dict[str, Any] = {
-                    k: np.array([r[k] for r in rows], np.float16) for k in rows[0]
-                }
-                np.savez(draft, **arrays)
+                arrays = {k: np.array([r[k] for r in rows], np.float16) for k in rows[0]}
+                np.savez(draft, **arrays)  # type: ignore[arg-type]
         shards.append(dict(np.load(path)))
     joined = {key: np.concatenate([each.pop(key) for each in shards]) for key in list(shards[0])}
     shares, tokens = joined.pop("shares"), Tokens(**joined)
@@ -68,13 +66,13 @@ def examples(
     return tokens, shares.reshape(*features.shape[:2], -1)
 
 
-def _views(frames: Sequence[Capture], network: Any) -> dict[str, Any]:
+def _views(frames: Sequence[Capture], network: Network) -> dict[str, np.ndarray]:
     tokens, _ = view_tokens(network([each.rgb for each in frames]), frames)
     shares = np.concatenate([per_patch(_one_hot(each.instance)) for each in frames])
     return {**vars(tokens), "shares": shares}
 
 
-def _clouds(frames: Sequence[Capture]) -> list[dict[str, Any]]:
+def _clouds(frames: Sequence[Capture]) -> list[dict[str, np.ndarray]]:
     rows = []
     for frame in frames:
         assert frame.depth_m is not None

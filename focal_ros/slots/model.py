@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -107,7 +106,7 @@ class SlotModel(nn.Module):
         thing = self.thing(hidden)[..., 0]
         return Seen(tokens, hidden, self.project(features), thing if self.masks else 0 * thing + 9)
 
-    def gather(self, seen: Seen, shown: Any = slice(None)) -> Slots:
+    def gather(self, seen: Seen, shown: slice | Tensor = slice(None)) -> Slots:
         """Let the slots compete for the `shown` tokens."""
         tokens = seen.tokens.map(lambda each: each[:, shown])
         hidden, code, thing = seen.hidden[:, shown], seen.code[:, shown], seen.thing[:, shown]

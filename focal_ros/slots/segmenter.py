@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -25,6 +25,7 @@ from focal_ros.slots.tokens import Stage, Tokens, image_tokens, view_tokens
 
 MAX_VIEWS = 32
 Cancelled = Callable[[], bool]
+Labels = TypeVar("Labels", np.ndarray, list[np.ndarray])
 
 _PRICES = {"image": 2.0, "multiview": 4.0, "points": 15.0}
 """In nats for each view: how much of the reconstruction's error a slot must remove."""
@@ -36,10 +37,10 @@ _RAYS_AT_ONCE = 1 << 15
 
 
 @dataclasses.dataclass(frozen=True)
-class Segmentation:
+class Segmentation(Generic[Labels]):
     """What a scene holds."""
 
-    labels: Any
+    labels: Labels
     """`uint16`: 0 for the background, then the objects from the largest. A list, for views."""
 
     steps: int
@@ -58,8 +59,7 @@ class Segmentation:
             for x in stage.rays(T_world_optical, camera)
         )
         parts = [
-            fit.model.render(fit.slots, Tokens(None, o, d, d))[0]
-            for o, d in zip(*rays, strict=True)
+            fit.model.render(fit.slots, Tokens(d, o, d, d))[0] for o, d in zip(*rays, strict=True)
         ]
         return (
             (255 * torch.cat(parts).clamp(0, 1)).round().byte().view(camera.height, -1, 3).numpy()
@@ -92,7 +92,7 @@ class Segmenter:
             raise ModelError(f"The slot models are for other weights of {NAME}. Train them again.")
         return network
 
-    def image(self, rgb: np.ndarray, cancelled: Cancelled = bool) -> Segmentation:
+    def image(self, rgb: np.ndarray, cancelled: Cancelled = bool) -> Segmentation[np.ndarray]:
         """Split one RGB `uint8` picture."""
         tokens = image_tokens(self.backbone([rgb := as_rgb(rgb)])[0])
         with torch_threads(1):
@@ -100,7 +100,9 @@ class Segmenter:
             labels = parted(pixel_labels(fit.chances().numpy(), rgb))
         return Segmentation(_by_size([labels])[0], fit.steps)
 
-    def views(self, frames: Sequence[Frame], cancelled: Cancelled = bool) -> Segmentation:
+    def views(
+        self, frames: Sequence[Frame], cancelled: Cancelled = bool
+    ) -> Segmentation[list[np.ndarray]]:
         """Split views of one place, in a world whose z is up. An object has one label in all."""
         if not 2 <= len(frames) <= MAX_VIEWS:
             raise DataError(f"Give 2 to {MAX_VIEWS} views, not {len(frames)}.")
@@ -112,7 +114,7 @@ class Segmenter:
             labels = list(map(pixel_labels, chances, (each.rgb for each in frames)))
         return Segmentation(_by_size(labels), fit.steps, (fit, stage))
 
-    def points(self, points: np.ndarray, cancelled: Cancelled = bool) -> Segmentation:
+    def points(self, points: np.ndarray, cancelled: Cancelled = bool) -> Segmentation[np.ndarray]:
         """Split what stands on the main plane of (..., 3), in metres in the sensor's frame."""
         if (points := np.asarray(points)).shape[-1:] != (3,):
             raise DataError(f"Expected points (..., 3), but got {points.shape}.")

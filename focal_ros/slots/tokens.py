@@ -1,30 +1,34 @@
 """Every form of input becomes tokens: features that lie at a point, or along a ray."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
 
 from focal_ros.errors import DataError
 from focal_ros.geometry.camera import Pinhole
+from focal_ros.geometry.robot import Frame
 from focal_ros.slots.backbone import GRID
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 @dataclasses.dataclass(frozen=True)
-class Tokens:
+class Tokens(Generic[A]):
     """Arrays or tensors of (..., tokens, width). In these units a thing's radius is about 0.2."""
 
-    features: Any
-    origins: Any
-    directions: Any
+    features: A
+    origins: A
+    directions: A
     """Unit vectors for rays, and zeros for points."""
 
-    colours: Any
+    colours: A
     """RGB from 0 to 1. It has no columns where no picture is to be rendered."""
 
-    def map(self, change: Any) -> "Tokens":
+    def map(self, change: Callable[[A], B]) -> "Tokens[B]":
         """Apply a function to each field."""
         return Tokens(*map(change, vars(self).values()))
 
@@ -59,14 +63,14 @@ class Stage:
         return eye - rays * (rays * eye).sum(1, keepdims=True), rays
 
 
-def image_tokens(features: np.ndarray) -> Tokens:
+def image_tokens(features: np.ndarray) -> Tokens[np.ndarray]:
     """Lay one picture's patches out on a plane."""
     y, x = (np.mgrid[:GRID, :GRID].reshape(2, -1) + 0.5) * 2 / GRID - 1
     origins = np.column_stack([x, y, 0 * x])
     return Tokens(features, origins, 0 * origins, origins[:, :0])
 
 
-def view_tokens(features: np.ndarray, frames: Sequence[Any]) -> tuple[Tokens, Stage]:
+def view_tokens(features: np.ndarray, frames: Sequence[Frame]) -> tuple[Tokens[np.ndarray], Stage]:
     """Put the patches of posed `Frame`s on their rays, one frame after another."""
     poses, cameras = [each.stance.T_world_optical for each in frames], [f.camera for f in frames]
     stage = Stage.of(poses, cameras)

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,7 +35,7 @@ class Gaussians:
     def __len__(self) -> int:
         return len(self.means)
 
-    def __getitem__(self, rows: Any) -> "Gaussians":
+    def __getitem__(self, rows: slice | np.ndarray) -> "Gaussians":
         return Gaussians(*(values[rows] for values in vars(self).values()))
 
     @property

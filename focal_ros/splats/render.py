@@ -28,7 +28,7 @@ class Renderer(Protocol):
         """Render poses (cameras, 4, 4), with depth and instances if `geometry` is set."""
 
     def picture(self, T_world_optical: np.ndarray, camera: Pinhole, background: Colour) -> Any:
-        """Render one pose for a network: RGB `uint8` that stays on the renderer's device."""
+        """Render one pose for a network: RGB `uint8`, as an array or as a tensor on the GPU."""
 
 
 def make_renderer(parts: Sequence[Placed], device: Device = "auto") -> Renderer:

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import cv2
 import numpy as np
@@ -122,7 +121,7 @@ def _train(
     config: TrainingConfig,
     device: str,
 ) -> None:
-    projector: list[Any] = []
+    projector: list[nn.Module] = []
     for inputs in (width, _PROJECTED):
         projector += [nn.Linear(inputs, _PROJECTED), nn.BatchNorm1d(_PROJECTED), nn.ReLU()]
     both = nn.ModuleList([model, nn.Sequential(*projector, nn.Linear(_PROJECTED, _PROJECTED))]).to(

@@ -1,6 +1,6 @@
 """A really rolled camera, the diffusion energy, 3D, night, and a detector's boxes."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -132,7 +132,7 @@ def night(kit: Kit) -> Table:
         for name in ("day", "night")
     )
     street, repair = ViewScorer(prompts=["street"], top_weight=2), kit.repair("night")
-    repaired, table = [repair(each) for each in dark], {}
+    repaired, table = [repair(each) for each in dark], Table()
     for name, scorer in (("street_prompt", street), ("imagenet_prompts", kit.scorer)):
         of_day, of_night, mended = map(
             scorer.energy, (day, dark, [each.image for each in repaired])
@@ -170,7 +170,7 @@ def boxes(kit: Kit) -> Table:
     return tally.table()
 
 
-def _detector() -> Any:
+def _detector() -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
     import torch
     import transformers
 

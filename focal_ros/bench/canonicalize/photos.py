@@ -2,7 +2,7 @@
 
 import argparse
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -17,6 +17,7 @@ from focal_ros.canonical.warps import Rotation
 from focal_ros.frost.classifier import timm_network
 from focal_ros.frost.settings import FrostConfig
 from focal_ros.progress import track
+from focal_ros.runtime.network import Network
 from focal_ros.scoring.energy import LOGIT_SCALE, view_energy
 from focal_ros.scoring.scorer import ViewScorer
 
@@ -52,7 +53,7 @@ class Kit:
         return softmax(np.stack(logits, 1), axis=-1)
 
     @functools.cached_property
-    def _resnet(self) -> Any:
+    def _resnet(self) -> Network:
         return timm_network(FrostConfig.model, FrostConfig())
 
 
@@ -142,7 +143,7 @@ def spoilt(photo: np.ndarray, family: Family, seed: int) -> tuple[np.ndarray, np
 
 
 def _light(kit: Kit, name: str, family: Family, steps: int) -> Table:
-    repairs: dict[str, Callable[[np.ndarray], Any]] = {
+    repairs = {
         "published": kit.repair(name, preset="published"),
         "ours": kit.repair(name),
     }

@@ -1,12 +1,11 @@
 """The parts of the benchmark."""
 
 import copy
-import dataclasses
 import functools
 import time
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
@@ -29,6 +28,9 @@ from focal_ros.sim.simulator import Capture
 from focal_ros.slots.clouds import Cloud
 from focal_ros.slots.examples import VIEWS
 from focal_ros.slots.settings import FORMS, SlotsConfig
+
+if TYPE_CHECKING:
+    from focal_ros.slots.segmenter import Segmenter
 
 _CLUSTERS, _GAP_M = 18, 0.008
 """The rivals' best settings on the development scenes."""
@@ -152,12 +154,11 @@ def _cluster(form: str, frames: Sequence[Capture]) -> float:
 
 
 @functools.cache
-def _segmenter(adapt: Any, steps: int = SlotsConfig.adapt_steps) -> Any:
+def _segmenter(adapt: str, steps: int = SlotsConfig.adapt_steps) -> "Segmenter":
     """The time budget is lifted, so that the scores do not depend on the machine."""
     from focal_ros.slots.segmenter import Segmenter
 
-    config = dataclasses.replace(SlotsConfig(adapt, steps), adapt_budget_s=1e6)
-    segmenter = Segmenter(config)
+    segmenter = Segmenter(adapt=adapt, adapt_steps=steps, adapt_budget_s=1e6)
     if adapt != "off":
         vars(segmenter)["backbone"] = _segmenter("off").backbone
     return segmenter

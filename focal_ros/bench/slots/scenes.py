@@ -3,9 +3,10 @@
 import argparse
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from focal_ros.bench.common import data_path, object_labels
 from focal_ros.sim.oddments import TEST_PATTERNS
@@ -14,6 +15,9 @@ from focal_ros.sim.tabletop import Tabletop, backdrop
 from focal_ros.slots.backbone import SIDE_PX
 from focal_ros.slots.examples import VIEWS, training_scene
 from focal_ros.splats.formats import load_gaussians
+
+if TYPE_CHECKING:
+    from focal_ros.slots.segmenter import Segmentation, Segmenter
 
 _SEED = 1
 
@@ -45,7 +49,7 @@ class Scenes:
         return scene.views(VIEWS + 1, SIDE_PX)
 
 
-def fg_ari(truth: Any, labels: Any) -> float:
+def fg_ari(truth: ArrayLike, labels: ArrayLike) -> float:
     """Return the adjusted Rand index over what truly is foreground. Background is one label."""
     kept = np.ravel(truth) > 0
     rows, columns = (
@@ -60,9 +64,12 @@ def fg_ari(truth: Any, labels: Any) -> float:
     return float((both - chance) / room) if (room := (a + b) / 2 - chance) else 1.0
 
 
-def split(segmenter: Any, form: str, frames: Sequence[Capture]) -> tuple[float, Any]:
+def split(
+    segmenter: "Segmenter", form: str, frames: Sequence[Capture]
+) -> tuple[float, "Segmentation"]:
     """Return the score of one form, and the `Segmentation`."""
     shown = frames[: VIEWS if form == "multiview" else 1]
+    found: Segmentation
     if form == "multiview":
         found = segmenter.views(shown)
     else:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ _POOL = ThreadPoolExecutor(cores(), "int8")
 
 
 def open_int8(
-    load: Callable[[], Source], threads: int, cache_key: Any
+    load: Callable[[], Source], threads: int, cache_key: object
 ) -> tuple[Card, np.ndarray, Run] | None:
     """Return None if the model is not a `Transformer`."""
     card, own_norms, folder = converted(load, (cache_key, "int8", _LAYOUT), _write)

@@ -1,17 +1,20 @@
 """One forward pass, as a list of tasks that any number of threads work through in order."""
 
 import functools
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from focal_ros.runtime.int8.layers import attend, gelu, layer_norm
 from focal_ros.runtime.int8.layout import GROUP, PANEL, Packed
 from focal_ros.runtime.int8.products import ROWS, Rounded, product, round_group, rounded_rows
-from focal_ros.runtime.lanes import WIDTH, aligned, call, inline, kernel, load, store
+from focal_ros.runtime.lanes import WIDTH, Emitted, aligned, call, inline, kernel, load, store
 
 _CUT, _EMBED, _NORM, _ATTEND, _MIX, _NORM_AGAIN, _WIDEN, _NARROW, _READ = range(9)
 _ROWS_A_TASK = 10
@@ -39,7 +42,14 @@ class Job(NamedTuple):
     pooled: np.ndarray
 
 
-def new_job(model: Packed, pixels: Any, levels: Any, norms: Any, middle: Any, pooled: Any) -> Job:
+def new_job(
+    model: Packed,
+    pixels: np.ndarray,
+    levels: np.ndarray,
+    norms: np.ndarray,
+    middle: np.ndarray,
+    pooled: np.ndarray,
+) -> Job:
     """Allocate the buffers, and list the stages."""
     count, width = model.positions.shape
     rows = -(-len(pixels) * count // ROWS) * ROWS
@@ -112,7 +122,7 @@ def wait(counters: np.ndarray, tasks: int) -> None:
 
 
 @kernel
-def _do(model: Packed, job: Job, kind: int, block: int, task: int, spare: Any) -> None:
+def _do(model: Packed, job: Job, kind: int, block: int, task: int, spare: np.ndarray) -> None:
     pictures, count, epsilon = len(job.pixels), len(model.positions), model.constants[1]
     # Only the class token is read at the end, so the last block drops the others after attention.
     kept = 1 if block == len(model.matrices) // 4 - 1 and kind >= _ATTEND else count
@@ -160,7 +170,7 @@ def _do(model: Packed, job: Job, kind: int, block: int, task: int, spare: Any) -
 
 
 @kernel
-def _cut_patch(job: Job, picture: int, patch: int, out: Any) -> None:
+def _cut_patch(job: Job, picture: int, patch: int, out: np.ndarray) -> None:
     """Write a patch's normalised pixels; zeros for the class token, which is patch -1."""
     factors, offsets = job.levels[0], job.levels[1]
     length = len(factors)
@@ -176,13 +186,15 @@ def _cut_patch(job: Job, picture: int, patch: int, out: Any) -> None:
 
 
 @kernel
-def _round_row(values: Any, groups: int, into: Rounded, row: int) -> None:
+def _round_row(values: np.ndarray, groups: int, into: Rounded, row: int) -> None:
     for group in range(groups):
         round_group(values, group * GROUP, PANEL, into, group, row)
 
 
 @inline
-def _add_panel(values: Any, row: int, panel: int, residual: Any, source: int, out: Any) -> None:
+def _add_panel(
+    values: np.ndarray, row: int, panel: int, residual: np.ndarray, source: int, out: np.ndarray
+) -> None:
     width = out.shape[1]
     for at in range(0, PANEL, WIDTH):
         before = load(residual, source * width + panel * PANEL + at)
@@ -190,7 +202,9 @@ def _add_panel(values: Any, row: int, panel: int, residual: Any, source: int, ou
 
 
 @kernel
-def _two_heads(model: Packed, job: Job, matrix: int, group: int, kept: int, spare: Any) -> None:
+def _two_heads(
+    model: Packed, job: Job, matrix: int, group: int, kept: int, spare: np.ndarray
+) -> None:
     pictures, (count, width) = len(job.pixels), model.positions.shape
     gap = (pictures * count + ROWS) * PANEL
     for half in range(2):
@@ -205,10 +219,12 @@ def _two_heads(model: Packed, job: Job, matrix: int, group: int, kept: int, spar
 
 
 @intrinsic
-def _add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
+def _add(_: object, counters: types.Type, index: types.Type, amount: types.Type) -> Emitted:
     """Add atomically, and return the value before."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         data = context.make_array(signature.args[0])(context, builder, args[0]).data
         return builder.atomic_rmw("add", builder.gep(data, [args[1]]), args[2], "seq_cst")
 
@@ -216,13 +232,15 @@ def _add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
 
 
 @intrinsic
-def _give_way(_: Any) -> Any:
+def _give_way(_: object) -> Emitted:
     return types.int32(), lambda _, builder, *__: call(builder, "sched_yield", ir.IntType(32))
 
 
 @intrinsic
-def _pause(_: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+def _pause(_: object) -> Emitted:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> None:
         call(builder, "llvm.x86.sse2.pause", ir.VoidType())
 
     return types.void(), generate

@@ -1,7 +1,5 @@
 """The parts of a transformer that stay in floating point."""
 
-from typing import Any
-
 import numpy as np
 
 from focal_ros.runtime import lanes
@@ -12,7 +10,7 @@ _LOG2_E = 1.4426950409
 
 
 @kernel
-def layer_norm(row: Any, norm: Any, epsilon: float, out: Any) -> None:
+def layer_norm(row: np.ndarray, norm: np.ndarray, epsilon: float, out: np.ndarray) -> None:
     """Normalise `row` into the start of `out`. `norm` holds the scales and then the shifts."""
     width = len(row)
     sums = squares = load(row, 0) * 0
@@ -27,7 +25,7 @@ def layer_norm(row: Any, norm: Any, epsilon: float, out: Any) -> None:
 
 
 @kernel
-def gelu(values: Any, count: int, linear: float, cubic: float) -> None:
+def gelu(values: np.ndarray, count: int, linear: float, cubic: float) -> None:
     """Replace the first `count` values by `x sigmoid(linear x + cubic x^3)`."""
     a, b = np.float32(-_LOG2_E * linear), np.float32(-_LOG2_E * cubic)
     for at in range(0, count, WIDTH):
@@ -37,7 +35,9 @@ def gelu(values: Any, count: int, linear: float, cubic: float) -> None:
 
 
 @inline
-def _two_rows(left: Any, at: int, gap: int, right: Any, count: int, out: Any, to: int) -> None:
+def _two_rows(
+    left: np.ndarray, at: int, gap: int, right: np.ndarray, count: int, out: np.ndarray, to: int
+) -> None:
     """Multiply two rows of `count` by `right`, (count, PANEL). Outputs also lie `gap` apart."""
     a = b = c = d = e = f = g = h = load(right, 0) * 0
     for k in range(count):
@@ -51,7 +51,14 @@ def _two_rows(left: Any, at: int, gap: int, right: Any, count: int, out: Any, to
 
 
 @kernel
-def attend(queries: Any, keys: Any, values: Any, tokens: int, asking: int, spare: Any) -> None:
+def attend(
+    queries: np.ndarray,
+    keys: np.ndarray,
+    values: np.ndarray,
+    tokens: int,
+    asking: int,
+    spare: np.ndarray,
+) -> None:
     """Replace the first `asking` queries of one head, each `PANEL` wide, by what they attend to."""
     padded = -(-tokens // PANEL) * PANEL
     turned, scores, pair = spare, spare[padded * PANEL :], spare[padded * (PANEL + 2) :]
@@ -76,7 +83,7 @@ def attend(queries: Any, keys: Any, values: Any, tokens: int, asking: int, spare
 
 
 @inline
-def _softmax(scores: Any, start: int, count: int) -> None:
+def _softmax(scores: np.ndarray, start: int, count: int) -> None:
     """In base 2. It overwrites up to `WIDTH - 1` values after the last."""
     end = start + count
     top = load(scores, start) * 0 + scores[start]

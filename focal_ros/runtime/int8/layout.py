@@ -12,7 +12,7 @@ GROUP = 128
 PANEL = 64
 """Outputs that are computed together. It is also the width of an attention head."""
 
-Linear = tuple[np.ndarray, np.ndarray]
+Linear = Sequence[np.ndarray]
 """A weight, (outputs, inputs), and a bias."""
 
 
@@ -27,7 +27,7 @@ class Transformer:
     """The convolution, (width, 3, side, side), without a bias."""
     positions: np.ndarray
     """(tokens, width). The first row includes the class token."""
-    blocks: Sequence[tuple[Linear, Linear, Linear, Linear]]
+    blocks: Sequence[Sequence[Linear]]
     """Queries, keys and values; attention's output; the MLP's two layers."""
     projection: np.ndarray
     """(width, outputs)."""

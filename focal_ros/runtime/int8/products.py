@@ -1,17 +1,20 @@
 """Rounds rows to bytes, and multiplies them by a packed matrix."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from focal_ros.runtime import lanes
 from focal_ros.runtime.int8.layout import GROUP, PANEL, Packed
 from focal_ros.runtime.int8.support import instructions
-from focal_ros.runtime.lanes import WIDTH, call, inline, kernel, load, splat, store
+from focal_ros.runtime.lanes import WIDTH, Emitted, call, inline, kernel, load, splat, store
 
 ROWS = 5
 """Rows that are multiplied together. Buffers are padded to a multiple of it."""
@@ -42,7 +45,9 @@ def rounded_rows(rows: int, columns: int) -> Rounded:
 
 
 @inline
-def round_group(values: Any, start: int, gap: int, into: Rounded, group: int, row: int) -> None:
+def round_group(
+    values: np.ndarray, start: int, gap: int, into: Rounded, group: int, row: int
+) -> None:
     """Round one group, whose two panels lie `gap` apart."""
     low = high = load(values, start)
     for offset in range(0, PANEL, WIDTH):
@@ -60,7 +65,7 @@ def round_group(values: Any, start: int, gap: int, into: Rounded, group: int, ro
 
 @kernel
 def product(
-    model: Packed, matrix: int, panel: int, inputs: Rounded, rows: int, out: Any, start: int
+    model: Packed, matrix: int, panel: int, inputs: Rounded, rows: int, out: np.ndarray, start: int
 ) -> None:
     """Write one panel of outputs, (rows, PANEL), at a flat index."""
     groups, rows = model.matrices[matrix, 2], -(-rows // ROWS) * ROWS
@@ -79,7 +84,9 @@ def product(
             _add_tile(codes, ranges, weights, weight_ranges, out, first, tile, to, ahead, stride)
 
 
-def _add_products(builder: Any, sums: Any, codes: Any, weights: Any) -> Any:
+def _add_products(
+    builder: ir.IRBuilder, sums: ir.Value, codes: ir.Value, weights: ir.Value
+) -> ir.Value:
     """Add to each lane the products of its four unsigned codes and four signed weights."""
     if instructions() != "avx2":
         name = f"llvm.x86.avx512.vpdpbusd.{32 * _LANES}"
@@ -90,22 +97,24 @@ def _add_products(builder: Any, sums: Any, codes: Any, weights: Any) -> Any:
     return builder.add(sums, call(builder, "llvm.x86.avx2.pmadd.wd", _INTS, pairs, words(1)))
 
 
-def _emit_tile(context: Any, builder: Any, signature: Any, args: Any) -> None:
+def _emit_tile(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> None:
     codes, code_ranges, weights, weight_ranges, out = (
         context.make_array(kind)(context, builder, array).data
         for kind, array in zip(signature.args[:5], args, strict=False)
     )
     row, tile, start, ahead, stride = args[5:]
 
-    def at(base: Any, kind: Any, offset: int, *terms: tuple[Any, int]) -> Any:
+    def at(base: ir.Value, kind: ir.Type, offset: int, *terms: tuple[ir.Value, int]) -> ir.Value:
         for value, factor in ((_I64(offset), 1), *terms):
             base = builder.gep(base, [builder.mul(value, _I64(factor))])
         return builder.bitcast(base, kind.as_pointer())
 
-    def read(base: Any, kind: Any, offset: int, *terms: tuple[Any, int]) -> Any:
+    def read(base: ir.Value, kind: ir.Type, offset: int, *terms: tuple[ir.Value, int]) -> ir.Value:
         return builder.load(at(base, kind, offset, *terms), align=4, typ=kind)
 
-    def add_product(a: Any, b: Any, c: Any) -> Any:
+    def add_product(a: ir.Value, b: ir.Value, c: ir.Value) -> ir.Value:
         return call(builder, f"llvm.fmuladd.v{_LANES}f32", _FLOATS, a, b, c)
 
     for first in range(0, PANEL, _VECTORS * _LANES):
@@ -144,18 +153,18 @@ def _emit_tile(context: Any, builder: Any, signature: Any, args: Any) -> None:
 
 @intrinsic
 def _add_tile(
-    _: Any,
-    codes: Any,
-    code_ranges: Any,
-    weights: Any,
-    weight_ranges: Any,
-    out: Any,
-    row: Any,
-    tile: Any,
-    start: Any,
-    ahead: Any,
-    stride: Any,
-) -> Any:
+    _: object,
+    codes: types.Type,
+    code_ranges: types.Type,
+    weights: types.Type,
+    weight_ranges: types.Type,
+    out: types.Type,
+    row: types.Type,
+    tile: types.Type,
+    start: types.Type,
+    ahead: types.Type,
+    stride: types.Type,
+) -> Emitted:
     """Add the product of `ROWS` rows and one tile to `out`."""
     arrays = (codes, code_ranges, weights, weight_ranges, out)
     return types.void(*arrays, *5 * [types.intp]), _emit_tile

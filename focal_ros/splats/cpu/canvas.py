@@ -4,8 +4,6 @@ A block is 4x4 pixels, one vector. A tile is 8x8 blocks, so one 64-bit word can 
 blocks still let light through, and another which of them a splat touches.
 """
 
-from typing import Any
-
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
@@ -43,7 +41,7 @@ _EVERY_ROW = _U64(0x0101010101010101)
 
 
 @inline
-def blocks_within(left: int, right: int, top: int, bottom: int) -> Any:
+def blocks_within(left: int, right: int, top: int, bottom: int) -> np.uint64:
     """Mark a tile's blocks in an inclusive range, which must overlap the tile."""
     columns = _U64((2 << min(right, 7)) - (1 << max(left, 0)))
     rows = (_U64(256) << _U64(8 * min(bottom, 7))) - (_U64(1) << _U64(8 * max(top, 0)))
@@ -51,7 +49,7 @@ def blocks_within(left: int, right: int, top: int, bottom: int) -> Any:
 
 
 @inline
-def shows(open_blocks: Any, left: int, right: int, top: int, bottom: int) -> bool:
+def shows(open_blocks: np.ndarray, left: int, right: int, top: int, bottom: int) -> bool:
     """Tell whether any block in an inclusive range is still open."""
     found = _U64(0)
     for y in range(top >> 3, (bottom >> 3) + 1):
@@ -62,7 +60,7 @@ def shows(open_blocks: Any, left: int, right: int, top: int, bottom: int) -> boo
 
 
 @kernel
-def clear(canvas: Any, open_blocks: Any, width: int, height: int) -> None:
+def clear(canvas: np.ndarray, open_blocks: np.ndarray, width: int, height: int) -> None:
     """Let all light through, and open the blocks that hold pixels."""
     for block in range(open_blocks.size * 64):
         for plane in (RED, GREEN, BLUE, SURFACE):
@@ -73,7 +71,13 @@ def clear(canvas: Any, open_blocks: Any, width: int, height: int) -> None:
 
 
 @kernel
-def composite(canvas: Any, open_blocks: Any, splats: Any, ends: Any, members: Any) -> None:
+def composite(
+    canvas: np.ndarray,
+    open_blocks: np.ndarray,
+    splats: np.ndarray,
+    ends: np.ndarray,
+    members: np.ndarray,
+) -> None:
     """Blend each tile's splats, `members[ends[tile - 1]:ends[tile]]`, from front to back."""
     pixel_x, pixel_y = load(_OFFSETS, 0), load(_OFFSETS, 16)
     centre_x, centre_y = load(_OFFSETS, 32), load(_OFFSETS, 48)
@@ -129,7 +133,9 @@ def pixel_offset(tiles_across: int, row: int, column: int) -> int:
 
 
 @kernel
-def develop(canvas: Any, open_blocks: Any, background: Any, rgb: Any) -> None:
+def develop(
+    canvas: np.ndarray, open_blocks: np.ndarray, background: np.ndarray, rgb: np.ndarray
+) -> None:
     """Add the background and write the strip as `uint8` rows."""
     for block in range(open_blocks.size * 64):
         light = load(canvas, block * PLANES + LIGHT)

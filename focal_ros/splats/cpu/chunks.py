@@ -1,7 +1,7 @@
 """Packs Gaussians into chunks of neighbours, which a view takes or skips whole."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -70,7 +70,9 @@ def _spatial_order(gaussians: Gaussians) -> np.ndarray:
 
 
 @kernel
-def _morton_keys(means: Any, scales: Any, corner: Any, span: float, limits: Any) -> Any:
+def _morton_keys(
+    means: np.ndarray, scales: np.ndarray, corner: np.ndarray, span: float, limits: np.ndarray
+) -> np.ndarray:
     keys = np.empty(len(means), np.int64)
     for i in range(len(means)):
         size = max(scales[i, 0], scales[i, 1], scales[i, 2])
@@ -88,14 +90,14 @@ def _morton_keys(means: Any, scales: Any, corner: Any, span: float, limits: Any)
 
 @kernel
 def _fill(
-    order: Any,
-    means: Any,
-    scales: Any,
-    quats: Any,
-    opacities: Any,
-    colours: Any,
-    data: Any,
-    bounds: Any,
+    order: np.ndarray,
+    means: np.ndarray,
+    scales: np.ndarray,
+    quats: np.ndarray,
+    opacities: np.ndarray,
+    colours: np.ndarray,
+    data: np.ndarray,
+    bounds: np.ndarray,
 ) -> None:
     axes = np.empty((3, 3))
     for chunk in range(len(data)):

@@ -1,12 +1,13 @@
 """Takes chunks from 3D to the image, by the same formulas as gsplat."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from focal_ros.runtime.lanes import (
     WIDTH,
+    Lanes,
     bits_less,
     floor,
     inline,
@@ -30,6 +31,7 @@ from focal_ros.splats.cpu.chunks import (
     MEAN,
     PART,
     SOURCE,
+    Chunks,
 )
 from focal_ros.splats.views import NEAR
 
@@ -62,7 +64,7 @@ class View(NamedTuple):
 
 
 @inline
-def _along(T: Any, a: float, b: float, d: float, box: Any) -> tuple[float, float]:
+def _along(T: np.ndarray, a: float, b: float, d: float, box: np.ndarray) -> tuple[float, float]:
     """Return the middle and half-range of a x + b y + d z, in the optical frame, over a box."""
     middle, spread = a * T[0, 3] + b * T[1, 3] + d * T[2, 3], 0.0
     for axis in range(3):
@@ -83,7 +85,7 @@ def _block_range(
 
 
 @kernel
-def visible_chunks(chunks: Any, view: Any) -> tuple[Any, Any]:
+def visible_chunks(chunks: Chunks, view: View) -> tuple[np.ndarray, np.ndarray]:
     """Return rows of (chunk, left, right, top, bottom) in blocks, and each one's least depth."""
     found, depths = (
         np.empty((len(chunks.table), 5), np.int32),
@@ -111,7 +113,9 @@ def visible_chunks(chunks: Any, view: Any) -> tuple[Any, Any]:
 
 
 @inline
-def _times_covariance(data: Any, at: int, x: Any, y: Any, z: Any) -> tuple[Any, Any, Any]:
+def _times_covariance(
+    data: np.ndarray, at: int, x: Lanes, y: Lanes, z: Lanes
+) -> tuple[Lanes, Lanes, Lanes]:
     xx, xy, xz = load(data, at), load(data, at + CHUNK), load(data, at + 2 * CHUNK)
     yy, yz, zz = load(data, at + 3 * CHUNK), load(data, at + 4 * CHUNK), load(data, at + 5 * CHUNK)
     return xx * x + xy * y + xz * z, xy * x + yy * y + yz * z, xz * x + yz * y + zz * z
@@ -119,7 +123,13 @@ def _times_covariance(data: Any, at: int, x: Any, y: Any, z: Any) -> tuple[Any, 
 
 @kernel
 def project(
-    chunks: Any, chunk: int, view: Any, open_blocks: Any, lanes: Any, splats: Any, count: int
+    chunks: Chunks,
+    chunk: int,
+    view: View,
+    open_blocks: np.ndarray,
+    lanes: np.ndarray,
+    splats: np.ndarray,
+    count: int,
 ) -> int:
     """Append the chunk's visible Gaussians to `splats`, and return the new count."""
     part, source, data = chunks.table[chunk, PART], chunks.table[chunk, SOURCE], chunks.data
@@ -184,7 +194,7 @@ def project(
 
 
 @kernel
-def shade(chunks: Any, chunk: int, view: Any, splats: Any) -> None:
+def shade(chunks: Chunks, chunk: int, view: View, splats: np.ndarray) -> None:
     """Add view-dependent colour to the splats of one chunk."""
     part, source = chunks.table[chunk, PART], chunks.table[chunk, SOURCE]
     terms, indices = chunks.table[chunk, HARMONICS_COUNT], splats.view(np.int32)

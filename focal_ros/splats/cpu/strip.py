@@ -1,13 +1,19 @@
 """Draws one strip of an image, from near to far, skipping what is already hidden."""
 
-from typing import Any
-
 import numpy as np
 
 from focal_ros.runtime.lanes import WIDTH, kernel
 from focal_ros.splats.cpu import canvas as c
-from focal_ros.splats.cpu.chunks import CHUNK, COVARIANCE, HARMONICS_COUNT, MEAN, PART, SOURCE
-from focal_ros.splats.cpu.project import project, shade, visible_chunks
+from focal_ros.splats.cpu.chunks import (
+    CHUNK,
+    COVARIANCE,
+    HARMONICS_COUNT,
+    MEAN,
+    PART,
+    SOURCE,
+    Chunks,
+)
+from focal_ros.splats.cpu.project import View, project, shade, visible_chunks
 from focal_ros.splats.views import NEAR
 
 _ROUND = 8192
@@ -18,7 +24,9 @@ _BUCKETS = 1 << _RADIX_BITS
 
 
 @kernel
-def draw(chunks: Any, view: Any, canvas: Any, open_blocks: Any, splats: Any) -> None:
+def draw(
+    chunks: Chunks, view: View, canvas: np.ndarray, open_blocks: np.ndarray, splats: np.ndarray
+) -> None:
     """Composite the world onto `canvas`, in exact order of depth.
 
     Chunks are projected in order of their nearest point. After each round, every splat nearer than
@@ -46,7 +54,7 @@ def draw(chunks: Any, view: Any, canvas: Any, open_blocks: Any, splats: Any) -> 
 
 
 @kernel
-def _keys(depths: Any, first: int) -> Any:
+def _keys(depths: np.ndarray, first: int) -> np.ndarray:
     """Put each depth above its row number; positive floats sort as their bits do."""
     keys = np.empty(len(depths), np.int64)
     for i in range(len(depths)):
@@ -55,7 +63,7 @@ def _keys(depths: Any, first: int) -> Any:
 
 
 @kernel
-def _split(keys: Any, limit: int) -> tuple[Any, Any]:
+def _split(keys: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
     below, rest, low, high = np.empty_like(keys), np.empty_like(keys), 0, 0
     for key in keys:
         below[np.uintp(low)] = rest[np.uintp(high)] = key
@@ -64,7 +72,7 @@ def _split(keys: Any, limit: int) -> tuple[Any, Any]:
 
 
 @kernel
-def _by_depth(keys: Any) -> Any:
+def _by_depth(keys: np.ndarray) -> np.ndarray:
     """Radix-sort keys by their depth, with only as many passes as its range needs."""
     if len(keys) < 2:
         return keys
@@ -86,7 +94,9 @@ def _by_depth(keys: Any) -> Any:
 
 
 @kernel
-def _bin(keys: Any, splats: Any, open_blocks: Any) -> tuple[Any, Any]:
+def _bin(
+    keys: np.ndarray, splats: np.ndarray, open_blocks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """List the splats of each open tile, keeping their order."""
     across, is_open = open_blocks.shape[1], open_blocks.ravel()
     tiles, ends = np.empty((len(keys), 4), np.uint16), np.zeros(open_blocks.size, np.int64)
@@ -112,13 +122,13 @@ def _bin(keys: Any, splats: Any, open_blocks: Any) -> tuple[Any, Any]:
 
 @kernel
 def measure(
-    chunks: Any,
-    view: Any,
-    canvas: Any,
+    chunks: Chunks,
+    view: View,
+    canvas: np.ndarray,
     tiles_across: int,
-    instances: Any,
-    depth: Any,
-    instance: Any,
+    instances: np.ndarray,
+    depth: np.ndarray,
+    instance: np.ndarray,
 ) -> None:
     """Write each pixel's depth and instance, from the Gaussian that made it half opaque.
 

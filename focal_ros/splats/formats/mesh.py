@@ -1,5 +1,6 @@
 """Turns a textured mesh into evenly spaced flat Gaussians."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,9 @@ def _cover(mesh: trimesh.Trimesh, spacing: float) -> Gaussians:
     return discs(mean[:, :3], mean[:, 3:6], spacing, mean[:, 6:] / 255)
 
 
-def _colours(mesh: trimesh.Trimesh, face: np.ndarray, blend: Any) -> np.ndarray:
+def _colours(
+    mesh: trimesh.Trimesh, face: np.ndarray, blend: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
     visual: Any = mesh.visual
     if visual.kind == "vertex":
         return blend(visual.vertex_colors[:, :3])

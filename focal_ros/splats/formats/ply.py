@@ -3,7 +3,7 @@
 import dataclasses
 import types
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, Literal
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
@@ -16,6 +16,7 @@ _TYPES = {
     **{"char": "i1", "short": "i2", "int": "i4", "float": "f4", "double": "f8"},
     **{"uchar": "u1", "ushort": "u2", "uint": "u4"},
 }
+_BYTE_ORDERS: dict[str, Literal["<", ">"]] = {"binary_little_endian": "<", "binary_big_endian": ">"}
 _FIELDS = {
     "means": ["x", "y", "z"],
     "scales": [f"scale_{i}" for i in range(3)],
@@ -89,7 +90,7 @@ def _table(file: BinaryIO, encoding: str, element: _Element, path: Path) -> np.n
         if len(table) < element.count:
             raise ValueError(f"{element.count:,} rows are announced, but {len(table):,} follow")
         return table
-    order: Any = {"binary_little_endian": "<", "binary_big_endian": ">"}[encoding]
+    order = _BYTE_ORDERS[encoding]
     start = file.tell()
     table = np.memmap(path, dtype.newbyteorder(order), "r", start, (element.count,))
     file.seek(start + table.nbytes)

@@ -3,7 +3,6 @@
 import json
 import zipfile
 from pathlib import Path
-from typing import Any
 
 from gsply.sog_reader import sogread
 
@@ -40,7 +39,7 @@ def _chunks(path: Path) -> list[Path]:
 
 
 def _count(chunk: Path) -> int:
-    source: Any = chunk if chunk.suffix == ".json" else zipfile.Path(chunk, "meta.json")
+    source = chunk if chunk.suffix == ".json" else zipfile.Path(chunk, "meta.json")
     meta = json.loads(source.read_bytes())
     for part in ("scales", "sh0", "shN"):  # gsply's kernels index codebooks without checking.
         if len(meta.get(part, {}).get("codebook", range(256))) < 256:

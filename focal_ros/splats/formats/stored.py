@@ -1,13 +1,17 @@
 """What the splat formats share: the size limit, and the way that training stores values."""
 
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit
 
 from focal_ros.errors import SceneError
 from focal_ros.splats.gaussians import MAX_GAUSSIANS, SH_DC, Gaussians
+
+if TYPE_CHECKING:
+    from gsply import GSData
 
 
 def check_count(count: int, path: Path) -> None:
@@ -19,7 +23,7 @@ def check_count(count: int, path: Path) -> None:
         )
 
 
-def activate(stored: Any) -> Gaussians:
+def activate(stored: "GSData | SimpleNamespace") -> Gaussians:
     """Convert from log scales, logit opacities and DC coefficients, named as gsply names them."""
     harmonics = np.zeros((len(stored.means), 0, 3)) if stored.shN is None else stored.shN
     return Gaussians(
