@@ -25,6 +25,7 @@
 /**/planner:
   ros__parameters:
     output: velocity
+    min_returns: 0.0  # A scene may have no walls, and a simulated laser is never blinded.
 
 /**/slots:
   ros__parameters:

@@ -89,12 +89,15 @@ def _latency(args: argparse.Namespace) -> Table:
 
 
 def _stops(args: argparse.Namespace) -> Table:
-    from focal_ros.nodes.testing.fault_tests import FAULTS, FaultTest
+    from focal_ros.nodes.testing.fake_robot import Hardware
+    from focal_ros.nodes.testing.fault_tests import FaultTest
+    from focal_ros.nodes.testing.faults import FAULTS
 
     table = {}
-    with FaultTest(f"bench_{os.getpid()}") as trial:
+    hardware = Hardware(range_sensors=("scan", "camera/depth"))
+    with FaultTest(f"bench_{os.getpid()}", "", hardware, pan_tilt=True) as trial:
         for name in track(FAULTS, "Faults"):
-            times_ms = [1000 * trial.run(name).stop_s for _ in range(args.rounds)]
+            times_ms = [1000 * trial.run(FAULTS[name]).stop_s for _ in range(args.rounds)]
             table[f"stop/{name}"] = {"ms": np.median(times_ms), "ms_max": max(times_ms)}
     return table
 
@@ -112,7 +115,6 @@ def _soak(args: argparse.Namespace) -> Table:
         started_s, samples = time.monotonic(), list[int]()
         while time.monotonic() < started_s + 60 * args.minutes:
             trial.ros.watch = trial.processes.check
-            trial.robot.body.place[:] = trial.robot.body.odometry[:] = 0
             trial.send()
             trial.ros.until(trial.answer.done, 600)
             trial.ros.spin(1)

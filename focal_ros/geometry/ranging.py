@@ -1,4 +1,7 @@
-"""What a laser or a depth camera shows around the robot. All points are in the base frame."""
+"""What a laser or a depth camera shows around the robot.
+
+All points are in the base frame, lowered to the floor.
+"""
 
 import dataclasses
 import functools
@@ -17,6 +20,7 @@ _WIDEST_GAP_M = 0.05
 """Something this thin may hide between the valid beams of a scan."""
 
 _DEPTH_COLUMNS = 160
+_ABYSS_M = 1.0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -56,6 +60,15 @@ class Scan:
             covered & (np.minimum(ranges[after], ranges[after - 1]) > distance + margin_m)
         )
 
+    def flaw(self, min_returns: float) -> str:
+        """Say why the scan cannot be believed. A blinded laser reads like endless free space."""
+        if len(self.hits) >= min_returns * len(self.ranges_m):
+            return ""
+        return (
+            f"Only {len(self.hits)} of its {len(self.ranges_m)} beams meet anything, so the laser "
+            "may be blinded or covered. For a space wider than its range, lower min_returns."
+        )
+
     def outside(self, radius_m: float) -> "Scan":
         """Make invalid the beams that end on the robot itself, such as on its posts."""
         ranges = self.ranges_m.copy()
@@ -89,11 +102,30 @@ class DepthView:
         coarse = Pinhole(depth_m.shape[1], depth_m.shape[0], *intrinsics)
         return cls(depth_m, coarse, T_base_optical, height_m)
 
+    @property
+    def ranges_m(self) -> np.ndarray:
+        """The measurements, under a scan's name for them."""
+        return self.depth_m
+
+    @functools.cached_property
+    def _points(self) -> np.ndarray:
+        return transform(self.T_base_optical, self.camera.lift(self.depth_m))
+
     @functools.cached_property
     def hits(self) -> np.ndarray:
         """The surface points at the robot's height, (N, 3)."""
-        points = transform(self.T_base_optical, self.camera.lift(self.depth_m))
-        return np.asarray(points[(points[..., 2] > LOWEST_M) & (points[..., 2] < self.height_m)])
+        heights = self._points[..., 2]
+        return np.asarray(self._points[(heights > LOWEST_M) & (heights < self.height_m)])
+
+    def flaw(self, min_returns: float) -> str:
+        """Say why the image cannot be believed."""
+        if (share := np.isfinite(self.depth_m).mean()) < min_returns:
+            return f"Only {share:.0%} of its pixels have a reading, so the camera may be covered."
+        heights = self._points[..., 2]
+        lower = heights[heights < self.T_base_optical[2, 3] - 0.1 * self.depth_m]
+        if (lower < -_ABYSS_M).sum() > 0.8 * len(lower) > 0.05 * heights.size:
+            return "It shows no floor where the floor must be. Check its units and its pose in TF."
+        return ""
 
     def sees_through(self, points: np.ndarray, margin_m: float = 0.0) -> np.ndarray:
         """Tell which points, (N, 3), lie in front of a valid reading."""

@@ -67,7 +67,8 @@ class Driver:
     """Call `step` with each new pose until it arrives or raises `Blocked`.
 
     The head follows the gaze point all the way, so frames taken while driving show the target.
-    With `watch_the_way`, for a robot whose only range sensor is on it, it looks ahead instead.
+    A robot whose only range sensor is on the head looks ahead instead, at `watched_floor_m`: the
+    floor's height in the base frame.
     """
 
     def __init__(
@@ -77,9 +78,9 @@ class Driver:
         viewpoint: Viewpoint,
         stance: Stance,
         now_s: float,
-        watch_the_way: bool = False,
+        watched_floor_m: float | None = None,
     ) -> None:
-        self._robot, self._obstacles, self._watch_the_way = robot, obstacles, watch_the_way
+        self._robot, self._obstacles, self._floor_m = robot, obstacles, watched_floor_m
         eye, self._gaze = np.array(viewpoint.eye), np.array(viewpoint.gaze)
         if not np.isfinite([eye, self._gaze]).all():
             raise Blocked("The viewpoint is not finite.")
@@ -101,9 +102,9 @@ class Driver:
             self.path = np.empty((0, 2))
         robot, gaze = self._robot, self._gaze
         offset = self._carrot(stance.xy) - stance.xy if len(self.path) else None
-        if offset is not None and self._watch_the_way:
+        if offset is not None and self._floor_m is not None:
             ahead = offset / (np.linalg.norm(offset) + 1e-9) * (robot.radius_m + _WATCHED_M)
-            gaze = stance.T_world_base[:3, 3] + (*ahead, LOWEST_M)
+            gaze = stance.T_world_base[:3, 3] + (*ahead, self._floor_m + LOWEST_M)
         head, unaimed = aim(robot, stance, gaze)
         sent = head if robot.pan_tilt else None
         if offset is not None:
@@ -157,7 +158,7 @@ class Driver:
         change, most = cmath.rect(speed, heading) - self._velocity, robot.max_acceleration * dt_s
         velocity = self._velocity + change * min(most / (abs(change) + 1e-12), 1)
         # Only the guard may brake harder than the limit.
-        remembered = self._obstacles.near(stance) if self._watch_the_way else np.empty((0, 2))
+        remembered = None if self._floor_m is None else self._obstacles.near(stance)
         safe = safe_speed(
             readings, cmath.phase(velocity) if velocity else heading, robot, remembered
         )

@@ -1,30 +1,39 @@
 """What every node has: a lifecycle, checked parameters, diagnostics and a quiet exit."""
 
 import contextlib
+import functools
 import signal
 import threading
 import time
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, TypeVar
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.publisher import Publisher
+from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
-from focal_ros.errors import FocalError, SettingError
+from focal_ros.errors import FocalError, SettingError, describe_error
 from focal_ros.nodes.ros import NEWEST, QUEUED, send
 from focal_ros.nodes.settings import NODES, NodeConfig
+from focal_ros.nodes.startup.environment import STOP_SIGNALS
 from focal_ros.recordings import messages
 from focal_ros.settings import S, describe, pick, refuse_unknown
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
-Status = tuple[Any, str, dict[str, Any]]
+Status = tuple[bytes, str, Mapping[str, object]]
 """A diagnostic level, a message and some values."""
+
+R = TypeVar("R")
+_JOIN_S = 5.0
+_FAULT_SHOWN_S = 3.0
 
 
 class BaseNode(LifecycleNode):
@@ -69,11 +78,15 @@ class BaseNode(LifecycleNode):
 
         self.stopping.set()
         self.prepared = False
-        self._steady, self._undo = Clock(clock_type=ClockType.STEADY_TIME), contextlib.ExitStack()
+        self.wall_clock, self._undo = (
+            Clock(clock_type=ClockType.STEADY_TIME),
+            contextlib.ExitStack(),
+        )
         self._workers: list[threading.Thread] = []
         self._complained_s: dict[str, float] = {}
+        self._fault = (0.0, "")
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", QUEUED)
-        self.create_timer(1.0, self._report, clock=self._steady)
+        self.create_timer(1.0, self._report, clock=self.wall_clock)
 
     def prepare(self) -> None:
         """Load models and scenes."""
@@ -103,31 +116,31 @@ class BaseNode(LifecycleNode):
         """The node's ROS time."""
         return float(self.get_clock().now().nanoseconds * 1e-9)
 
-    def advertise(self, kind: Any, topic: str, qos: Any = NEWEST) -> Any:
+    def advertise(self, kind: type, topic: str, qos: QoSProfile = NEWEST) -> Publisher:
         """Create a publisher that lasts until deactivation."""
         publisher = self.create_publisher(kind, topic, qos)
         self._undo.callback(Node.destroy_publisher, self, publisher)
         return publisher
 
     def subscribe(
-        self, kind: Any, topic: str, callback: Callable[[Any], Any], qos: Any = NEWEST
-    ) -> Any:
+        self, kind: type, topic: str, callback: Callable[..., None], qos: QoSProfile = NEWEST
+    ) -> None:
         """Create a subscription that lasts until deactivation. A bad message is only logged."""
 
-        def guarded(message: Any) -> None:
+        @functools.wraps(callback)  # rclpy passes what the signature asks for.
+        def guarded(*arguments: object) -> None:
             try:
-                callback(message)
+                callback(*arguments)
             except FocalError as error:
                 self.complain(f"Dropped a message on {topic}", error)
 
         subscription = self.create_subscription(kind, topic, guarded, qos)
         self._undo.callback(self.destroy_subscription, subscription)
-        return subscription
 
-    def serve(self, kind: Any, name: str, act: Callable[[Any], str]) -> None:
+    def serve(self, kind: type, name: str, act: Callable[[R], str]) -> None:
         """Offer a service until deactivation. Its response has `success`, and `act`'s message."""
 
-        def respond(request: Any, response: Any) -> Any:
+        def respond(request: R, response: Any) -> Any:
             try:
                 response.message, response.success = act(request), True
             except (FocalError, OSError) as error:
@@ -136,13 +149,13 @@ class BaseNode(LifecycleNode):
 
         self._undo.callback(self.destroy_service, self.create_service(kind, name, respond))
 
-    def every(self, period_s: float, callback: Callable[[], Any]) -> None:
+    def every(self, period_s: float, callback: Callable[[], object]) -> None:
         """Call back on the wall clock, which runs even if ROS time does not."""
         self._undo.callback(
-            self.destroy_timer, self.create_timer(period_s, callback, clock=self._steady)
+            self.destroy_timer, self.create_timer(period_s, callback, clock=self.wall_clock)
         )
 
-    def until_deactivated(self, undo: Callable[[], Any]) -> None:
+    def until_deactivated(self, undo: Callable[[], object]) -> None:
         """Register a further clean-up."""
         self._undo.callback(undo)
 
@@ -167,6 +180,12 @@ class BaseNode(LifecycleNode):
             self._complained_s[what] = time.monotonic()
             self.warn(f"{what}: {detail}")
 
+    def name_fault(self, text: str) -> None:
+        """Report an error now and for a few seconds, even if its cause has passed."""
+        self._fault = (time.monotonic() + _FAULT_SHOWN_S, text)
+        self._report()
+        self.warn(text)
+
     def warn(self, text: str) -> None:
         """Log a warning."""
         self.get_logger().warning(text)
@@ -177,16 +196,17 @@ class BaseNode(LifecycleNode):
             self.stopping.set()
             with self._undo:
                 self.stop()
+                until_s = time.monotonic() + _JOIN_S
                 for worker in self._workers:
-                    worker.join(10)
+                    worker.join(max(until_s - time.monotonic(), 0))
 
-    def on_configure(self, state: Any) -> Any:
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         """Lifecycle transition."""
         result = self._attempt(self.prepare)
         self.prepared = result == TransitionCallbackReturn.SUCCESS
         return result
 
-    def on_activate(self, state: Any) -> Any:
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         """Lifecycle transition."""
         self.stopping.clear()
         if (result := self._attempt(self.start)) != TransitionCallbackReturn.SUCCESS:
@@ -194,29 +214,29 @@ class BaseNode(LifecycleNode):
             self._undo.close()
         return result
 
-    def on_deactivate(self, state: Any) -> Any:
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
         """Lifecycle transition."""
         return self._attempt(self.halt)
 
-    def on_cleanup(self, state: Any) -> Any:
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         """Lifecycle transition."""
         self.prepared = False
         return self._attempt(self.halt)
 
     on_shutdown = on_cleanup
 
-    def _attempt(self, step: Callable[[], None]) -> Any:
+    def _attempt(self, step: Callable[[], None]) -> TransitionCallbackReturn:
         try:
             step()
         except Exception as error:  # rclpy would swallow it.
             if self.executor is None:
                 self.failure = error
             else:
-                self.warn(str(error) if isinstance(error, FocalError) else repr(error))
+                self.warn(describe_error(error))
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
 
-    def _on_parameters(self, parameters: list[Any]) -> Any:
+    def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         changes = {each.name: each.value for each in parameters if each.name in self._values}
         try:
             if self.prepared and (fixed := sorted(changes.keys() - set(self.live))):
@@ -234,6 +254,8 @@ class BaseNode(LifecycleNode):
 
     def _report(self) -> None:
         level, text, values = (WARN, "Not active", {}) if self.stopping.is_set() else self.status()
+        if level != ERROR and time.monotonic() < self._fault[0]:
+            level, text = ERROR, self._fault[1]
         status = {
             "level": level,
             "name": self.get_fully_qualified_name(),
@@ -245,7 +267,7 @@ class BaseNode(LifecycleNode):
 
 
 def run(node_class: type[BaseNode], name: str, argv: list[str]) -> None:
-    """Run a node until SIGINT or SIGTERM. Signals are ours, so a stop can still be published."""
+    """Run a node until a signal ends it. Signals are ours, so a stop can still be published."""
     with contextlib.ExitStack() as stack:
         try:
             rclpy.init(
@@ -262,7 +284,7 @@ def run(node_class: type[BaseNode], name: str, argv: list[str]) -> None:
             node.trigger_configure()  # Loading may be long, so a signal still interrupts it.
 
         signalled: list[int] = []
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in STOP_SIGNALS:
             signal.signal(number, lambda number, _: signalled.append(number))
         if node.prepared:
             node.trigger_activate()

@@ -3,22 +3,23 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import Image
+from std_msgs.msg import Header
 
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.drawing import annotate
 from focal_ros.frost.repair import reported_name
 from focal_ros.msg import Corruption, ViewScore
-from focal_ros.nodes.base import BaseNode, Status
+from focal_ros.nodes.base import ERROR, OK, WARN, BaseNode, Status
 from focal_ros.nodes.classifications import Classifications
 from focal_ros.nodes.inputs.camera_infos import CameraInfos
 from focal_ros.nodes.inputs.freshness import watch_clock
 from focal_ros.nodes.inputs.images import ImageSubscriber
-from focal_ros.nodes.ros import FRAMES, send, subscribed
+from focal_ros.nodes.inputs.posed_frames import PosedFrames
+from focal_ros.nodes.ros import FRAMES, listen_to_tf, send, subscribed
 from focal_ros.nodes.searching.adapting import adapt
 from focal_ros.nodes.searching.embedding import Embeddings
 from focal_ros.nodes.searching.goals import GoalServer
@@ -70,16 +71,16 @@ class FocalNode(BaseNode):
         self._annotated = self.advertise(Image, "focal/image_annotated")
         self.subscribe(Corruption, "frost/corruption", self._on_corruption)
         self._standard = Classifications(self, "focal/classification")
-        self._feed, infos = ImageSubscriber.colour(self), CameraInfos(self)
+        self._images, infos = ImageSubscriber.colour(self), CameraInfos(self)
         repair, encoder = self._models.repair, self._models.encoder
         self._repairing = repair and RepairPublisher(self, repair, infos)
         head = encoder.pose_head if encoder else None
         self._embeddings = head and Embeddings(self, head)
         self._reset()
-        self._rig = RosRig(self, self._feed, infos)
+        self._posed = PosedFrames(self, self._images, infos, listen_to_tf(self))
         self._goals = self._goals or GoalServer(self, self._search)
-        self._goals.connect(self._rig)
-        self._feed.process(self._on_frame, self._reset)
+        self._goals.connect(self._posed)
+        self._images.process(self._on_frame, self._reset)
         watch_clock(self, self._on_jump)
         if self._adapter:
             adapt(self, self._adapter)
@@ -98,11 +99,19 @@ class FocalNode(BaseNode):
                 spin_once(0.02)
 
     def status(self) -> Status:
-        """Report the feed and whether a search is running."""
+        """Report the camera and whether a search is running."""
         assert self._goals
         adaptation = self._adapter.status() if self._adapter else {}
         labels = len(self._models.steering.labels)
-        return self._feed.status(searching=self._goals.busy, labels=labels, **adaptation)
+        level, text, values = self._images.status(
+            searching=self._goals.busy, labels=labels, **adaptation
+        )
+        if problem := self._goals.problem():
+            return ERROR, problem, values
+        camera = self._posed.freshness
+        if level == OK and camera.why and (problem := camera.problem()):
+            return WARN, f"Scoring, but unable to search. {problem}", values
+        return level, text, values
 
     def _reset(self) -> None:
         with self._embedding:
@@ -116,9 +125,9 @@ class FocalNode(BaseNode):
     def _on_jump(self, reason: str) -> None:
         assert self._goals
         self._goals.end_all(Outcome.NO_INPUT, reason)
-        self._rig.tree.forget_motion()
+        self._posed.tree.forget_motion()
 
-    def _on_corruption(self, message: Any) -> None:
+    def _on_corruption(self, message: Corruption) -> None:
         self._reported = (time.monotonic(), reported_name(message))
 
     def _reported_corruption(self) -> str | None:
@@ -132,12 +141,12 @@ class FocalNode(BaseNode):
                 self._models, self._prompts = self._models.with_prompts(prompts), prompts
             return self._models
 
-    def _search(self, goal: Goal, watcher: Watcher) -> Result:
+    def _search(self, rig: RosRig, goal: Goal, watcher: Watcher) -> Result:
         if self._embeddings:
             self._embeddings.reset()
-        return search(self._rig, self._current(), goal, self.config(SearchConfig), watcher)
+        return search(rig, self._current(), goal, self.config(SearchConfig), watcher)
 
-    def _on_frame(self, header: Any, rgb: np.ndarray) -> None:
+    def _on_frame(self, header: Header, rgb: np.ndarray) -> None:
         outputs = (self._score, self._annotated)
         embedding = self._embeddings and self._embeddings.wanted
         scoring = self._standard.wanted or embedding or subscribed(*outputs)

@@ -5,28 +5,31 @@ import dataclasses
 import math
 import os
 import queue
+import signal
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from nav_msgs.msg import Odometry
 from rclpy.duration import Duration
 
 from focal_ros.errors import FocalError
 from focal_ros.geometry.robot import RobotConfig, Stance, Viewpoint
 from focal_ros.motion.driver import Blocked
+from focal_ros.motion.plausibility import PoseWatch
 from focal_ros.msg import Move, MoveStatus
 from focal_ros.nodes.base import ERROR, OK, WARN, BaseNode, Status
 from focal_ros.nodes.driving.emergency_stop import EmergencyStop
+from focal_ros.nodes.driving.head import Head
+from focal_ros.nodes.driving.localisation import Localisation
 from focal_ros.nodes.driving.movers import DirectMover, Mover
 from focal_ros.nodes.driving.nav2 import Nav2Mover
 from focal_ros.nodes.driving.nav2_servers import Nav2
-from focal_ros.nodes.driving.outputs import Head, Wheels
 from focal_ros.nodes.driving.surroundings import Surroundings
-from focal_ros.nodes.inputs.freshness import InputFreshness, watch_clock
-from focal_ros.nodes.ros import QUEUED, SENSOR, listen_to_tf, send, stance_at
+from focal_ros.nodes.driving.wheels import Wheels
+from focal_ros.nodes.inputs.freshness import InputFreshness, describe_lag, watch_clock
+from focal_ros.nodes.inputs.senders import Sender, with_sender
+from focal_ros.nodes.ros import ACK_S, QUEUED, send, stance_at
 from focal_ros.nodes.settings import FramesConfig, NodeConfig, PlannerConfig, RangeConfig
 from focal_ros.recordings import messages
 
@@ -45,10 +48,12 @@ class _Search:
 @dataclasses.dataclass
 class _Active:
     id: str
+    sender: bytes | None
     camera_frame: str
     mover: Mover
     tf: InputFreshness
     clock: InputFreshness
+    poses: PoseWatch
     pose_s: float
     renewed_wall_s: float = 0.0
     framed_wall_s: float = 0.0
@@ -67,6 +72,8 @@ class PlannerNode(BaseNode):
         self._nav2: Nav2 | None = None
         self._emergency_stops: dict[str, EmergencyStop] = {}
         self._lines: queue.Queue[str] = queue.Queue(100)
+        # Ctrl-Z suspends the other nodes, and this one must then stop the robot.
+        signal.signal(signal.SIGTSTP, signal.SIG_IGN)
         threading.Thread(target=self._print, daemon=True).start()
 
     def prepare(self) -> None:
@@ -77,35 +84,34 @@ class PlannerNode(BaseNode):
             self._robot = dataclasses.replace(self._robot, drive="none", pan_tilt=True)
         if self._config.output == "nav2":
             self._nav2 = self._nav2 or Nav2(self)
-        if (topic := self._config.emergency_stop_topic) not in self._emergency_stops:
-            self._emergency_stops[topic] = EmergencyStop(self, topic, self._abort)
+        for topic in map(str.strip, self._config.emergency_stop_topic.split(",")):
+            if topic not in self._emergency_stops:
+                self._emergency_stops[topic] = EmergencyStop(self, topic, self._abort)
 
     def start(self) -> None:
         """Wait for moves. Nothing is commanded before the first."""
         config, robot, self._search = self._config, self._robot, None
         self._ended: dict[str, tuple[str, str]] = {}
         self._status = self.advertise(MoveStatus, "planner/status", QUEUED)
-        self._tree = listen_to_tf(self, lambda: self._guarded(self._steer))
-        self._surroundings = Surroundings(self, self._tree)
+        self._localisation = Localisation(self, lambda: self._guarded(self._steer))
+        self._tree = self._localisation.tree
+        self._surroundings = Surroundings(self, self._localisation)
         drives = config.output == "velocity" and robot.drive != "none"
         self._wheels = Wheels(self) if drives else None
         self._head = Head(self, self._tree) if robot.pan_tilt and config.output != "none" else None
-        self._odometry = InputFreshness(
-            self, f"Odometry on {self.resolve_topic_name(config.odom_topic)}"
-        )
-        self.subscribe(Odometry, config.odom_topic, self._on_odometry, SENSOR)
-        self.subscribe(Move, "planner/move", self._on_move, QUEUED)
+        on_move = with_sender(self, "planner/move", self._on_move)
+        self.subscribe(Move, "planner/move", on_move, QUEUED)
         self.every(_WATCHDOG_S, lambda: self._guarded(self._watch))
         self.every(config.costmap_period_s, self._surroundings.update)
         watch_clock(self, self._on_jump)
 
     def stop(self) -> None:
         """Stop the robot, and wait until it has heard."""
-        self._abort("The planner is stopping.")
+        self._end(MoveStatus.STOPPED, "The planner is stopping.")
         for output in (self._wheels, self._head):
             if output:
                 output.flush()
-        self._status.wait_for_all_acked(Duration(seconds=0.3))
+        self._status.wait_for_all_acked(Duration(seconds=ACK_S))
 
     def wind_down(self, spin_once: Callable[[float], None]) -> None:
         """Stay until Nav2 has taken our goal back."""
@@ -123,70 +129,74 @@ class PlannerNode(BaseNode):
     def status(self) -> Status:
         """Report the move, or what would prevent one."""
         last = " ".join(next(reversed(self._ended.values()), ()))
-        values, wheels = {"output": self._config.output, "last_move": last}, self._wheels
-        if problem := self._emergency() or (wheels and wheels.mismatch()):
-            return ERROR, problem, values
+        problem = self._obstacle_to_moving()
+        values = {"output": self._config.output, "last_move": last, "problem": problem}
+        if fatal := self._emergency() or (self._wheels and self._wheels.problem()):
+            return ERROR, fatal, values
+        doubt = (self._wheels and self._wheels.doubt()) or self._localisation.tf.doubt()
+        if problem or doubt:
+            return WARN, problem or doubt, values
+        idle = "Advising only" if self._config.output == "none" else "Idle"
+        return OK, "Moving" if self._active else idle, values
+
+    def _obstacle_to_moving(self) -> str:
         if not self.now_s:
-            return WARN, "use_sim_time is set, but nothing has arrived on /clock.", values
+            return "use_sim_time is set, but nothing has arrived on /clock."
         try:
             self._tree.lookup(self._frames.world_frame, self._frames.base_frame)
             self._check_inputs()
         except FocalError as error:
-            return WARN, str(error), values
-        if wheels and (problem := self._surroundings.guard().freshness.problem() or wheels.doubt()):
-            return WARN, problem, values
-        if self._config.output == "nav2" and self._nav2 and (problem := self._nav2.problem()):
-            return WARN, problem, values
-        idle = "Advising only" if self._config.output == "none" else "Idle"
-        return OK, "Moving" if self._active else idle, values
-
-    def _on_odometry(self, message: Any) -> None:
-        self._odometry.beat(messages.seconds(message.header.stamp))
+            return str(error)
+        return self._nav2.problem() if self._nav2 and self._config.output == "nav2" else ""
 
     def _on_jump(self, reason: str) -> None:
         self._abort(reason)
         self._tree.forget_motion()
         self._surroundings.obstacles.forget()
 
-    def _on_move(self, move: Any) -> None:
+    def _on_move(self, move: Move, sender: Sender) -> None:
         if move.id not in self._ended and not (self._active and self._active.id == move.id):
-            self._admit(move)
+            self._admit(move, sender)
         if (active := self._active) and active.id == move.id:
             active.renewed_wall_s = time.monotonic()
             active.framed_wall_s = active.renewed_wall_s - abs(move.frame_age_s)
             if move.cancel:
                 self._end(MoveStatus.STOPPED, "The move was cancelled.")
+            self._guarded(lambda _: self._check_stamp(move))
         self._report_move(move.id)
 
-    def _admit(self, move: Any) -> None:
+    def _admit(self, move: Move, sender: Sender) -> None:
         if self._config.output == "none":
             advice = "No motion output is chosen. Set the planner's output to move the robot."
             self._remember(move.id, MoveStatus.ADVISED, advice)
             return
         try:
-            self._begin(move)
+            self._begin(move, sender)
         except FocalError as error:
             self._remember(move.id, _state_for(error), str(error))
+            if not (move.renewal or move.cancel or isinstance(error, Blocked)):
+                self.name_fault(f"Stopped: {error}")
 
-    def _begin(self, move: Any) -> None:
+    def _begin(self, move: Move, sender: Sender) -> None:
         world = self._frames.world_frame
         if move.renewal or move.cancel:
             raise FocalError("The planner did not see this move start, so it does not take it up.")
+        if self._active and self._active.sender != sender.id:
+            self._abort(rivals := "Two nodes send moves. Run one focal node for each planner.")
+            raise FocalError(rivals)
         self._end(MoveStatus.STOPPED, "Another move replaced this one.")
         if move.header.frame_id != world:
             raise FocalError(
                 f"The move is in '{move.header.frame_id}', "
                 f"but the planner's world_frame is '{world}'."
             )
-        age_s = self.now_s - messages.seconds(move.header.stamp)
-        if abs(age_s) > max(5 * self._stale_s, 2):
-            raise FocalError(
-                f"The move's stamp is {age_s:.1f} s off. Check the clocks and use_sim_time."
-            )
+        self._check_stamp(move)
+        if self._wheels:
+            self._wheels.inspect_wiring()
         self._check_inputs()
         pose_s = self._tree.newest(world, move.camera_frame)
         tf = InputFreshness(self, f"TF from {world} to {move.camera_frame}")
-        if not tf.beat(pose_s):
+        if not tf.accept(pose_s):
             why = tf.why if math.isfinite(pose_s) else "All of it is static."
             raise FocalError(f"{tf.name} is of no use. {why}")
         stance = stance_at(self._tree, self._frames, move.camera_frame, None)
@@ -197,11 +207,18 @@ class PlannerNode(BaseNode):
         if self._head:
             self._head.calibrate(move.camera_frame, pose_s)
         mover = self._mover(viewpoint, stance, pose_s)
+        clock = InputFreshness(self, "ROS time")
+        poses = PoseWatch(self._robot, self._stale_s, stance, pose_s)
         self._active = _Active(
-            move.id, move.camera_frame, mover, tf, InputFreshness(self, "ROS time"), pose_s
+            move.id, sender.id, move.camera_frame, mover, tf, clock, poses, pose_s
         )
 
-    def _join_search(self, move: Any, stance: Stance) -> None:
+    def _check_stamp(self, move: Move) -> None:
+        lag_s = self.now_s - messages.seconds(move.header.stamp)
+        if abs(lag_s) > max(5 * self._stale_s, 2):
+            raise FocalError(f"The move's stamp is {describe_lag(lag_s)}")
+
+    def _join_search(self, move: Move, stance: Stance) -> None:
         """A search that has been stopped once gets no further move."""
         if not (self._search and move.goal_id and self._search.id == move.goal_id):
             if move.index:
@@ -224,12 +241,15 @@ class PlannerNode(BaseNode):
     def _steer(self, active: _Active) -> None:
         pose_s = self._tree.newest(self._frames.world_frame, active.camera_frame)
         if pose_s < active.pose_s:
-            raise FocalError("Time jumped back.")
-        if pose_s < active.pose_s + _CONTROL_S or not active.tf.beat(pose_s):
+            lag = describe_lag(active.pose_s - pose_s)
+            raise FocalError(f"Time jumped back: {active.tf.name} is now {lag}")
+        stance = stance_at(self._tree, self._frames, active.camera_frame, None)
+        forward, leftward, turning = self._wheels.velocity if self._wheels else (0, 0, 0)
+        active.poses.check(stance, pose_s, math.hypot(forward, leftward), abs(turning))
+        if pose_s < active.pose_s + _CONTROL_S or not active.tf.accept(pose_s):
             return
         active.pose_s = pose_s
         self._watch(active)
-        stance = stance_at(self._tree, self._frames, active.camera_frame, None)
         assert self._search
         distance_m = np.linalg.norm(stance.xy - self._search.start_xy)
         if not distance_m <= self.config(RangeConfig).max_distance_m:
@@ -243,24 +263,27 @@ class PlannerNode(BaseNode):
         self._check_inputs()
         active.mover.check()
         now_s = time.monotonic()
-        active.clock.beat(self.now_s)
+        active.clock.accept(self.now_s)
         if problem := active.clock.problem() or active.tf.problem():
             raise FocalError(problem)
         if not now_s - active.framed_wall_s < self._stale_s:
             if now_s - active.renewed_wall_s > self._stale_s / 2:
                 raise FocalError("The focal node stopped renewing the move.")
-            raise FocalError("The camera's frames, or their poses, are stale.")
+            raise FocalError("The camera's frames, or their poses from TF, are stale.")
 
     def _check_inputs(self) -> None:
-        pulses = [self._odometry] if self._odometry.heard and self._robot.drive != "none" else []
-        pulses += [self._head.freshness] if self._head else []
-        if problem := self._emergency() or next(
-            filter(None, map(InputFreshness.problem, pulses)), ""
-        ):
-            raise FocalError(problem)
+        """Raise unless all that a move depends on is in order."""
+        inputs = [self._localisation.odometry] if self._robot.drive != "none" else []
+        inputs = [each for each in (*inputs, self._localisation.tf) if each.heard]
+        inputs += [self._head.freshness] if self._head else []
+        checks = [self._emergency, *(each.problem for each in inputs)]
+        checks += [self._wheels.problem, self._surroundings.problem] if self._wheels else []
+        for check in checks:
+            if problem := check():
+                raise FocalError(problem)
 
     def _emergency(self) -> str:
-        return next((each.reason for each in self._emergency_stops.values() if each.reason), "")
+        return next(filter(None, map(EmergencyStop.problem, self._emergency_stops.values())), "")
 
     def _guarded(self, step: Callable[[_Active], None]) -> None:
         if active := self._active:
@@ -268,10 +291,14 @@ class PlannerNode(BaseNode):
                 step(active)
             except FocalError as error:
                 self._end(_state_for(error), str(error))
+                if not isinstance(error, Blocked):
+                    self.name_fault(f"Stopped: {error}")
 
     def _abort(self, reason: str) -> None:
         """End the move and, even between two moves, the search."""
-        self._end(MoveStatus.STOPPED, reason)
+        if self._active:
+            self._end(MoveStatus.STOPPED, reason)
+            self.name_fault(f"Stopped: {reason}")
         if self._search:
             self._search.stopped = self._search.stopped or reason
 

@@ -15,7 +15,7 @@ from focal_ros.recordings.images import check_encoding
 from focal_ros.recordings.messages import info_topic_beside
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.settings import SearchConfig
-from focal_ros.settings import Count, NonNegative, Positive, PositiveCount, Settings
+from focal_ros.settings import Count, Fraction, NonNegative, Positive, PositiveCount, Settings
 from focal_ros.sim.settings import SensorConfig, ViewerConfig, WorldConfig
 from focal_ros.slots.settings import SlotsConfig
 
@@ -70,6 +70,9 @@ class InputConfig(Settings):
 
     depth_topic: str = "camera/depth"
     """`16UC1`, `32FC1` or `compressedDepth`. It is optional, and empty turns it off."""
+
+    camera_frame: str = ""
+    """The colour image's optical frame in TF, for a driver that stamps it with another."""
 
     encoding: str = ""
     """The true encoding of the colour image, for a driver that names the wrong one."""
@@ -196,19 +199,25 @@ class PlannerConfig(Settings):
     """Where velocity goes: an input of a mux or of the collision monitor, if there is one."""
 
     cmd_vel_stamped: bool = False
-    """Publish `TwistStamped`, as most Jazzy bases need, instead of `Twist`."""
+    """Prefer `TwistStamped` to `Twist`. If all subscribers take one of them, that is sent."""
 
     scan_topic: str = "scan"
-    """A `LaserScan`. If nothing publishes it, depth guards direct velocity."""
+    """A `LaserScan`. If it is empty, or nothing publishes it, depth guards direct velocity."""
+
+    min_returns: Fraction = 0.03
+    """A scan or depth image in which a smaller share meets anything counts as blinded."""
 
     odom_topic: str = "odom"
     """If it is published, its silence stops the robot. The pose itself comes from TF."""
 
     map_topic: str = "map"
-    """An optional `OccupancyGrid`, in any frame that TF knows."""
+    """An optional `OccupancyGrid`, in any frame that TF knows. Empty turns it off."""
 
     emergency_stop_topic: str = "emergency_stop"
-    """A `Bool`. After true, nothing moves until false arrives."""
+    """A `Bool`; commas join several. After true, nothing moves until its sender says false."""
+
+    base_height_m: NonNegative = 0.0
+    """How far `base_frame` lies above the floor; 0 measures it from any `base_footprint` in TF."""
 
     robot_height_m: Positive = 1.0
     """Surfaces higher than this do not block the robot."""

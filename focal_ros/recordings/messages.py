@@ -162,12 +162,14 @@ def read_grid(message: Any) -> OccupancyGrid:
     if (
         len(message.data) != info.width * info.height
         or not len(message.data)
-        or not info.resolution > 0
+        or not 0 < info.resolution < math.inf
     ):
         raise DataError(
             f"A {info.width}x{info.height} map has {len(message.data)} cells of "
             f"{info.resolution} m."
         )
+    if not math.isfinite(sum(read_pose(info.origin.position, info.origin.orientation))):
+        raise DataError("A map's origin is not finite.")
     cells = np.frombuffer(message.data, np.int8).reshape(info.height, info.width)
     return OccupancyGrid(cells, info.resolution, read_xyz(info.origin.position)[:2])
 
@@ -180,13 +182,19 @@ def read_grid_turn(message: Any) -> np.ndarray:
 
 
 def read_scan(message: Any, T_base_laser: np.ndarray) -> Scan:
-    """Read a `LaserScan` by REP 117: +inf is clear, -inf too close, and NaN or 0 invalid."""
-    if not math.isfinite(message.angle_min + message.angle_increment + message.range_min):
-        raise DataError("A scan's angles or limits are not finite.")
-    ranges = np.array(message.ranges, float)
-    angles = message.angle_min + message.angle_increment * np.arange(len(ranges))
-    too_close, clear = ranges == -np.inf, ranges > message.range_max
-    ranges[~(ranges >= max(message.range_min, 1e-6))] = np.nan
-    ranges[too_close], ranges[clear] = message.range_min, np.inf
+    """Read a `LaserScan` by REP 117: +inf is clear, -inf too close, and out of range invalid."""
+    ranges, low, high = np.array(message.ranges, float), message.range_min, message.range_max
+    step = message.angle_increment
+    if not (
+        len(ranges) > 1 and 0 < abs(step) < 1 and abs(message.angle_min) < 7 and 0 <= low < high
+    ):
+        raise DataError(
+            f"A scan has {len(ranges)} beams, {step:g} rad apart from {message.angle_min:g}, "
+            f"for ranges from {low:g} to {high:g} m."
+        )
+    angles = message.angle_min + step * np.arange(len(ranges))
+    too_close, clear = ranges == -np.inf, (ranges == np.inf) | (ranges == high)
+    ranges[~((ranges >= max(low, 1e-6)) & (ranges <= high))] = np.nan
+    ranges[too_close], ranges[clear] = low, np.inf
     x, y = T_base_laser[:2, :2] @ [np.cos(angles), np.sin(angles)]
     return Scan(ranges, np.arctan2(y, x), (T_base_laser[0, 3], T_base_laser[1, 3]))

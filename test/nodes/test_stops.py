@@ -15,27 +15,63 @@ from rcl_interfaces.msg import Log
 from focal_ros.nodes.ros import LATCHED, send
 from focal_ros.nodes.startup.setups import load_setup
 from focal_ros.nodes.testing.fake_robot import Hardware, velocity_of
-from focal_ros.nodes.testing.fault_tests import FAULTS, FaultTest
+from focal_ros.nodes.testing.fault_tests import FaultTest
+from focal_ros.nodes.testing.faults import FAULTS, free_map
 from focal_ros.recordings.messages import seconds
 
+INPUTS = {
+    "camera": "/robot/camera/image_raw",
+    "depth": "Depth on /robot/camera/depth",
+    "scan": "The scan on /robot/scan",
+    "odometry": "Odometry on /robot/odom",
+    "tf": "TF",
+    "joints": "pan_joint and tilt_joint on /robot/joint_states",
+}
+# What the goal's result and the diagnostics must both say.
 REASONS = {
-    "camera_silent": "no_input .*No frame on /robot/camera/image_raw",
-    "camera_frozen": "no_input .*stamps",
-    "odometry_silent": "motion_failed Odometry on /robot/odom is stale",
-    "tf_silent": "TF",
-    "scan_silent": "motion_failed The scan on /robot/scan is stale",
-    "scan_frozen": "motion_failed The scan .*stamps",
+    **{f"{name}_silent": named for name, named in INPUTS.items()},
+    **{f"{name}_late": f"{named}.* s behind.* clocks" for name, named in INPUTS.items()},
+    **{f"{name}_early": f"{named}.* s ahead.* clocks" for name, named in INPUTS.items()},
+    **{f"{name}_frozen": f"{named}.*stamps" for name, named in INPUTS.items()},
+    **{f"{name}_doubled": f"{named}.*[Tt]wo nodes" for name, named in INPUTS.items()},
+    "tf_frozen": "TF",
+    "depth_stuck": "Depth .* repeats one reading",
+    "scan_stuck": "The scan .* repeats one reading",
+    "tf_stuck": "TF does not change",
+    "camera_garbage": "camera's frames",
+    "depth_garbage": "Depth .*rgb9",
+    "depth_blind": "Depth .* covered",
+    "depth_in_millimetres": "Depth .* units",
+    "scan_garbage": "The scan .* nan rad",
+    "scan_blind": "The scan .* blinded",
+    "scan_out_of_range": "The scan .* blinded",
+    "odometry_garbage": "Odometry .* not finite",
+    "tf_garbage": "TF",
+    "tf_leap": "TF jumped",
+    "joints_garbage": "pan_joint.* not finite",
+    "joints_leap": "pan_joint.* radians",
+    "map_garbage": "The map .* cells",
+    "map_elsewhere": "The map .*nowhere",
+    "moves_doubled": "Two nodes send moves",
     "clock_stopped": "ROS time",
     "clock_back": "Time jumped back",
-    "clock_ahead": "Time jumped ahead",
-    "emergency_stop": "motion_failed The emergency stop",
+    "clock_ahead": "Time jumped ahead|s (ahead|behind)",
+    "clock_doubled": "Time jumped|s (ahead|behind)",
+    "emergency_stop": "emergency stop .* engaged by /robot/trial",
+    "emergency_stop_doubled": "emergency stop .* engaged",
+    "emergency_stop_garbage": "sent as std_msgs/msg/String",
+    "focal_hung": "stopped renewing|stopped answering|Time jumped ahead",
+    "terminal_suspended": "stopped renewing|stopped answering|Time jumped ahead",
+}
+# These are no faults of an input, so only the result speaks of them.
+ENDINGS = {
     "cancel": "cancelled",
     "person": "cancelled",
-    "focal_hung": "stopped renewing|stopped answering|Time jumped ahead",
     "focal_deactivated": "cancelled The focal node is stopping",
     "planner_deactivated": "motion_failed The planner is stopping",
     "planner_sigint": "motion_failed The planner is stopping",
     "planner_sigterm": "motion_failed The planner is stopping",
+    "planner_sighup": "motion_failed The planner is stopping",
     "focal_sigterm": "cancelled The focal node is stopping",
     "focal_killed": "",
 }
@@ -45,9 +81,8 @@ REASONS = {
 def trial(scorer):
     new_domain()
     # The limit is wider than the default only so that a busy machine causes no stop of its own.
-    with FaultTest(
-        "robot", hardware=Hardware(stamped=True), cmd_vel_stamped=True, stale_s=1.0
-    ) as trial:
+    hardware = Hardware(stamped=True, range_sensors=("scan", "camera/depth"))
+    with FaultTest("robot", hardware=hardware, pan_tilt=True, stale_s=1.0) as trial:
         trial.idle_commands = len(trial.robot.commands)
         yield trial
 
@@ -69,11 +104,13 @@ def test_commands_keep_their_limits_and_are_stamped_when_sent(trial):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_stops_the_robot_for_good(trial, fault, capfd):
     before = dict(trial.processes.children)
-    outcome = trial.run(fault)
+    outcome = trial.run(FAULTS[fault])
     assert not outcome.resumed or fault == "person"
     assert not trial.robot.velocity.any() and trial.robot.body.collisions == 0
     said = outcome.result and f"{outcome.result.outcome} {outcome.result.message}"
-    assert re.search(REASONS[fault], said or "") and "Traceback" not in capfd.readouterr().err
+    assert re.search((REASONS | ENDINGS)[fault], said or "")
+    assert fault in ENDINGS or any(re.search(REASONS[fault], each) for each in outcome.diagnostics)
+    assert "Traceback" not in capfd.readouterr().err
     assert all(child.poll() in (None, 0) for child in before.values()) or fault == "focal_killed"
 
 
@@ -124,24 +161,9 @@ def test_a_log_that_cannot_be_written_holds_up_nothing(trial):
     trial.ros.until(
         lambda: send(maps, {"info": {"width": 3}}) or any("map" in each.msg for each in logs)
     )
-    assert "emergency stop" in trial.run("emergency_stop").result.message
+    send(maps, free_map("odom"))
+    assert "emergency stop" in trial.run(FAULTS["emergency_stop"]).result.message
     os.close(unread), os.close(full)
-
-
-def test_a_recogniser_that_hangs_or_fails_stops_the_robot(tmp_path, monkeypatch, request):
-    new_domain()
-    monkeypatch.setenv("ORDER", str(order := tmp_path / "order"))
-    monkeypatch.setenv("PYTHONPATH", str(request.config.rootpath / "test"), prepend=":")
-    order.touch()
-    with FaultTest("robot", recogniser="support.failing:Failing", stale_s=1.0) as trial:
-        for word, reason in (("hang", "stopped renewing"), ("fail", "out of memory")):
-            trial.drive_off()
-            order.write_text(word)
-            trial.ros.until(lambda: not trial.robot.body.velocity.any())
-            trial.ros.spin(1.2)
-            order.write_text("")
-            assert reason in trial.ros.result(trial.handle).message
-            assert not trial.robot.velocity.any()
 
 
 def test_a_search_without_a_planner_or_a_camera_says_so(scorer):

@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Failing:
-    """A recogniser whose GPU runs out of memory, or hangs, when a file says so."""
+    """A recogniser whose GPU runs out of memory, or that hangs or exits, when a file says so."""
 
     labels = ("mug", "bowl")
 
@@ -16,4 +16,6 @@ class Failing:
             time.sleep(0.05)
         if order.read_text() == "fail":
             raise MemoryError("CUDA out of memory")
+        if order.read_text() == "exit":
+            raise SystemExit(1)
         return np.full((len(crops), 2), 0.1)

@@ -2,11 +2,11 @@
 
 from typing import Protocol
 
-from focal_ros.errors import FocalError
 from focal_ros.geometry.robot import RobotConfig, Stance, Viewpoint
 from focal_ros.motion.driver import Driver
-from focal_ros.nodes.driving.outputs import Head, Wheels
+from focal_ros.nodes.driving.head import Head
 from focal_ros.nodes.driving.surroundings import Surroundings
+from focal_ros.nodes.driving.wheels import Wheels
 
 
 class Mover(Protocol):
@@ -36,16 +36,13 @@ class DirectMover:
         now_s: float,
     ) -> None:
         self._surroundings, self._wheels, self._head = surroundings, wheels, head
-        self._guard = surroundings.guard()
-        if wheels and (problem := wheels.mismatch()):
-            raise FocalError(problem)
-        self.check()
-        only_depth = self._guard is surroundings.depth
-        self._driver = Driver(robot, surroundings.obstacles, viewpoint, stance, now_s, only_depth)
+        by_depth = surroundings.sensors[0] is surroundings.depth
+        floor_m = -surroundings.base_height_m if by_depth else None
+        self._driver = Driver(robot, surroundings.obstacles, viewpoint, stance, now_s, floor_m)
 
     def step(self, stance: Stance, now_s: float) -> bool:
         """See `Mover`."""
-        command = self._driver.step(stance, self._surroundings.readings(self._guard), now_s)
+        command = self._driver.step(stance, self._surroundings.readings(), now_s)
         if self._wheels and not command.arrived:
             self._wheels.command(command.forward, command.leftward, command.turning)
         if self._head and command.head:
@@ -53,9 +50,7 @@ class DirectMover:
         return command.arrived
 
     def check(self) -> None:
-        """See `Mover`."""
-        if self._wheels and (problem := self._guard.freshness.problem()):
-            raise FocalError(problem)
+        """See `Mover`. The planner itself watches all that this one needs."""
 
     def stop(self) -> None:
         """See `Mover`."""

@@ -17,8 +17,8 @@ from focal_ros.geometry.transforms import TransformTree
 from focal_ros.motion.driver import STAY_M, Blocked, aim, base_xy, is_aimed
 from focal_ros.motion.nav2 import Drive, Reaiming
 from focal_ros.nodes.base import BaseNode
+from focal_ros.nodes.driving.head import Head
 from focal_ros.nodes.driving.nav2_servers import ANSWER_S, BUSY_S, Call, Nav2
-from focal_ros.nodes.driving.outputs import Head
 from focal_ros.nodes.settings import FramesConfig, Nav2Config, NodeConfig
 from focal_ros.recordings import messages
 

@@ -3,76 +3,118 @@
 import contextlib
 import dataclasses
 import time
-from typing import Any
 
+import numpy as np
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import LaserScan
 
 from focal_ros.errors import DataError
+from focal_ros.geometry import grid
+from focal_ros.geometry.poses import pose
 from focal_ros.geometry.ranging import DepthView, Reading
 from focal_ros.geometry.robot import RobotConfig
-from focal_ros.geometry.transforms import TransformError, TransformTree
+from focal_ros.geometry.transforms import TransformError
 from focal_ros.motion.obstacles import Obstacles
+from focal_ros.motion.plausibility import is_repeat
 from focal_ros.nodes.base import BaseNode
+from focal_ros.nodes.driving.localisation import Localisation
 from focal_ros.nodes.inputs.camera_infos import CameraInfos
 from focal_ros.nodes.inputs.freshness import InputFreshness
 from focal_ros.nodes.inputs.images import Arrival, ImageSubscriber
-from focal_ros.nodes.ros import LATCHED, SENSOR, send
+from focal_ros.nodes.inputs.senders import Sender, with_sender
+from focal_ros.nodes.ros import LATCHED, SENSOR_QUEUE, send
 from focal_ros.nodes.settings import FramesConfig, PlannerConfig
 from focal_ros.recordings import messages
 from focal_ros.recordings.images import decode_depth
 
 _DEPTH_PERIOD_S = 0.06
+_KEPT_S = 1.0
 
 
-@dataclasses.dataclass
-class Sensor:
-    """A range sensor's sign of life, and its last few readings with their stamps."""
+class RangeSensor:
+    """A laser's or a depth camera's sign of life, and its last good readings with their stamps."""
 
-    freshness: InputFreshness
-    recent: list[tuple[float, Reading]] = dataclasses.field(default_factory=list)
+    def __init__(self, node: BaseNode, name: str, localisation: Localisation) -> None:
+        self.freshness, self._localisation = InputFreshness(node, name), localisation
+        self._min_returns = node.config(PlannerConfig).min_returns
+        self.recent: list[tuple[float, Reading]] = []
+        self._repeating = False
 
     def add(self, stamp_s: float, reading: Reading) -> None:
-        """Keep a reading, if it is fresh."""
-        if self.freshness.beat(stamp_s):
-            self.recent = [*self.recent[-4:], (stamp_s, reading)]
+        """Keep a reading, unless it is stale, blind or a copy."""
+        # A copy proves nothing while the robot moves. Once copies have stopped it, none does.
+        self._repeating = (
+            bool(self.recent)
+            and is_repeat(reading, self.recent[-1][1])
+            and (
+                self._localisation.is_moving()
+                or (self._repeating and bool(self.freshness.problem()))
+            )
+        )
+        if flaw := reading.flaw(self._min_returns):
+            self.freshness.refuse(flaw)
+        elif self._repeating and stamp_s != self.recent[-1][0]:
+            self.freshness.refuse("It repeats one reading while the robot moves.")
+        elif self.freshness.accept(stamp_s):
+            kept = (each for each in self.recent if stamp_s - _KEPT_S < each[0] < stamp_s)
+            self.recent = [*kept, (stamp_s, reading)]
 
 
 class Surroundings:
     """Keeps `obstacles` current, and publishes the costmap for the search."""
 
-    def __init__(self, node: BaseNode, tree: TransformTree) -> None:
-        self._node, self._tree, self._frames = node, tree, node.config(FramesConfig)
-        self._config, self._radius_m = node.config(PlannerConfig), node.config(RobotConfig).radius_m
+    def __init__(self, node: BaseNode, localisation: Localisation) -> None:
+        self._node, self._tree, self._frames = node, localisation.tree, node.config(FramesConfig)
+        self._config = config = node.config(PlannerConfig)
+        self._radius_m = node.config(RobotConfig).radius_m
         self.obstacles = Obstacles()
-        self._map: Any = None
-        self._scan_topic = node.resolve_topic_name(self._config.scan_topic)
-        self._depths, self._infos, self._depth_due_s = (
-            ImageSubscriber.depth(node),
-            CameraInfos(node),
-            0.0,
-        )
-        self.scan = Sensor(InputFreshness(node, f"The scan on {self._scan_topic}"))
-        self.depth = Sensor(InputFreshness(node, f"Depth on {self._depths.topic}"))
-        self._depths.on_arrival = self._on_depth
+        self._map: tuple[str, np.ndarray, grid.OccupancyGrid] | None = None
+        self._map_flaw = ""
+        self._scan_topic = config.scan_topic and node.resolve_topic_name(config.scan_topic)
+        self._depths, self._infos = ImageSubscriber.depth(node), CameraInfos(node)
+        self._depths.on_arrival, self._depth_due_s = self._on_depth, 0.0
+        self.scan = RangeSensor(node, f"The scan on {self._scan_topic or '(none)'}", localisation)
+        self.depth = RangeSensor(node, f"Depth on {self._depths.topic}", localisation)
         self._costmap = node.advertise(OccupancyGrid, "planner/costmap", LATCHED)
-        node.subscribe(OccupancyGrid, self._config.map_topic, self._on_map, LATCHED)
-        node.subscribe(LaserScan, self._scan_topic, self._on_scan, SENSOR)
+        if config.map_topic:
+            node.subscribe(OccupancyGrid, config.map_topic, self._on_map, LATCHED)
+        if topic := self._scan_topic:
+            node.subscribe(LaserScan, topic, with_sender(node, topic, self._on_scan), SENSOR_QUEUE)
 
-    def guard(self) -> Sensor:
-        """Return the sensor that must show the way: the laser, unless there is only depth."""
-        has_laser = self.scan.freshness.heard or self._node.count_publishers(self._scan_topic)
-        return self.depth if self.depth.freshness.heard and not has_laser else self.scan
+    @property
+    def sensors(self) -> list[RangeSensor]:
+        """Those that the robot has, or has had. The first must show the way to be free."""
+        laser = self._scan_topic and self._node.count_publishers(self._scan_topic)
+        if not (self.depth.freshness.heard or self._depths.published):
+            return [self.scan]
+        return [self.scan, self.depth] if laser or self.scan.freshness.heard else [self.depth]
 
-    def readings(self, guard: Sensor) -> list[Reading]:
-        """Return the newest reading of `guard` and then, if it is fresh, that of the other."""
-        if guard.freshness.problem() or not guard.recent:
+    @property
+    def base_height_m(self) -> float:
+        """How far the base frame lies above the floor."""
+        prefix, slash, _ = (base := self._frames.base_frame).rpartition("/")
+        if not self._config.base_height_m:
+            with contextlib.suppress(TransformError):
+                return float(self._tree.lookup(f"{prefix}{slash}base_footprint", base)[2, 3])
+        return self._config.base_height_m
+
+    def problem(self) -> str:
+        """Say why the base must not be driven by these; empty if it may."""
+        for sensor in self.sensors:
+            if problem := sensor.freshness.problem():
+                spare = sensor is self.depth and len(self.sensors) > 1
+                return problem + spare * " To drive by the laser alone, set depth_topic to ''."
+        if self._map_flaw:
+            self._place_map()
+        return self._map_flaw and f"The map is of no use. {self._map_flaw}"
+
+    def readings(self) -> list[Reading]:
+        """Return each sensor's newest reading; none unless all are usable."""
+        if self.problem():
             return []
-        other, now_s = self.depth if guard is self.scan else self.scan, self._node.now_s
-        fresh = [guard, other] if other.recent and not other.freshness.problem() else [guard]
         return [
-            dataclasses.replace(reading, age_s=max(now_s - stamp_s, 0))
-            for stamp_s, reading in (sensor.recent[-1] for sensor in fresh)
+            dataclasses.replace(reading, age_s=max(self._node.now_s - stamp_s, 0))
+            for stamp_s, reading in (sensor.recent[-1] for sensor in self.sensors)
         ]
 
     def update(self) -> None:
@@ -86,29 +128,32 @@ class Surroundings:
                     stamp_s, reading = placed[-1]
                     self.obstacles.add(reading, self._tree.lookup(world, base, stamp_s), now_s)
         with contextlib.suppress(TransformError):
-            xy = self._tree.lookup(world, base)[:2, 3]
-            grid = self.obstacles.around(xy, now_s, fenced=False)
-            send(self._costmap, messages.occupancy_grid(messages.header(now_s, world), grid))
+            costs = self.obstacles.around(self._tree.lookup(world, base)[:2, 3], now_s, False)
+            send(self._costmap, messages.occupancy_grid(messages.header(now_s, world), costs))
 
-    def _on_map(self, message: Any) -> None:
-        self._map = (
-            message.header.frame_id,
-            messages.read_grid_turn(message),
-            messages.read_grid(message),
-        )
+    def _on_map(self, message: OccupancyGrid) -> None:
+        try:
+            cells = messages.read_grid(message)
+        except DataError as error:
+            self._map, self._map_flaw = None, str(error)
+            raise
+        self._map = (message.header.frame_id, messages.read_grid_turn(message), cells)
         self.update()
 
     def _place_map(self) -> None:
         if self._map:
-            frame, turn, grid = self._map
+            frame, turn, cells = self._map
             try:
                 T_world_frame = self._tree.lookup(self._frames.world_frame, frame)
             except TransformError as error:
-                self._node.complain("The map cannot be placed yet", error)
+                self._map_flaw = f"{error} To drive without it, set map_topic to ''."
                 return
-            self.obstacles.map, self.obstacles.T_world_map = grid, T_world_frame @ turn
+            self.obstacles.map, self.obstacles.T_world_map = cells, T_world_frame @ turn
+            self._map_flaw = ""
 
-    def _on_scan(self, message: Any) -> None:
+    def _on_scan(self, message: LaserScan, sender: Sender) -> None:
+        if self.scan.freshness.is_doubled(sender):
+            return
         try:
             T_base_laser = self._tree.lookup(self._frames.base_frame, message.header.frame_id)
             scan = messages.read_scan(message, T_base_laser).outside(self._radius_m - 0.02)
@@ -118,7 +163,7 @@ class Surroundings:
             self.scan.add(messages.seconds(message.header.stamp) or self._node.now_s, scan)
 
     def _on_depth(self, arrival: Arrival) -> None:
-        if time.monotonic() < self._depth_due_s:
+        if self.depth.freshness.is_doubled(arrival.sender) or time.monotonic() < self._depth_due_s:
             return
         base, frame = self._frames.base_frame, arrival.message.header.frame_id
         try:
@@ -131,5 +176,6 @@ class Surroundings:
             self.depth.freshness.refuse(str(error))
             return
         self._depth_due_s = arrival.wall_s + _DEPTH_PERIOD_S
-        view = DepthView.of(depth_m, camera, T_base_optical, self._config.robot_height_m)
+        T_floor_optical = pose(position=(0, 0, self.base_height_m)) @ T_base_optical
+        view = DepthView.of(depth_m, camera, T_floor_optical, self._config.robot_height_m)
         self.depth.add(arrival.stamp_s, view)

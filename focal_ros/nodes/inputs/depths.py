@@ -14,10 +14,10 @@ from focal_ros.nodes.inputs.camera_infos import CameraInfos
 from focal_ros.nodes.inputs.images import ImageSubscriber
 from focal_ros.recordings.images import decode_depth
 
-LAG_S = 0.15
-"""How far TF and depth may trail the colour image, in wall time."""
+_LAG_S = 0.15
+"""How far depth may trail the colour image, in wall time."""
 
-_SYNC_S = 0.04
+_SYNC_S, _KEPT_S = 0.04, 1.0
 
 
 class Depths:
@@ -25,16 +25,17 @@ class Depths:
 
     def __init__(self, node: BaseNode, infos: CameraInfos, tree: TransformTree) -> None:
         self._node, self._infos, self._tree = node, infos, tree
-        self.feed = ImageSubscriber.depth(node, keep=6)
+        self.images = ImageSubscriber.depth(node)
+        self.images.keep_s = _KEPT_S
 
     def wait(self, stamp_s: float, arrived_s: float) -> None:
         """Give depth that trails a frame the time to come."""
-        while time.monotonic() < arrived_s + LAG_S and self._pending(stamp_s):
+        while time.monotonic() < arrived_s + _LAG_S and self._pending(stamp_s):
             time.sleep(0.002)
 
     def at(self, stamp_s: float, optical: str, camera: Pinhole) -> np.ndarray | None:
         """Return metres for each pixel of the colour camera, if there is usable depth."""
-        nearest = min(self.feed.recent, key=lambda d: abs(d.stamp_s - stamp_s), default=None)
+        nearest = min(self.images.recent, key=lambda d: abs(d.stamp_s - stamp_s), default=None)
         if not nearest or abs(nearest.stamp_s - stamp_s) > _SYNC_S:
             return None
         try:
@@ -49,5 +50,5 @@ class Depths:
         return cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
 
     def _pending(self, stamp_s: float) -> bool:
-        recent, alive = self.feed.recent, self.feed.silence_s < 1
+        recent, alive = self.images.recent, self.images.silence_s < 1
         return bool(recent) and alive and recent[-1].stamp_s < stamp_s - _SYNC_S

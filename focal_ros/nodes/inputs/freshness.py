@@ -1,10 +1,12 @@
 """Tells on the wall clock whether an input is alive, and whether ROS time has jumped."""
 
+import collections
 import math
 import time
 from collections.abc import Callable
 
 from focal_ros.nodes.base import BaseNode
+from focal_ros.nodes.inputs.senders import Rivals, Sender
 from focal_ros.nodes.settings import NodeConfig
 
 _CLOCK_PERIOD_S = 0.05
@@ -12,13 +14,17 @@ _FASTEST_SIMULATION = 20.0
 
 
 class InputFreshness:
-    """Only a message whose stamp is new, and near the present, counts as a sign of life."""
+    """Only a message from one publisher, with a stamp that is new and near the present, counts."""
 
     def __init__(self, node: BaseNode, name: str, most_lag_s: float = 0.0) -> None:
         """A stamp may be off by `most_lag_s`, or by one and a half `stale_s` if that is more."""
         self._node, self.name, self._stale_s = node, name, node.config(NodeConfig).stale_s
         self._most_lag_s = max(most_lag_s, 1.5 * self._stale_s)
-        self._stamp_s, self._wall_s, self.why = 0.0, -math.inf, ""
+        self._stamp_s, self._wall_s, self._rivals = 0.0, -math.inf, Rivals()
+        self._lags_s: collections.deque[float] = collections.deque(maxlen=10)
+        self.why = ""
+        """What was wrong with the last message."""
+
         self.heard = False
         """Whether any message has come, usable or not."""
 
@@ -27,15 +33,24 @@ class InputFreshness:
         """Wall time since the last sign of life."""
         return time.monotonic() - self._wall_s
 
-    def beat(self, stamp_s: float, wall_s: float | None = None) -> bool:
+    def is_doubled(self, sender: Sender) -> bool:
+        """Note who sent a message. With two senders the input is lost at once."""
+        if doubled := self._rivals.hear(sender):
+            self._wall_s = -math.inf
+            self.refuse("Two nodes publish it. Stop one, or give each its own topic.")
+        return doubled
+
+    def accept(self, stamp_s: float) -> bool:
         """Note a message, and tell whether it counts. One without a stamp is taken to be new."""
         self.heard, repeated, self._stamp_s = True, stamp_s == self._stamp_s, stamp_s
-        if stamp_s and abs(lag_s := self._node.now_s - stamp_s) > self._most_lag_s:
-            self.refuse(f"Its stamps are {lag_s:.1f} s behind. Check the clocks and use_sim_time.")
+        lag_s = self._node.now_s - stamp_s if stamp_s else 0.0
+        if abs(lag_s) > self._most_lag_s:
+            self.refuse(f"Its stamps are {describe_lag(lag_s)}")
         elif stamp_s and repeated:
             self.refuse("Its stamps have stopped advancing.")
         else:
-            self._wall_s, self.why = wall_s or time.monotonic(), ""
+            self._wall_s, self.why = time.monotonic(), ""
+            self._lags_s.append(lag_s)
         return not self.why
 
     def refuse(self, why: str) -> None:
@@ -46,7 +61,23 @@ class InputFreshness:
         """Say what is wrong; empty while it is alive."""
         if self.age_s <= self._stale_s:
             return ""
-        return f"{self.name} is stale: nothing usable for {self._stale_s:g} s. {self.why}".strip()
+        if self.why:
+            return f"{self.name} is of no use. {self.why}"
+        return f"{self.name} is stale: nothing has come for {self._stale_s:g} s."
+
+    def doubt(self) -> str:
+        """Say so if its stamps are usable, but always well off."""
+        lag_s = min(self._lags_s, key=abs, default=0.0)
+        off = abs(lag_s) > self._most_lag_s / 4
+        return f"{self.name} works, but its stamps are {describe_lag(lag_s)}" if off else ""
+
+
+def describe_lag(lag_s: float) -> str:
+    """End a sentence on stamps that trail this node's clock, or lead it."""
+    return (
+        f"{abs(lag_s):.1f} s {'behind' if lag_s > 0 else 'ahead'}. "
+        "Check that the computers' clocks agree, the network's delay, and use_sim_time."
+    )
 
 
 def watch_clock(node: BaseNode, on_jump: Callable[[str], None]) -> None:

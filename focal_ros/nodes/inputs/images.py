@@ -5,14 +5,17 @@ import dataclasses
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from rclpy.qos import ReliabilityPolicy
-from sensor_msgs.msg import Image
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+from rclpy.topic_endpoint_info import TopicEndpointInfo
+from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Header
 
-from focal_ros.errors import DataError
-from focal_ros.nodes.base import OK, WARN, BaseNode, Status
+from focal_ros.errors import DataError, describe_error
+from focal_ros.nodes.base import ERROR, OK, WARN, BaseNode, Status
+from focal_ros.nodes.inputs.senders import Sender, with_sender
 from focal_ros.nodes.ros import NEWEST, SENSOR, message_type
 from focal_ros.nodes.settings import ImageTopics, InputConfig, RateConfig
 from focal_ros.recordings import messages
@@ -20,37 +23,43 @@ from focal_ros.recordings.images import IMAGE_TYPES, decode_rgb
 
 _SILENT_S = 3.0
 _JUMP_S = 0.5
+_MOST_KEPT = 60
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Arrival:
     """An `Image` or a `CompressedImage`, and when it came."""
 
-    message: Any
+    message: Image | CompressedImage
     stamp_s: float
     """Its stamp or, if that is zero, the ROS time of its arrival."""
 
     wall_s: float
+    sender: Sender
 
 
 class ImageSubscriber:
     """Follows the publishers' message type, transport and reliability, also when they change."""
 
-    def __init__(self, node: BaseNode, topic: str, compressed: str, keep: int = 1) -> None:
-        """`compressed` names the topic's compressed twin. An empty `topic` stays silent."""
+    def __init__(self, node: BaseNode, topic: str, compressed: str, frame: str = "") -> None:
+        """An empty `topic` stays silent. `compressed` names its twin; `frame` replaces its own."""
+        self._frame = frame
         self._node, self._config = node, node.config(InputConfig)
         self.topic = topic and node.resolve_topic_name(topic)
         self._choices = [self.topic, f"{self.topic}/{compressed}"] if topic else []
-        self._subscription: Any = None
-        self._matched: tuple[str, Any, Any] | None = None
+        self._subscription: Subscription | None = None
+        self._matched: tuple[str, type, QoSProfile] | None = None
         self._arrival = threading.Condition()
         self._arrivals_s: collections.deque[float] = collections.deque(maxlen=30)
         self._started_s = time.monotonic()
         self.recent: tuple[Arrival, ...] = ()
-        """The newest `keep` frames, oldest first."""
+        """The frames that came within `keep_s` of the newest, oldest first."""
+
+        self.keep_s = 0.0
 
         self.on_arrival: Callable[[Arrival], None] = lambda _: None
-        self._keep, self._busy_s, self._dropped = keep, 0.0, 0
+        self._busy_s, self._dropped, self._failure = 0.0, 0, ""
+        self._handling_s: float | None = None
         self._decoded_s, self._last_error = time.monotonic(), ""
         if topic:
             self._match()
@@ -60,12 +69,13 @@ class ImageSubscriber:
     @classmethod
     def colour(cls, node: BaseNode) -> "ImageSubscriber":
         """Follow the node's `image_topic`."""
-        return cls(node, node.config(ImageTopics).image_topic, "compressed")
+        frame = node.config(InputConfig).camera_frame
+        return cls(node, node.config(ImageTopics).image_topic, "compressed", frame)
 
     @classmethod
-    def depth(cls, node: BaseNode, keep: int = 1) -> "ImageSubscriber":
+    def depth(cls, node: BaseNode) -> "ImageSubscriber":
         """Follow the node's `depth_topic`."""
-        return cls(node, node.config(InputConfig).depth_topic, "compressedDepth", keep)
+        return cls(node, node.config(InputConfig).depth_topic, "compressedDepth")
 
     @property
     def silence_s(self) -> float:
@@ -89,7 +99,9 @@ class ImageSubscriber:
         """Decode a colour frame."""
         return decode_rgb(arrival.message, self._config.encoding)
 
-    def process(self, handle: Callable[[Any, np.ndarray], None], reset: Callable[[], None]) -> None:
+    def process(
+        self, handle: Callable[[Header, np.ndarray], None], reset: Callable[[], None]
+    ) -> None:
         """On a worker thread, hand each newest frame's header and RGB to `handle`.
 
         `reset` is called first whenever time has gone back.
@@ -104,18 +116,26 @@ class ImageSubscriber:
                 if last and newest.stamp_s < last.stamp_s - _JUMP_S:
                     reset()
                 last, started_s = newest, time.monotonic()
-                try:
-                    handle(newest.message.header, self.rgb(newest))
-                except DataError as error:
-                    self._dropped, self._last_error = self._dropped + 1, str(error)
-                    self._node.complain(f"Dropped a frame on {self.topic}", error)
-                    continue
-                self._decoded_s, self._last_error = time.monotonic(), ""
-                self._busy_s = self._decoded_s - started_s
+                self._handle(newest, handle)
                 # Frames may come a little early, or a camera at the limit would always wait.
                 due_s = max(due_s, started_s - 1.5 * period_s) + period_s
 
         self._node.work(loop)
+
+    def _handle(self, arrival: Arrival, handle: Callable[[Header, np.ndarray], None]) -> None:
+        self._handling_s = started_s = time.monotonic()
+        try:
+            handle(arrival.message.header, self.rgb(arrival))
+        except DataError as error:
+            self._dropped, self._last_error = self._dropped + 1, str(error)
+            self._node.complain(f"Dropped a frame on {self.topic}", error)
+        except (Exception, SystemExit) as error:  # The model may recover, as from a full GPU.
+            self._dropped, self._failure = self._dropped + 1, describe_error(error)
+            self._node.complain("The model failed on a frame", self._failure)
+        else:
+            self._decoded_s, self._last_error, self._failure = time.monotonic(), "", ""
+            self._busy_s = self._decoded_s - started_s
+        self._handling_s = None
 
     def explain_silence(self) -> str:
         """Name the topic, its publishers and the likely cause."""
@@ -146,7 +166,7 @@ class ImageSubscriber:
         publishers = f" Its publishers: {who}." if who else ""
         return f"No frame on {self.topic} for {self.silence_s:.1f} s.{publishers} {cause}"
 
-    def status(self, **values: Any) -> Status:
+    def status(self, **values: object) -> Status:
         """Report the rate, or the silence."""
         times = list(self._arrivals_s)
         rate_hz = (len(times) - 1) / (time.monotonic() - times[0]) if len(times) > 1 else 0.0
@@ -155,6 +175,10 @@ class ImageSubscriber:
             frame_ms=f"{1000 * self._busy_s:.1f}",
             dropped=self._dropped,
         )
+        if (since_s := self._handling_s) and (busy_s := time.monotonic() - since_s) > _SILENT_S:
+            return ERROR, f"The model has not answered on a frame for {busy_s:.0f} s.", values
+        if self._failure:
+            return ERROR, f"The model failed on the last frame: {self._failure}", values
         if times and self.silence_s < _SILENT_S:
             if self._last_error and time.monotonic() - self._decoded_s > _SILENT_S:
                 return WARN, f"No frame on {self.topic} is usable. {self._last_error}", values
@@ -163,7 +187,7 @@ class ImageSubscriber:
             self._node.complain("Waiting", self.explain_silence())
         return WARN, self.explain_silence(), values
 
-    def _publishers(self, topic: str, any_type: bool = False) -> list[Any]:
+    def _publishers(self, topic: str, any_type: bool = False) -> list[TopicEndpointInfo]:
         found = self._node.get_publishers_info_by_topic(topic)
         return [each for each in found if any_type or each.topic_type in IMAGE_TYPES]
 
@@ -179,22 +203,24 @@ class ImageSubscriber:
             self._unsubscribe()
             self._matched = wanted
             self._subscription = self._node.create_subscription(
-                kind, topic, self._receive, wanted[2]
+                kind, topic, with_sender(self._node, topic, self._receive), wanted[2]
             )
 
     def _unsubscribe(self) -> None:
         if self._subscription:
             self._node.destroy_subscription(self._subscription)
 
-    def _receive(self, message: Any) -> None:
+    def _receive(self, message: Image | CompressedImage, sender: Sender) -> None:
+        message.header.frame_id = self._frame or message.header.frame_id
         stamp_s = messages.seconds(message.header.stamp) or self._node.now_s
-        arrival = Arrival(message, stamp_s, time.monotonic())
+        arrival = Arrival(message, stamp_s, time.monotonic(), sender)
+        kept = [each for each in self.recent if arrival.wall_s - each.wall_s < self.keep_s]
+        self.on_arrival(arrival)
         with self._arrival:
-            self.recent = (*self.recent, arrival)[-self._keep :]
+            self.recent = (*kept[-_MOST_KEPT:], arrival)
             self._arrivals_s.append(arrival.wall_s)
             self._arrival.notify_all()
-        self.on_arrival(arrival)
 
 
-def _is_best_effort(publisher: Any) -> bool:
+def _is_best_effort(publisher: TopicEndpointInfo) -> bool:
     return bool(publisher.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT)

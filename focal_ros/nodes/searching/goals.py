@@ -1,37 +1,86 @@
 """The `FindView` action server."""
 
 import dataclasses
+import math
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
-import numpy as np
 from geometry_msgs.msg import PointStamped
 from rclpy.action import ActionClient, ActionServer, CancelResponse, GoalResponse
+from rclpy.action.server import ServerGoalHandle
+from rclpy.qos import QoSProfile
 from rclpy.task import Future
-from visualization_msgs.msg import Marker, MarkerArray
 
 from focal_ros.action import FindView
-from focal_ros.errors import FocalError
+from focal_ros.errors import FocalError, describe_error
 from focal_ros.nodes.base import BaseNode
-from focal_ros.nodes.ros import LATCHED, fill, send
-from focal_ros.nodes.searching.rig import RosRig
+from focal_ros.nodes.inputs.posed_frames import PosedFrames
+from focal_ros.nodes.ros import fill
+from focal_ros.nodes.searching.markers import Markers
+from focal_ros.nodes.searching.rig import PlannerLink, RosRig
 from focal_ros.nodes.settings import FocalNodeConfig, FramesConfig
 from focal_ros.recordings import messages
 from focal_ros.search.loop import Watcher
 from focal_ros.search.settings import SearchConfig
-from focal_ros.search.task import Ranking
 from focal_ros.search.types import Goal, Interrupted, Outcome, Progress, Result, View
 
 ACTION = "find_view"
 _CLICK_LASTS_S = 60.0
+_BURST = QoSProfile(depth=500)
+"""With a shorter queue, some of a burst of requests would never be answered."""
+
+_STUCK_S, _ALARM_S = 1.0, 3.0
+"""A search that is silent this long is not waited for once it must end, and then reported."""
+
+_MOST_STUCK = 4
+_SUCCESSES = (Outcome.FOUND, Outcome.UNSURE, Outcome.ADVISED)
 
 
-@dataclasses.dataclass
 class _Job:
-    handle: Any
-    ending: tuple[Outcome, str] | None = None
+    """One goal. Its thread may hang in a model, so the executor can end it without that thread."""
+
+    def __init__(self, node: BaseNode, handle: ServerGoalHandle) -> None:
+        self._node, self.handle, self.done = node, handle, Future(executor=node.executor)
+        self._started_s, self._checked_s = node.now_s, time.monotonic()
+        self._allowed_s = handle.request.deadline_s or node.config(SearchConfig).deadline_s
+        self._lock = threading.Lock()
+        self.ending: Interrupted | None = None
+        self.so_far = Result(Outcome.ERROR, "")
+        self.returned = False
+        self.rig: RosRig
+
+    @property
+    def silence_s(self) -> float:
+        """Wall time since its thread last looked up."""
+        return time.monotonic() - self._checked_s
+
+    def end(self, outcome: Outcome, message: str) -> None:
+        """Make it end; the first reason counts."""
+        self.ending = self.ending or Interrupted(outcome, message)
+
+    def must_end(self) -> Interrupted | None:
+        """Return why, if it must."""
+        now_s = self._node.now_s
+        self._started_s = self._started_s or now_s  # Simulated time is 0 until the first tick.
+        if self.handle.is_cancel_requested:
+            self.end(Outcome.CANCELLED, "The goal was cancelled.")
+        if now_s - self._started_s > self._allowed_s:
+            self.end(Outcome.DEADLINE, f"The deadline of {self._allowed_s:g} s has passed.")
+        return self.ending
+
+    def check(self) -> None:
+        """Raise, on its own thread, if it must end."""
+        self._checked_s = time.monotonic()
+        if ending := self.must_end():
+            raise ending
+
+    def finish(self, result: Result) -> None:
+        """Hand the executor the result, unless it has one."""
+        with self._lock:
+            if not self.done.done():
+                self.done.set_result(result)
+        self._node.executor.wake()
 
 
 class GoalServer:
@@ -40,11 +89,11 @@ class GoalServer:
     It outlives deactivation, so that a client whose goal that ends still gets its result.
     """
 
-    def __init__(self, node: BaseNode, search: Callable[[Goal, Watcher], Result]) -> None:
+    def __init__(self, node: BaseNode, search: Callable[[RosRig, Goal, Watcher], Result]) -> None:
         self._node, self._search = node, search
         self._jobs: list[_Job] = []
-        self._one_at_a_time = threading.Lock()
-        self._click: tuple[float, Any] | None = None
+        self._abandoned: list[_Job] = []
+        self._click: tuple[float, PointStamped | None] = (-math.inf, None)
         self._server = ActionServer(
             node,
             FindView,
@@ -53,14 +102,19 @@ class GoalServer:
             goal_callback=self._admit,
             handle_accepted_callback=self._accept,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
+            goal_service_qos_profile=_BURST,
+            result_service_qos_profile=_BURST,
+            cancel_service_qos_profile=_BURST,
         )
         self._own_client = ActionClient(node, FindView, ACTION)
+        node.create_timer(0.1, self._abandon_stuck, clock=node.wall_clock)
 
-    def connect(self, rig: RosRig) -> None:
+    def connect(self, frames: PosedFrames) -> None:
         """Take goals for a newly activated node."""
-        self._rig, self._world = rig, self._node.config(FramesConfig).world_frame
-        self._markers = self._node.advertise(MarkerArray, "focal/candidates", LATCHED)
-        self._node.subscribe(PointStamped, "clicked_point", self._on_click)
+        node = self._node
+        self._frames, self._planner, self._markers = frames, PlannerLink(node), Markers(node)
+        self._world = node.config(FramesConfig).world_frame
+        node.subscribe(PointStamped, "clicked_point", self._on_click)
 
     @property
     def busy(self) -> bool:
@@ -70,115 +124,96 @@ class GoalServer:
     def end_all(self, outcome: Outcome, message: str) -> None:
         """Make the running goals end."""
         for job in self._jobs:
-            job.ending = job.ending or (outcome, message)
+            job.end(outcome, message)
 
-    def _admit(self, request: Any) -> Any:
-        if self._node.stopping.is_set() or (self.busy and not request.preempt):
-            reason = (
-                "a search is running; set preempt to replace it"
-                if self.busy
-                else "the node is not active"
-            )
-            self._node.get_logger().warning(f"Rejected a goal: {reason}.")
-            return GoalResponse.REJECT
-        return GoalResponse.ACCEPT
+    def problem(self) -> str:
+        """Say so if a search's thread has not come back from a model."""
+        jobs = [job for job in (*self._jobs, *self._abandoned) if not job.returned]
+        silence_s = max((job.silence_s for job in jobs), default=0)
+        if silence_s < _ALARM_S:
+            return ""
+        return f"The recogniser, or another of a search's models, hangs: {silence_s:.0f} s so far."
 
-    def _accept(self, handle: Any) -> None:
-        if self._is_valid(handle.request):
-            self.end_all(Outcome.PREEMPTED, "A new goal replaced this one.")
-        self._jobs.append(_Job(handle))
+    def _admit(self, request: FindView.Goal) -> GoalResponse:
+        if self._node.stopping.is_set():
+            self._node.warn("Rejected a goal: the node is not active.")
+        elif self.busy and not request.preempt:
+            self._node.warn("Rejected a goal: a search is running; set preempt to replace it.")
+        else:
+            return GoalResponse.ACCEPT
+        return GoalResponse.REJECT
+
+    def _accept(self, handle: ServerGoalHandle) -> None:
+        job, earlier = _Job(self._node, handle), self._jobs
+        job.rig = RosRig(self._node, self._frames, self._planner, job.check)
+        self._jobs = [*earlier, job]
+        self._node.work(lambda: self._run(job, earlier))
         handle.execute()
 
-    def _is_valid(self, request: Any) -> bool:
-        try:
-            self._parse(request)
-        except FocalError:
-            return False
-        return True
-
-    async def _execute(self, handle: Any) -> Any:
-        job, done = (
-            next(job for job in self._jobs if job.handle is handle),
-            Future(executor=self._node.executor),
-        )
-
-        def run() -> None:
-            done.set_result(self._run(job))
-            self._node.executor.wake()
-
-        self._node.work(run)
-        result: Result = await done
-        self._jobs.remove(job)
+    async def _execute(self, handle: ServerGoalHandle) -> FindView.Result:
+        job = next(job for job in self._jobs if job.handle is handle)
+        result: Result = await job.done
+        self._jobs = [other for other in self._jobs if other is not job]
         if handle.is_cancel_requested:
             handle.canceled()
-        elif result.outcome in (Outcome.FOUND, Outcome.UNSURE, Outcome.ADVISED):
+        elif result.outcome in _SUCCESSES:
             handle.succeed()
         else:
             handle.abort()
-        label, confidence = result.answer.label, result.answer.confidence
-        self._node.get_logger().info(
-            f"{result.outcome.value}: {label!r} ({confidence:.0%}). {result.message}"
-        )
-        fields: messages.Fields = result.summary()
+        self._node.get_logger().info(str(result))
+        if result.outcome in (Outcome.NO_INPUT, Outcome.ERROR):
+            self._node.name_fault(f"A search failed: {result.message}")
+        header = messages.header(self._node.now_s, self._world)
+        fields = {**result.summary(), "inventory": messages.things(header, result.things)}
         if result.best:
             fields.update(best_pose=self._pose(result.best), energy=result.best.energy)
-        fields.update(
-            inventory=messages.things(messages.header(self._node.now_s, self._world), result.things)
-        )
         if result.advice:
-            fields.update(next_view=self._rig.describe(result.advice))
+            fields.update(next_view=job.rig.describe(result.advice))
         return fill(FindView.Result(), fields)
 
-    def _parse(self, request: Any) -> Goal:
-        point = messages.read_xyz(request.target.point)
+    def _abandon_stuck(self) -> None:
+        self._abandoned = [job for job in self._abandoned if not job.returned]
+        for job in self._jobs:
+            if job.silence_s > _STUCK_S and not job.done.done():
+                if reason := job.rig.stop_reason:
+                    job.end(Outcome.MOTION_FAILED, reason)
+                if ending := job.must_end():
+                    self._abandoned.append(job)
+                    message = f"{ending} The recogniser has not answered for {job.silence_s:.0f} s."
+                    job.finish(
+                        dataclasses.replace(job.so_far, outcome=ending.outcome, message=message)
+                    )
+
+    def _run(self, job: _Job, earlier: list[_Job]) -> None:
+        try:
+            goal = self._read_goal(job)
+            for other in earlier:  # Only a goal that can run replaces another.
+                other.end(Outcome.PREEMPTED, "A new goal replaced this one.")
+            while not all(other.done.done() for other in earlier):
+                job.check()
+                time.sleep(0.005)
+            if len(self._abandoned) >= _MOST_STUCK:
+                raise FocalError("The recogniser hangs in every search. Restart the focal node.")
+            watcher = Watcher(lambda progress: self._feed_back(job, progress), self._markers.show)
+            job.finish(self._search(job.rig, goal, watcher))
+        except (Exception, SystemExit) as error:  # Whatever went wrong, the client gets an outcome.
+            outcome = error.outcome if isinstance(error, Interrupted) else Outcome.ERROR
+            job.finish(Result(outcome, describe_error(error)))
+        job.returned = True
+
+    def _read_goal(self, job: _Job) -> Goal:
+        request = job.handle.request
         if not 0 <= request.deadline_s < 1e9:
             raise FocalError(
                 f"deadline_s cannot be {request.deadline_s}. Give seconds, or 0 for the default."
             )
-        return Goal(
-            request.kind,
-            point if request.target.header.frame_id or any(point) else None,
-            request.text,
-        )
-
-    def _run(self, job: _Job) -> Result:
-        request, node = job.handle.request, self._node
-        started_s, allowed_s = (
-            node.now_s,
-            request.deadline_s or node.config(SearchConfig).deadline_s,
-        )
-
-        def check() -> None:
-            nonlocal started_s
-            started_s = started_s or node.now_s  # Simulated time is 0 until the first tick.
-            if job.handle.is_cancel_requested:
-                raise Interrupted(Outcome.CANCELLED, "The goal was cancelled.")
-            if job.ending:
-                raise Interrupted(*job.ending)
-            if node.now_s - started_s > allowed_s:
-                raise Interrupted(Outcome.DEADLINE, f"The deadline of {allowed_s:g} s has passed.")
-
-        try:
-            goal = self._parse(request)
-            with self._one_at_a_time:
-                self._rig.begin(check)
-                (clicked_s, click), self._click = self._click or (-np.inf, None), None
-                if goal.target:
-                    goal = dataclasses.replace(goal, target=self._rig.in_world(request.target))
-                elif (
-                    goal.kind in ("identify", "inventory")
-                    and time.monotonic() - clicked_s < _CLICK_LASTS_S
-                ):
-                    goal = dataclasses.replace(goal, target=self._rig.in_world(click))
-                return self._search(
-                    goal, Watcher(lambda progress: self._feed_back(job, progress), self._show)
-                )
-        except Exception as error:  # Whatever went wrong, the client gets an outcome.
-            outcome = error.outcome if isinstance(error, Interrupted) else Outcome.ERROR
-            return Result(
-                outcome,
-                str(error) if isinstance(error, FocalError) else repr(error),
-            )
+        point = messages.read_xyz(request.target.point)
+        given = request.target if request.target.header.frame_id or any(point) else None
+        goal = Goal(request.kind, given and point, request.text)
+        (clicked_s, click), self._click = self._click, (-math.inf, None)
+        if goal.kind in ("identify", "inventory") and time.monotonic() - clicked_s < _CLICK_LASTS_S:
+            given = given or click
+        return dataclasses.replace(goal, target=given and job.rig.in_world(given))
 
     def _pose(self, view: View) -> messages.Fields:
         return {
@@ -187,44 +222,19 @@ class GoalServer:
         }
 
     def _feed_back(self, job: _Job, progress: Progress) -> None:
-        fields: messages.Fields = progress.answer.summary()
-        fields.update(moves=progress.moves, travel_m=progress.travel_m)
-        fields.update(
-            pose=self._pose(progress.view), box=progress.view.box, energy=progress.view.energy
+        if job.done.done():
+            return
+        view, effort = progress.view, {"moves": progress.moves, "travel_m": progress.travel_m}
+        best = max(view, job.so_far.best or view, key=lambda each: each.log_weight)
+        job.so_far = Result(
+            Outcome.ERROR, "", best, progress.answer, progress.moves, progress.travel_m
         )
-        job.handle.publish_feedback(fill(FindView.Feedback(), fields))
+        fields = {"pose": self._pose(view), "box": view.box, "energy": view.energy, **effort}
+        job.handle.publish_feedback(
+            fill(FindView.Feedback(), {**fields, **progress.answer.summary()})
+        )
 
-    def _show(self, ranking: Ranking) -> None:
-        common = {"header": messages.header(0, self._world), "pose": {"orientation": {"w": 1}}}
-        markers = [{**common, "action": Marker.DELETEALL}]
-        for index, (eye, tip, colour, energy) in enumerate(
-            zip(*ranking.arrows(), ranking.energy, strict=True)
-        ):
-            both = {**common, "id": index, "color": dict(zip("rgba", (*colour, 1), strict=True))}
-            points = [messages.xyz(eye), messages.xyz(tip)]
-            markers.append(
-                {
-                    **both,
-                    "ns": "views",
-                    "type": Marker.ARROW,
-                    "points": points,
-                    "scale": messages.xyz((0.02, 0.05, 0.05)),
-                }
-            )
-            above = {"position": messages.xyz(eye + np.array([0, 0, 0.08]))}
-            markers.append(
-                {
-                    **both,
-                    "ns": "energies",
-                    "type": Marker.TEXT_VIEW_FACING,
-                    "text": f"{energy:.3f}",
-                    "pose": above,
-                    "scale": {"z": 0.06},
-                }
-            )
-        send(self._markers, {"markers": markers})
-
-    def _on_click(self, point: Any) -> None:
+    def _on_click(self, point: PointStamped) -> None:
         point.header.stamp.sec = point.header.stamp.nanosec = 0  # RViz may be on another clock.
         if self._node.config(FocalNodeConfig).click_starts_goal:
             self._own_client.send_goal_async(FindView.Goal(target=point, preempt=True))

@@ -4,10 +4,11 @@ import contextlib
 import dataclasses
 import threading
 import time
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
+from rclpy.publisher import Publisher
 from trajectory_msgs.msg import JointTrajectory
 
 from focal_ros.geometry.grid import OccupancyGrid
@@ -22,6 +23,8 @@ from focal_ros.sim.world import World
 
 _SIDE_M, _CELL_M = 12.0, 0.05
 
+Edit = Callable[[Fields], Fields]
+
 
 @dataclasses.dataclass(frozen=True)
 class Hardware:
@@ -31,7 +34,7 @@ class Hardware:
     stamped: bool = False
     """Its base takes `TwistStamped`."""
 
-    range_sensor: str = "scan"
+    range_sensors: tuple[str, ...] = ("scan",)
     calibrated: bool = True
     """Otherwise its camera has no camera info and no stamps."""
 
@@ -40,7 +43,7 @@ class Hardware:
 
 
 class FakeRobot(contextlib.ExitStack):
-    """Stands on an empty floor and sees one grey picture, so a search always wants to move.
+    """Stands in an empty room and sees one grey picture, so a search always wants to move.
 
     Unlike the `sim` node it never waits for anyone, and its TF lies in its namespace.
     """
@@ -48,7 +51,9 @@ class FakeRobot(contextlib.ExitStack):
     def __init__(self, namespace: str, robot: RobotConfig, hardware: Hardware) -> None:
         super().__init__()
         size, stamped = hardware.size, hardware.stamped
-        cells = np.zeros((round(_SIDE_M / _CELL_M),) * 2, np.int8)
+        cells = np.pad(
+            np.zeros((round(_SIDE_M / _CELL_M) - 2,) * 2, np.int8), 1, constant_values=100
+        )
         self._floor = OccupancyGrid(cells, _CELL_M, (-_SIDE_M / 2, -_SIDE_M / 2))
         world = World([], [], self._floor, self._floor, (0, 0, 0))
         sensors = SensorConfig(width=size[0], height=size[1], camera_height_m=0.4, device="cpu")
@@ -59,19 +64,30 @@ class FakeRobot(contextlib.ExitStack):
         self.silent: set[str] = {"map", "collision", "camera/instances", "camera/depth", "scan"}
         """Topics that are left out."""
 
-        self.silent.remove(hardware.range_sensor)
+        self.silent.difference_update(hardware.range_sensors)
         self.silent.update([] if hardware.calibrated else ["camera/camera_info"])
         self.silent.update([] if hardware.own_clock else ["/clock"])
 
-        self.edits: dict[str, Any] = {}
+        self.edits: dict[str, Edit] = {}
         """For some topics, a function that changes each message's fields."""
 
-        self.commands: list[tuple[float, Any]] = []
+        self.rivals: dict[str, Edit] = {}
+        """For some topics, what a second publisher makes of each message, half a step later."""
+
+        self.delays_s: dict[str, float] = {}
+        """For some topics, how long each message is held back."""
+
+        self._waiting: list[tuple[float, Publisher, Fields]] = []
+        self._noise, self._homeward = np.random.default_rng(0), False
+        self.commands: list[tuple[float, Twist | TwistStamped]] = []
         """Each velocity message, with the wall time of its arrival."""
 
-        self.head_commands: list[Any] = []
+        self.head_commands: list[JointTrajectory] = []
         self.client = self.enter_context(Client("fake_robot", namespace))
-        self._topics, self._outputs = topics.Topics(self.simulator, ""), dict[str, Any]()
+        self._topics, self._outputs = (
+            topics.Topics(self.simulator, ""),
+            dict[tuple[str, bool], Publisher](),
+        )
         node = self.client.node
         node.create_subscription(TwistStamped if stamped else Twist, "cmd_vel", self._drive, QUEUED)
         node.create_subscription(JointTrajectory, "joint_trajectory", self._turn, QUEUED)
@@ -83,7 +99,8 @@ class FakeRobot(contextlib.ExitStack):
 
         def run() -> None:
             while not ended.is_set():
-                self.client.executor.spin_once(max(self._due_s - time.monotonic(), 0))
+                self.client.executor.spin_once(min(max(self._due_s - time.monotonic(), 0), 0.02))
+                self._flush()
                 if time.monotonic() >= self._due_s:
                     self._step()
 
@@ -97,9 +114,13 @@ class FakeRobot(contextlib.ExitStack):
         """The last commanded forward and turning speed."""
         return velocity_of(self.commands[-1][1]) if self.commands else np.zeros(2)
 
+    def go_home(self) -> None:
+        """Put the robot back in the middle of the room."""
+        self._homeward = True
+
     def block(self, ahead_m: float | None) -> None:
         """Put a person this far in front of the robot's middle, or take everyone away."""
-        self._floor.occupied[:] = False
+        self._floor.occupied[1:-1, 1:-1] = False
         if ahead_m is not None:
             x, y, yaw = self.body.place
             row, column, _ = self._floor.index(
@@ -111,17 +132,19 @@ class FakeRobot(contextlib.ExitStack):
     def _due_s(self) -> float:
         return self._started_s + self._steps * STEP_S
 
-    def _drive(self, message: Any) -> None:
+    def _drive(self, message: Twist | TwistStamped) -> None:
         self.commands.append((time.monotonic(), message))
         forward, turning = velocity_of(message)
         self.body.command_velocity(forward, 0, turning)
 
-    def _turn(self, message: Any) -> None:
+    def _turn(self, message: JointTrajectory) -> None:
         self.head_commands.append(message)
         self.body.command_head(*message.points[-1].positions)
 
     def _step(self) -> None:
         self._steps += 1
+        if self._homeward:
+            self.body.place[:] = self.body.odometry[:] = self._homeward = False
         self.body.step(STEP_S)
         self._publish(self._topics.motion())
         if self._steps % 2:
@@ -133,25 +156,42 @@ class FakeRobot(contextlib.ExitStack):
         size = (camera.height, camera.width)
         descent = -np.einsum("rck,k->rc", self._rays, stance.T_world_optical[2, :3])
         floor_m = (stance.eye[2] / descent.clip(stance.eye[2] / 8)).astype(np.float32)
+        floor_m *= self._noise.uniform(0.995, 1.005, size)
         grey = np.full((*size, 3), 128, np.uint8)
         return Capture(self.body.time_s, grey, floor_m, camera, stance, np.zeros(size, np.uint16))
 
     def _publish(self, messages: topics.Messages) -> None:
         for topic, fields in messages:
             if topic not in self.silent:
-                edited: Fields = self.edits.get(topic, lambda same: same)(fields)
-                send(self._output(topic), edited)
+                edited = self.edits.get(topic, lambda same: same)(fields)
+                due_s = time.monotonic() + self.delays_s.get(topic, 0)
+                self._waiting.append((due_s, self._output(topic), edited))
+                if rival := self.rivals.get(topic):
+                    self._waiting.append(
+                        (due_s + STEP_S / 2, self._output(topic, True), rival(fields))
+                    )
+            if topic not in self.rivals and (ended := self._outputs.pop((topic, True), None)):
+                self._waiting = [each for each in self._waiting if each[1] is not ended]
+                self.client.node.destroy_publisher(ended)
+        self._flush()
 
-    def _output(self, topic: str) -> Any:
-        if topic not in self._outputs:
+    def _flush(self) -> None:
+        waiting, now_s = self._waiting, time.monotonic()
+        self._waiting = [each for each in waiting if each[0] > now_s]
+        for due_s, publisher, fields in waiting:
+            if due_s <= now_s:
+                send(publisher, fields)
+
+    def _output(self, topic: str, rival: bool = False) -> Publisher:
+        if (topic, rival) not in self._outputs:
             qos = LATCHED if topic in topics.LATCHED else FRAMES
             name = topic if topic == "/clock" else topic.lstrip("/")
             kind = message_type(topics.TYPES[topic])
-            self._outputs[topic] = self.client.node.create_publisher(kind, name, qos)
-        return self._outputs[topic]
+            self._outputs[topic, rival] = self.client.node.create_publisher(kind, name, qos)
+        return self._outputs[topic, rival]
 
 
-def velocity_of(message: Any) -> np.ndarray:
+def velocity_of(message: Twist | TwistStamped) -> np.ndarray:
     """Read forward and turning speed from a `Twist` or a `TwistStamped`."""
     twist = getattr(message, "twist", message)
     return np.array([twist.linear.x, twist.angular.z])

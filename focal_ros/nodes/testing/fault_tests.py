@@ -2,17 +2,16 @@
 
 import contextlib
 import dataclasses
-import signal
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
 
 from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import Bool
 
+from focal_ros.action import FindView
 from focal_ros.geometry.robot import RobotConfig
-from focal_ros.nodes.base import WARN
-from focal_ros.nodes.ros import LATCHED, QUEUED, send
+from focal_ros.nodes.base import OK, WARN
+from focal_ros.nodes.ros import LATCHED, QUEUED
 from focal_ros.nodes.startup.processes import Processes
 from focal_ros.nodes.startup.setups import load_setup
 from focal_ros.nodes.testing.client import Client
@@ -32,8 +31,11 @@ class Outcome:
     resumed: bool
     """Whether it was told to move again, with the fault there or cleared."""
 
-    result: Any
+    result: FindView.Result | None
     """The goal's; None if its server was killed."""
+
+    diagnostics: set[str]
+    """The warnings and errors that the nodes reported meanwhile."""
 
 
 class FaultTest(contextlib.ExitStack):
@@ -44,11 +46,11 @@ class FaultTest(contextlib.ExitStack):
         namespace: str,
         config: str = "",
         hardware: Hardware | None = None,
-        **overrides: Any,
+        **overrides: object,
     ) -> None:
         super().__init__()
         overrides = {"output": "velocity", "tf_topic": "tf", "frost.enabled": False, **overrides}
-        self._namespace, self._hardware = namespace, hardware or Hardware()
+        self.namespace, self._hardware = namespace, hardware or Hardware()
         self._nodes = load_setup("robot", config, overrides)
         for values in self._nodes.values():
             values["use_sim_time"] = self._hardware.own_clock
@@ -56,17 +58,21 @@ class FaultTest(contextlib.ExitStack):
     def __enter__(self) -> "FaultTest":
         with contextlib.ExitStack() as stack:
             robot = pick(RobotConfig, self._nodes["planner"])
-            self.robot = stack.enter_context(FakeRobot(self._namespace, robot, self._hardware))
-            self.processes = stack.enter_context(Processes(self._nodes, self._namespace))
-            self.ros = stack.enter_context(Client("trial", self._namespace))
+            self.robot = stack.enter_context(FakeRobot(self.namespace, robot, self._hardware))
+            self.processes = stack.enter_context(Processes(self._nodes, self.namespace))
+            self.ros = stack.enter_context(Client("trial", self.namespace))
             self.emergency_stop = self.ros.node.create_publisher(Bool, "emergency_stop", LATCHED)
+            self._reports = self.ros.collect(DiagnosticArray, "/diagnostics")
             self.await_health(*self._nodes)
             self.push(stack.pop_all())
         return self
 
-    def send(self, **goal: Any) -> None:
+    def send(self, **goal: object) -> None:
         """Ask about a point ahead."""
         self.ros.until(lambda: not self.robot.body.velocity.any())
+        if abs(self.robot.body.place[:2]).max() > 2:  # Keep clear of the walls.
+            self.robot.go_home()
+            self.ros.spin(1.0)
         self.robot.commands.clear()
         target = {"header": {"frame_id": "base_link"}, "point": {"x": 2.0, "z": 0.4}}
         self.handle, _ = self.ros.send(**{"target": target, **goal})
@@ -79,16 +85,18 @@ class FaultTest(contextlib.ExitStack):
         if self.answer.done():
             raise RuntimeError(f"The robot did not set off: {self.answer.result().result.message}")
 
-    def run(self, name: str, stopped: Callable[[], float | None] | None = None) -> Outcome:
-        """Set off, cause one of `FAULTS`, and clear it again."""
+    def run(self, fault: Fault, stopped: Callable[[], float | None] | None = None) -> Outcome:
+        """Set off, cause a fault, and clear it again."""
+        self.await_readiness()
         self.drive_off()
+        self._reports.clear()
         self._killed, caused_s = "", time.monotonic()
 
         def first_stop() -> float | None:
             stops = (at for at, sent in self.robot.commands if not velocity_of(sent)[0])
             return next((at for at in stops if at > caused_s), None)
 
-        with FAULTS[name](self):
+        with fault(self):
             stopped_s = self.ros.until(stopped or first_stop, what="the stop")
             self.ros.spin(0.3)
         assert stopped_s
@@ -96,7 +104,20 @@ class FaultTest(contextlib.ExitStack):
         result = None if lost else self.ros.until(self.answer.result, what="the result").result
         self.ros.spin(0.6)
         later = (velocity_of(sent) for at, sent in self.robot.commands if at > stopped_s)
-        return Outcome(stopped_s - caused_s, any(each.any() for each in later), result)
+        said = {each.message for r in self._reports for each in r.status if each.level != OK}
+        return Outcome(stopped_s - caused_s, any(each.any() for each in later), result, said)
+
+    def await_readiness(self) -> None:
+        """Wait until the planner would move again; it names a stop's cause for a while longer."""
+        self._reports.clear()
+        self.ros.until(
+            lambda: any(
+                each.name == f"/{self.namespace}/planner"
+                and any(value.key == "problem" and not value.value for value in each.values)
+                for report in self._reports
+                for each in report.status
+            )
+        )
 
     def restart(self, node: str, stderr: int | None = None) -> None:
         """Start a node again once it has exited."""
@@ -108,9 +129,9 @@ class FaultTest(contextlib.ExitStack):
     def await_health(self, *nodes: str) -> None:
         """Wait until each node has reported, from now on, something other than a warning."""
         self.ros.spin(0.2)
-        waiting = {f"/{self._namespace}/{node}" for node in nodes}
+        waiting = {f"/{self.namespace}/{node}" for node in nodes}
 
-        def on_report(report: Any) -> None:
+        def on_report(report: DiagnosticArray) -> None:
             waiting.difference_update(each.name for each in report.status if each.level != WARN)
 
         listener = self.ros.node.create_subscription(
@@ -118,109 +139,3 @@ class FaultTest(contextlib.ExitStack):
         )
         self.ros.until(lambda: not waiting, 120)
         self.ros.node.destroy_subscription(listener)
-
-
-def _silence(*topics: str) -> Fault:
-    @contextlib.contextmanager
-    def fault(trial: FaultTest) -> Iterator[None]:
-        trial.robot.silent.update(topics)
-        yield
-        trial.robot.silent.difference_update(topics)
-
-    return fault
-
-
-def _freeze(topic: str) -> Fault:
-    @contextlib.contextmanager
-    def fault(trial: FaultTest) -> Iterator[None]:
-        first: dict[str, Any] = {}
-        trial.robot.edits[topic] = lambda fields: first.setdefault(topic, fields)
-        yield
-        del trial.robot.edits[topic]
-
-    return fault
-
-
-def _jump(seconds: float) -> Fault:
-    @contextlib.contextmanager
-    def fault(trial: FaultTest) -> Iterator[None]:
-        trial.robot.body.time_s += seconds
-        yield
-
-    return fault
-
-
-def _end(node: str, number: int) -> Fault:
-    @contextlib.contextmanager
-    def fault(trial: FaultTest) -> Iterator[None]:
-        trial.processes.children[node].send_signal(number)
-        yield
-        trial.restart(node)
-
-    return fault
-
-
-def _deactivate(node: str) -> Fault:
-    @contextlib.contextmanager
-    def fault(trial: FaultTest) -> Iterator[None]:
-        trial.ros.transition(node, "deactivate")
-        yield
-        trial.ros.transition(node, "activate")
-        trial.await_health(node)
-
-    return fault
-
-
-@contextlib.contextmanager
-def _hang(trial: FaultTest) -> Iterator[None]:
-    child = trial.processes.children["focal"]
-    child.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        child.send_signal(signal.SIGCONT)
-
-
-@contextlib.contextmanager
-def _emergency_stop(trial: FaultTest) -> Iterator[None]:
-    send(trial.emergency_stop, {"data": True})
-    yield
-    send(trial.emergency_stop, {"data": False})
-
-
-@contextlib.contextmanager
-def _cancel(trial: FaultTest) -> Iterator[None]:
-    trial.handle.cancel_goal_async()
-    yield
-
-
-@contextlib.contextmanager
-def _person(trial: FaultTest) -> Iterator[None]:
-    trial.robot.block(trial.robot.simulator.robot.radius_m + 0.05)
-    yield
-    trial.handle.cancel_goal_async()
-    trial.ros.until(trial.answer.done)
-    trial.robot.block(None)
-
-
-FAULTS: dict[str, Fault] = {
-    "camera_silent": _silence("camera/image_raw"),
-    "camera_frozen": _freeze("camera/image_raw"),
-    "odometry_silent": _silence("odom"),
-    "tf_silent": _silence("/tf"),
-    "scan_silent": _silence("scan"),
-    "scan_frozen": _freeze("scan"),
-    "clock_stopped": _silence("/clock"),
-    "clock_back": _jump(-30),
-    "clock_ahead": _jump(30),
-    "emergency_stop": _emergency_stop,
-    "cancel": _cancel,
-    "person": _person,
-    "focal_hung": _hang,
-    "focal_deactivated": _deactivate("focal"),
-    "planner_deactivated": _deactivate("planner"),
-    "planner_sigint": _end("planner", signal.SIGINT),
-    "planner_sigterm": _end("planner", signal.SIGTERM),
-    "focal_sigterm": _end("focal", signal.SIGTERM),
-    "focal_killed": _end("focal", signal.SIGKILL),
-}
