@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -11,6 +11,18 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 ACCENT = (255, 170, 0)
 
 _font = functools.cache(ImageFont.load_default)
+
+
+class Named(Protocol):
+    """Such as a `Thing`."""
+
+    @property
+    def label(self) -> str:
+        """What to write."""
+
+    @property
+    def square(self) -> tuple[float, float, float]:
+        """Its centre column, centre row and side."""
 
 
 def annotate(
@@ -30,29 +42,16 @@ def annotate(
     return np.asarray(picture)
 
 
-def overlay(rgb: np.ndarray, labels: np.ndarray, things: Sequence[Any] = ()) -> np.ndarray:
-    """Return a copy with each label of a mask tinted and outlined, and each `Thing` named."""
-    colours = np.array(
-        [ImageColor.getrgb(f"hsv({137 * n % 360},85%,100%)") for n in range(labels.max() + 1)],
-        np.uint8,
-    )
-    edges = cv2.erode(labels, np.ones((3, 3), np.uint8)) != cv2.dilate(
-        labels, np.ones((3, 3), np.uint8)
-    )
+def overlay(rgb: np.ndarray, labels: np.ndarray, things: Sequence[Named] = ()) -> np.ndarray:
+    """Return a copy with each label of a mask tinted and outlined, and each thing named."""
+    hues = (137 * number % 360 for number in range(labels.max() + 1))
+    colours = np.array([ImageColor.getrgb(f"hsv({hue},85%,100%)") for hue in hues], np.uint8)
+    edges = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
     alpha = Image.fromarray((labels > 0) * np.where(edges, np.uint8(255), np.uint8(90)))
     picture = Image.composite(Image.fromarray(colours[labels]), Image.fromarray(rgb), alpha)
     draw, font = ImageDraw.Draw(picture), _font(max(len(rgb) // 32, 10))
     for thing in things:
-        column = np.clip(
-            thing.square[0], half := font.getlength(thing.label) / 2, rgb.shape[1] - half
-        )
-        draw.text(
-            (column, thing.square[1]),
-            thing.label,
-            "white",
-            font,
-            "mm",
-            stroke_width=1,
-            stroke_fill="black",
-        )
+        (column, row, _), half = thing.square, font.getlength(thing.label) / 2
+        middle = (np.clip(column, half, rgb.shape[1] - half), row)
+        draw.text(middle, thing.label, "white", font, "mm", stroke_width=1, stroke_fill="black")
     return np.asarray(picture)

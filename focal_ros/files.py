@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -48,7 +47,7 @@ def shared_file(name: str) -> Path:
     raise FocalError(f"{name} is missing from this install. Install focal_ros again.")
 
 
-def write_json(path: Path, content: Any) -> None:
+def write_json(path: Path, content: object) -> None:
     """Write `content` as indented JSON."""
     with atomic(path) as draft:
         draft.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
@@ -93,12 +92,8 @@ def list_images(paths: Iterable[Path]) -> list[Path]:
     found = []
     for path in paths:
         if path.is_dir():
-            inside = [
-                file
-                for file in path.rglob("*")
-                if file.suffix.lower() in IMAGE_SUFFIXES
-                and not any(part.startswith(".") for part in file.relative_to(path).parts)
-            ]
+            pictures = (file for file in path.rglob("*") if file.suffix.lower() in IMAGE_SUFFIXES)
+            inside = [file for file in pictures if "/." not in f"/{file.relative_to(path)}"]
             if not inside:
                 raise DataError(f"{path} holds no {', '.join(sorted(IMAGE_SUFFIXES))} files.")
             found += sorted(inside, key=natural_order)
@@ -109,7 +104,7 @@ def list_images(paths: Iterable[Path]) -> list[Path]:
     return found
 
 
-def natural_order(path: Path) -> list[Any]:
+def natural_order(path: Path) -> list[Decimal | str]:
     """Return a sort key in which numbers, decimal stamps included, compare by value."""
     parts = re.split(r"(\d+(?:\.\d+)?)", str(path))
     return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]

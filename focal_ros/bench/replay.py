@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     photos, config = labelled_photos(args, "flickr", _PHOTOS)[0], ReplayConfig()
     scorer, table = FrameScorer(config, ScorerConfig()), Table()
     assert scorer.frost
-    networks = (scorer.encoder.scorer.encoder.network, scorer.frost.network)
+    networks = (scorer.encoder.network, scorer.frost.network)
     batches = [(network, network.pixels((photos * BATCH)[:BATCH])) for network in networks]
     with tempfile.TemporaryDirectory() as name:
         bag, out = Path(name, "bag.mcap"), Path(name, "out")
@@ -79,10 +79,8 @@ def _write_bag(
             moved = {"transforms": [messages.transform(time_s, "odom", "camera", T)]}
             recorder.write("/tf", TF_TYPE, time_s, moved)
             if not third:
-                fields = {
-                    **images[frame // 30 % len(images)],
-                    "header": messages.header(time_s, "camera"),
-                }
+                header = messages.header(time_s, "camera")
+                fields = {**images[frame // 30 % len(images)], "header": header}
                 recorder.write("/image", IMAGE_TYPES[jpeg], time_s, fields)
 
 

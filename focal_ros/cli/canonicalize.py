@@ -40,13 +40,11 @@ def run(args: argparse.Namespace) -> None:
     paths, config = list_images(args.paths), settings_from(args, CanonicalConfig)
     targets = targets_in(args.out, paths, [".png"]) if args.out else {}
     solid = bool(args.splat or args.depth)
-    if (solid or "viewpoint" in config.vary) and (
-        bool(args.splat) == bool(args.depth) or len(paths) > 1
-    ):
+    one_source = bool(args.splat) != bool(args.depth) and len(paths) == 1
+    if (solid or "viewpoint" in config.vary) and not one_source:
         raise SettingError("A viewpoint needs one picture, and either --splat or --depth.")
-    config = dataclasses.replace(
-        config, vary=tuple(set(config.vary) - {"viewpoint"}) if solid else config.vary
-    )
+    if solid:
+        config = dataclasses.replace(config, vary=tuple(set(config.vary) - {"viewpoint"}))
     scorer, repair = ViewScorer(settings_from(args, ScorerConfig)), None
     for path, rgb in each_picture(paths):
         repair = repair or Canonicalizer(config, scorer, [_viewpoint(args, rgb)] if solid else [])
@@ -76,6 +74,5 @@ def _viewpoint(args: argparse.Namespace, rgb: np.ndarray) -> Family:
 
     if args.splat:
         return Viewpoint.of_splat(args.splat, args.up, args.device)
-    return Viewpoint.of_depth(
-        rgb, read_depth(args.depth, rgb.shape[:2]), depth_camera(args, rgb), args.device
-    )
+    depth_m = read_depth(args.depth, rgb.shape[:2])
+    return Viewpoint.of_depth(rgb, depth_m, depth_camera(args, rgb), args.device)

@@ -34,11 +34,8 @@ def run(args: argparse.Namespace) -> None:
     """Score every frame, and write a report for each bag."""
     from focal_ros.replay.many import plan, replay_all
 
-    configs = (
-        settings_from(args, ReplayConfig),
-        settings_from(args, ScorerConfig),
-        settings_from(args, BatclipConfig),
-    )
+    config, scoring = settings_from(args, ReplayConfig), settings_from(args, ScorerConfig)
+    configs = (config, scoring, settings_from(args, BatclipConfig))
     jobs, failed, output = plan(args.bags, args.out, configs), 0, sys.stdout
     wanted = [job for job in jobs if not (args.resume and job.finished())]
     if len(wanted) < len(jobs):
@@ -53,10 +50,7 @@ def run(args: argparse.Namespace) -> None:
         if facts["dropped"]:
             say(facts["losses"][-1])
         page = job.out / "report.html"
-        print(
-            f"Scored {facts['frames']} frames of {facts['topic']}. See {page}",
-            file=output,
-            flush=True,
-        )
+        done = f"Scored {facts['frames']} frames of {facts['topic']}."
+        print(f"{done} See {page}", file=output, flush=True)
     if failed:
         raise DataError(f"{failed} of {len(jobs)} bags could not be replayed.")

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import dataclasses
+import functools
 import json
 import math
 import queue
@@ -52,30 +53,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="The point to identify, or to list the things around.",
     )
     parser.add_argument("--text", default="", help="What to find, such as 'the sofa'.")
-    parser.add_argument(
-        "--free-camera", action="store_true", help="Fly a camera with six degrees of freedom."
-    )
-    parser.add_argument(
-        "--no-map", action="store_true", help="Know only the obstacles seen so far."
-    )
     parser.add_argument("--out", type=Path, help="A folder for result.json and pictures.")
     parser.add_argument("--record", type=Path, help="A new .mcap file to record the run to.")
-    parser.add_argument(
-        "--view", action="store_true", help="Serve a live page that takes further goals."
-    )
-    parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
-    add_settings(
-        parser,
-        WorldConfig,
-        SearchConfig,
-        RobotConfig,
-        SensorConfig,
-        ScorerConfig,
-        ViewerConfig,
-        SlotsConfig,
-        CanonicalConfig,
-        skip=["scene"],
-    )
+    switch = functools.partial(parser.add_argument, action="store_true")
+    switch("--free-camera", help="Fly a camera with six degrees of freedom.")
+    switch("--no-map", help="Know only the obstacles seen so far.")
+    switch("--view", help="Serve a live page that takes further goals.")
+    switch("--json", help="Print the result as JSON.")
+    simulated = (RobotConfig, SensorConfig)
+    models = (ScorerConfig, ViewerConfig, SlotsConfig, CanonicalConfig)
+    add_settings(parser, WorldConfig, SearchConfig, *simulated, *models, skip=["scene"])
 
 
 def run(args: argparse.Namespace) -> None:
@@ -92,9 +79,8 @@ def run(args: argparse.Namespace) -> None:
     models = load_models(scoring, config, canonical, slots)
     simulator = Simulator(world, robot, sensors)
     ground = SimulatedRig(simulator, config, use_map=not args.no_map)
-    twisted = simulator.stance.T_world_optical @ pose(
-        turn(yaw=math.radians(sensors.camera_roll_deg))
-    )
+    twist = pose(turn(yaw=math.radians(sensors.camera_roll_deg)))
+    twisted = simulator.stance.T_world_optical @ twist
     rig = FreeRig(simulator, twisted) if args.free_camera else ground
 
     def run_goal(goal: Goal, page: Watcher) -> Result:

@@ -9,6 +9,7 @@ from focal_ros.batclip.adapter import Adapter, Snapshot
 from focal_ros.corruption_names import CLEAN
 from focal_ros.frost.repair import NormSetChooser
 from focal_ros.recognition.catalogue import Catalogue
+from focal_ros.runtime.network import Network
 from focal_ros.runtime.pixels import on_host
 from focal_ros.scoring.scorer import ViewScorer
 from focal_ros.trajectory.head import PoseHead
@@ -43,11 +44,16 @@ class CropEncoder:
     snapshot: Snapshot | None = None
     """An adaptation that stays as it is, in place of `adapter`."""
 
+    @property
+    def network(self) -> Network:
+        """CLIP's image tower."""
+        return self.scorer.encoder.network
+
     def encode(
         self, crops: Sequence[np.ndarray], rgb: np.ndarray | None, catalogue: Catalogue
     ) -> list[Encoded]:
         """Encode crops of the frame `rgb`, or imagined pictures."""
-        network, condition = self.scorer.encoder.network, UNDEGRADED
+        network, condition = self.network, UNDEGRADED
         pixels = network.staged(crops)
         if self.chooser and rgb is not None:
             whole = pixels if crops[0] is rgb else network.staged([rgb])
@@ -58,7 +64,7 @@ class CropEncoder:
         self, pixels: np.ndarray, conditions: Sequence[Condition], catalogue: Catalogue
     ) -> list[Encoded]:
         """Encode a batch that is at the network's size, each row under its own condition."""
-        network, head, encoded = self.scorer.encoder.network, self.pose_head, {}
+        network, head, encoded = self.network, self.pose_head, {}
         snapshot = self.adapter.snapshot if self.adapter else self.snapshot
         for name in dict.fromkeys(name for name, _ in conditions):
             rows = [row for row, (other, _) in enumerate(conditions) if other == name]
@@ -72,9 +78,8 @@ class CropEncoder:
             embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
             similarity = dataclasses.replace(catalogue, prompts=prompts).similarity(embeddings)
             for at, row in enumerate(rows):
-                encoded[row] = Encoded(
-                    similarity[at], conditions[row], posed[0][at] if head else None
-                )
+                pose_embedding = posed[0][at] if head else None
+                encoded[row] = Encoded(similarity[at], conditions[row], pose_embedding)
                 if self.adapter and catalogue.prompts is self.scorer.vocabulary:
                     label = int(similarity[at].argmax())
                     self.adapter.observe(on_host(pixels[row]), embeddings[at], label, name, given)

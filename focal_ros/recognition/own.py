@@ -69,9 +69,8 @@ class OwnSteering:
     def seeking(self, text: str) -> "OwnSteering":
         """See `Steering`. The text must be one of the model's labels."""
         if text not in self.labels:
-            raise SettingError(
-                f"The recogniser has no label '{text}'. {suggest(text, self.labels)}"
-            )
+            advice = suggest(text, self.labels)
+            raise SettingError(f"The recogniser has no label '{text}'. {advice}")
         order = sorted(range(len(self.labels)), key=lambda index: self.labels[index] != text)
         labels, columns = zip(*((self.labels[i], self.columns[i]) for i in order), strict=True)
         return dataclasses.replace(self, labels=labels, columns=columns, sought=True)

@@ -13,7 +13,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from focal_ros.errors import DataError, suggest
-from focal_ros.files import natural_order, shared_file
+from focal_ros.files import natural_order
 from focal_ros.recordings.images import IMAGE_TYPES, encoding_of, is_depth
 from focal_ros.recordings.messages import seconds
 from focal_ros.recordings.ros_types import AnyImage
@@ -62,15 +62,9 @@ class Entry:
 def bag_files(path: Path) -> list[Path]:
     """List the storage files of a bag, in order; none if `path` is not a bag."""
     files = path.iterdir() if path.is_dir() else [path]
-    found = {
-        file
-        for file in files
-        if kind_of(file) in REMEDIES and file.is_file() and file.name[0] != "."
-    }
-    return sorted(
-        (f for f in found if f.suffix != ".zstd" or f.with_suffix("") not in found),
-        key=natural_order,
-    )
+    found = {f for f in files if kind_of(f) in REMEDIES and f.is_file() and f.name[0] != "."}
+    packed_copies = {f for f in found if f.suffix == ".zstd" and f.with_suffix("") in found}
+    return sorted(found - packed_copies, key=natural_order)
 
 
 class Bag(contextlib.ExitStack):
@@ -91,9 +85,8 @@ class Bag(contextlib.ExitStack):
 
     def __enter__(self) -> "Bag":
         if not self.path.exists() or not (files := bag_files(self.path)):
-            raise DataError(
-                f"{self.path} is not a bag. Pass a {', '.join(REMEDIES)} file or a bag folder."
-            )
+            kinds = ", ".join(REMEDIES)
+            raise DataError(f"{self.path} is not a bag. Pass a {kinds} file or a bag folder.")
         with contextlib.ExitStack() as stack:
             stack.callback(self._close_storage)
             for file in files:
@@ -110,9 +103,7 @@ class Bag(contextlib.ExitStack):
 
     def of_type(self, *types: str) -> list[str]:
         """List the topics that have messages of one of these types."""
-        return sorted(
-            name for name, topic in self.topics.items() if topic.type in types and topic.count
-        )
+        return sorted(name for name, it in self.topics.items() if it.type in types and it.count)
 
     def entries(self, topics: Collection[str], every: float = 1) -> Iterator[Entry]:
         """Yield messages in recorded order; `every` above 1 skips some evenly."""
@@ -151,9 +142,8 @@ class Bag(contextlib.ExitStack):
             topics = ", ".join(sorted(self.topics)) or "none"
             raise DataError(f"{self.path} has no {what}. Its topics: {topics}.")
         if len(choices) > 1:
-            raise DataError(
-                f"{self.path} has a {what} on each of {', '.join(choices)}. Choose with {flag}."
-            )
+            topics = ", ".join(choices)
+            raise DataError(f"{self.path} has a {what} on each of {topics}. Choose with {flag}.")
         return choices[0]
 
     def camera_topic(self, wanted: str = "") -> str:
@@ -172,10 +162,8 @@ class Bag(contextlib.ExitStack):
         """Return a depth topic that is registered to a camera; empty if there is none."""
         firsts = self.first_images()
         frame = firsts[camera_topic].header.frame_id
-        found = (
-            n for n, each in firsts.items() if is_depth(each) and each.header.frame_id == frame
-        )
-        return next(found, "")
+        depths = (name for name, first in firsts.items() if is_depth(first))
+        return next((name for name in depths if firsts[name].header.frame_id == frame), "")
 
     def first_images(self) -> dict[str, AnyImage]:
         """Return the first readable message of each image topic."""
@@ -218,12 +206,6 @@ def typestore(ros1: bool = False) -> Typestore:
     if TF_TYPE not in store.types:
         store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF_TYPE))
     return store
-
-
-def register_own(msgtype: str) -> None:
-    """Add one of this package's message types to `typestore`."""
-    text = shared_file(f"msg/{msgtype.rpartition('/')[2]}.msg").read_text("utf-8")
-    typestore().register(get_types_from_msg(text, msgtype))
 
 
 def _deserialise(raw: bytes, msgtype: str, ros1: bool) -> tuple[bytes, Any]:

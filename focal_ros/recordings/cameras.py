@@ -104,23 +104,14 @@ class Source:
 
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
         if self._device:
-            size = (
-                cv2.CAP_PROP_FRAME_WIDTH,
-                self._config.width,
-                cv2.CAP_PROP_FRAME_HEIGHT,
-                self._config.height,
-            )
+            width, height = self._config.width, self._config.height
+            size = (cv2.CAP_PROP_FRAME_WIDTH, width, cv2.CAP_PROP_FRAME_HEIGHT, height)
             capture = cv2.VideoCapture(self._text, cv2.CAP_V4L2, size)
         else:
-            limits = (
-                cv2.CAP_PROP_OPEN_TIMEOUT_MSEC,
-                _TIMEOUT_MS,
-                cv2.CAP_PROP_READ_TIMEOUT_MSEC,
-                _TIMEOUT_MS,
-            )
-            capture = cv2.VideoCapture(
-                self._text if self.live else str(self._path), cv2.CAP_FFMPEG, limits
-            )
+            opening = (cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _TIMEOUT_MS)
+            reading = (cv2.CAP_PROP_READ_TIMEOUT_MSEC, _TIMEOUT_MS)
+            address = self._text if self.live else str(self._path)
+            capture = cv2.VideoCapture(address, cv2.CAP_FFMPEG, (*opening, *reading))
         try:
             self.rate_hz, count = self._config.rate_hz or capture.get(cv2.CAP_PROP_FPS), 0
             while (read := capture.read())[0]:
@@ -138,20 +129,14 @@ class Source:
         width, height = self._config.width, self._config.height
         caps = f"video/x-raw,format=RGBA,width={width},height={height},pixel-aspect-ratio=1/1"
         words = shlex.split(re.sub(r"!\s*appsink[^!]*$", "", self._text))
-        command = [
-            "gst-launch-1.0",
-            "-q",
-            *words,
-            *f"! videoconvert ! videoscale ! {caps} ! fdsink".split(),
-        ]
+        sink = f"! videoconvert ! videoscale ! {caps} ! fdsink".split()
+        command, size = ["gst-launch-1.0", "-q", *words, *sink], 4 * width * height
         with subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
         ) as self._child:
             try:
                 assert self._child.stdout
-                while (
-                    len(data := self._child.stdout.read(4 * width * height)) == 4 * width * height
-                ):
+                while len(data := self._child.stdout.read(size)) == size:
                     yield np.frombuffer(data, np.uint8).reshape(height, width, 4)[..., :3]
             finally:
                 self._child.kill()
@@ -172,12 +157,9 @@ class Calibration:
         content = read_yaml(path)
         try:
             fx, _, cx, _, fy, cy, *_ = map(float, content["camera_matrix"]["data"])
-            camera = Pinhole(
-                int(content["image_width"]), int(content["image_height"]), fx, fy, cx, cy
-            )
-            if not (
-                min(fx, fy, camera.width, camera.height) > 0 and np.isfinite(camera.matrix).all()
-            ):
+            width, height = int(content["image_width"]), int(content["image_height"])
+            camera = Pinhole(width, height, fx, fy, cx, cy)
+            if not (min(fx, fy, width, height) > 0 and np.isfinite(camera.matrix).all()):
                 raise ValueError("sizes and focal lengths must be positive")
             distortion = tuple(map(float, content["distortion_coefficients"]["data"]))
             return cls(camera, str(content.get("distortion_model") or cls.model), distortion)

@@ -1,8 +1,6 @@
 """Writes a nerfstudio data set from a bag."""
 
 import dataclasses
-import logging
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +13,12 @@ from focal_ros.errors import DataError
 from focal_ros.files import atomic, read_image, write_json
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import transform
-from focal_ros.progress import track
 from focal_ros.recordings import messages
 from focal_ros.recordings.bags import INFO_TYPE, Bag
 from focal_ros.recordings.depth import SYNC_S, match_depth
-from focal_ros.recordings.images import decode_rgb, is_depth
-from focal_ros.recordings.keyframes import Posed, keyframes
+from focal_ros.recordings.frames import posed_frames
+from focal_ros.recordings.images import is_depth
+from focal_ros.recordings.keyframes import keyframes
 from focal_ros.recordings.posed_files import T_OPTICAL_OPENGL
 from focal_ros.recordings.poses import CameraTrack
 from focal_ros.recordings.ros_types import CameraInfo
@@ -70,19 +68,16 @@ def export_dataset(bag_path: Path, folder: Path, config: ExportConfig) -> dict[s
         poses = CameraTrack(bag, optical, config.world_frame, config.pose_topic, config.pose_of)
         lens = _Lens(_info_for(bag, topic, config.info_topic))
         (draft / "images").mkdir(parents=True)
-        kept = []
-        chosen = keyframes(_posed(bag, topic, poses), config.spacing_m, config.spacing_deg)
-        for index, frame in enumerate(chosen):
+        kept, posed = [], posed_frames(bag, topic, poses, bag.topics[topic].count)
+        for index, frame in enumerate(keyframes(posed, config.spacing_m, config.spacing_deg)):
             if index == MAX_KEYFRAMES:
                 raise DataError(f"The bag gives over {MAX_KEYFRAMES} keyframes. Raise --spacing-m.")
             name, (rgb, camera) = f"images/frame_{index:05}.jpg", lens.prepare(frame.rgb)
             Image.fromarray(rgb).save(draft / name, quality=97, subsampling=0)
             kept.append(_Keyframe(frame.stamp_s, frame.T_world_optical, camera, draft / name))
         if len(kept) < 2:
-            raise DataError(
-                f"The camera moves less than one spacing in {bag_path}. Lower --spacing-m, "
-                "or record more."
-            )
+            remedy = "Lower --spacing-m, or record more."
+            raise DataError(f"The camera moves less than one spacing in {bag_path}. {remedy}")
         entries = [frame.entry() for frame in kept]
         content = {**lens.parameters, "world_frame": poses.world_frame, "frames": entries}
         if len(seeds := _seeds(bag, config.depth_topic, optical, poses, kept)):
@@ -157,24 +152,6 @@ def _info_for(bag: Bag, image_topic: str, wanted: str = "") -> CameraInfo:
     return info
 
 
-def _posed(bag: Bag, topic: str, poses: CameraTrack) -> Iterator[Posed]:
-    total, skipped, problem = bag.topics[topic].count, 0, None
-    for entry in track(bag.entries([topic]), f"Reading {topic}", total):
-        try:
-            T = poses.at(entry.stamp_s)
-            frame = Posed(entry.stamp_s, decode_rgb(entry.message), T)
-        except DataError as error:
-            skipped, problem = skipped + 1, problem or error
-        else:
-            yield frame
-    if skipped == total:
-        raise DataError(f"No frame on {topic} is usable. {problem}")
-    if skipped:
-        logging.getLogger(__name__).warning(
-            "Skipped %d of %d frames. The first: %s", skipped, total, problem
-        )
-
-
 def _seeds(
     bag: Bag, wanted: str, optical: str, poses: CameraTrack, kept: list[_Keyframe]
 ) -> np.ndarray:
@@ -186,15 +163,13 @@ def _seeds(
     joined = [name for name in depths if root(firsts[name].header.frame_id) == root(optical)]
     if not (wanted or joined):
         return np.empty((0, 6))
-    topic = bag.choose(
-        wanted, depths if wanted else registered[:1] or joined, "depth image", "--depth-topic"
-    )
+    choices = depths if wanted else registered[:1] or joined
+    topic = bag.choose(wanted, choices, "depth image", "--depth-topic")
     info = None if topic in registered else _info_for(bag, topic)
 
     def lens(_: str, width: int, height: int) -> Pinhole:
-        return (info and messages.read_camera(info, width, height)) or kept[0].camera.resized(
-            width, height
-        )
+        own = messages.read_camera(info, width, height) if info else None
+        return own or kept[0].camera.resized(width, height)
 
     stamps = np.array([frame.stamp_s for frame in kept])
     gaps_s, rows = np.full(len(kept), SYNC_S), [np.empty((0, 6), np.float32)] * len(kept)

@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,9 +14,12 @@ from focal_ros.files import list_images, read_image
 from focal_ros.progress import track
 from focal_ros.recordings.bags import Bag, Entry, bag_files
 from focal_ros.recordings.images import decode_rgb
+from focal_ros.recordings.keyframes import Posed
 from focal_ros.recordings.poses import CameraTrack
 
 T = TypeVar("T")
+R = TypeVar("R")
+_LOG = logging.getLogger(__name__)
 
 
 def sample_frames(path: Path, most: int, short_side: int, topic: str = "") -> list[np.ndarray]:
@@ -24,10 +27,11 @@ def sample_frames(path: Path, most: int, short_side: int, topic: str = "") -> li
     if path.exists() and bag_files(path):
         with Bag(path) as bag:
             entries = _even(bag, bag.camera_topic(topic), most)
-            return _read(entries, lambda entry: decode_rgb(entry.message), short_side)
+            return list(_usable(entries, lambda it: _shrunk(decode_rgb(it.message), short_side)))
     files = list_images([path])
     files = [files[i * len(files) // most] for i in range(most)] if len(files) > most else files
-    return _read(track(files, f"Reading {path.name}"), read_image, short_side)
+    frames = _usable(track(files, f"Reading {path.name}"), read_image)
+    return [_shrunk(rgb, short_side) for rgb in frames]
 
 
 def sample_posed(
@@ -37,17 +41,20 @@ def sample_posed(
     if not (path.exists() and bag_files(path)):
         raise DataError(f"{path} is no bag, so it has no poses.")
     with Bag(path) as bag:
-        topic, poses = bag.camera_topic(topic), []
-        camera = CameraTrack(bag, bag.first(topic).header.frame_id)
+        topic = bag.camera_topic(topic)
+        frames = posed_frames(bag, topic, CameraTrack(bag, bag.first(topic).header.frame_id), most)
+        pairs = [(_shrunk(frame.rgb, short_side), frame.T_world_optical) for frame in frames]
+    return [rgb for rgb, _ in pairs], np.array([pose for _, pose in pairs])
 
-        def decode(entry: Entry) -> np.ndarray:
-            pose, rgb = camera.at(entry.stamp_s), decode_rgb(entry.message)
-            poses.append(pose)
-            return rgb
 
-        if not (frames := _read(_even(bag, topic, most), decode, short_side)):
-            raise DataError(f"No frame on {topic} has a pose.")
-    return frames, np.array(poses)
+def posed_frames(bag: Bag, topic: str, poses: CameraTrack, most: int) -> Iterator[Posed]:
+    """Yield an even sample of a camera's frames, less those without a pose. Raise if none has."""
+
+    def read(entry: Entry) -> Posed:
+        pose = poses.at(entry.stamp_s)
+        return Posed(entry.stamp_s, decode_rgb(entry.message), pose)
+
+    return _usable(_even(bag, topic, most), read, f"No frame on {topic} is usable.")
 
 
 def _even(bag: Bag, topic: str, most: int) -> Iterable[Entry]:
@@ -56,22 +63,23 @@ def _even(bag: Bag, topic: str, most: int) -> Iterable[Entry]:
     return track(itertools.islice(entries, most), f"Reading {topic}", min(count, most))
 
 
-def _read(
-    items: Iterable[T], decode: Callable[[T], np.ndarray], short_side: int
-) -> list[np.ndarray]:
-    frames, problems = [], []
+def _usable(items: Iterable[T], read: Callable[[T], R], if_none: str = "") -> Iterator[R]:
+    good, problems = 0, []
     for item in items:
         try:
-            rgb = decode(item)
+            yield read(item)
+            good += 1
         except DataError as error:
-            problems.append(error)
-            continue
-        if (shrink := short_side / min(rgb.shape[:2])) < 1:
-            size = (round(rgb.shape[1] * shrink), round(rgb.shape[0] * shrink))
-            rgb = np.asarray(Image.fromarray(rgb).resize(size, Image.Resampling.BICUBIC))
-        frames.append(rgb)
+            problems.append(str(error))
+    if if_none and not good:
+        raise DataError(" ".join([if_none, *problems[:1]]))
     if problems:
-        logging.getLogger(__name__).warning(
-            "Skipped %d frames. The first: %s", len(problems), problems[0]
-        )
-    return frames
+        skipped = f"{len(problems)} of {good + len(problems)}"
+        _LOG.warning("Skipped %s frames. The first: %s", skipped, problems[0])
+
+
+def _shrunk(rgb: np.ndarray, short_side: int) -> np.ndarray:
+    if (shrink := short_side / min(rgb.shape[:2])) >= 1:
+        return rgb
+    size = (round(rgb.shape[1] * shrink), round(rgb.shape[0] * shrink))
+    return np.asarray(Image.fromarray(rgb).resize(size, Image.Resampling.BICUBIC))

@@ -40,9 +40,8 @@ def decode_rgb(message: AnyImage, encoding: str = "") -> np.ndarray:
     `encoding` replaces that of an `Image` whose driver names the wrong one.
     """
     if is_depth(message) and not (encoding and hasattr(message, "encoding")):
-        raise DataError(
-            f"This is a depth image ({encoding_of(message)}); a camera image is needed."
-        )
+        given = encoding_of(message)
+        raise DataError(f"This is a depth image ({given}); a camera image is needed.")
     if not hasattr(message, "encoding"):
         return _decode_compressed(message)
     message = cast(Image, message)
@@ -55,12 +54,9 @@ def decode_rgb(message: AnyImage, encoding: str = "") -> np.ndarray:
         if encoding in _PLANAR:
             return cv2.cvtColor(pixels, _PLANAR[encoding])
         native = types.SimpleNamespace(
-            encoding=encoding,
-            height=message.height,
-            width=message.width,
-            data=pixels,
-            is_bigendian=sys.byteorder == "big",
+            encoding=encoding, height=message.height, width=message.width
         )
+        native.data, native.is_bigendian = pixels, sys.byteorder == "big"
         return np.asarray(image_to_cvimage(native, "rgb8"))  # type: ignore[arg-type]
     except (ImageError, cv2.error, KeyError, ValueError) as error:
         raise DataError(f"Cannot decode a {encoding} image: {error}") from None

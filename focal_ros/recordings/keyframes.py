@@ -30,11 +30,8 @@ def keyframes(frames: Iterable[Posed], spacing_m: float, spacing_deg: float) -> 
         """Count how many spacings lie between `T` and the nearest of `poses`."""
         cosine = (np.einsum("nij,ij->n", poses[:, :3, :3], T[:3, :3]) - 1) / 2
         turned = np.degrees(np.arccos(cosine.clip(-1, 1))) / spacing_deg
-        return float(
-            np.maximum(np.linalg.norm(poses[:, :3, 3] - T[:3, 3], axis=1) / spacing_m, turned).min(
-                initial=np.inf
-            )
-        )
+        moved = np.linalg.norm(poses[:, :3, 3] - T[:3, 3], axis=1) / spacing_m
+        return float(np.maximum(moved, turned).min(initial=np.inf))
 
     for frame in frames:
         T = frame.T_world_optical

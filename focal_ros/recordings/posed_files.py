@@ -28,12 +28,10 @@ def read_posed(file: Path, pictures: Sequence[Path]) -> list[Frame]:
             T = np.array(own["transform_matrix"], float).reshape(4, 4) @ T_OPTICAL_OPENGL
             if not (np.isfinite(lens).all() and min(lens[:4]) >= 1):
                 raise ValueError("a size or focal length is not a positive number")
-            camera = Pinhole(
-                int(lens[0]), int(lens[1]), lens[2], lens[3], lens[4] - 0.5, lens[5] - 0.5
-            )
-            frames.append(
-                Frame(0, rgb, None, camera.resized(*rgb.shape[1::-1]), Stance.floating(T))
-            )
+            width, height, fx, fy, cx, cy = lens
+            camera = Pinhole(int(width), int(height), fx, fy, cx - 0.5, cy - 0.5)
+            camera = camera.resized(*rgb.shape[1::-1])
+            frames.append(Frame(0, rgb, None, camera, Stance.floating(T)))
     except (KeyError, TypeError, ValueError) as error:
         raise DataError(f"{file} is not a readable transforms.json: {error!r:.200}") from None
     return frames

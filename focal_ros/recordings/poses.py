@@ -73,9 +73,8 @@ class CameraTrack:
                 self.tree.lookup(self._pose_of or TRACKED, self._camera)
         except TransformError:
             raise DataError(
-                f"The bag does not say how the camera sits on what {topic} tracks. "
-                "Give --pose-of optical "
-                "(the camera, z forward), --pose-of body (the camera, x forward), or a TF frame."
+                f"The bag does not say how the camera sits on what {topic} tracks. Give --pose-of "
+                "optical (the camera, z forward), body (the camera, x forward), or a TF frame."
             ) from None
         for entry in bag.entries([topic]):
             read_tracked(self._track, entry)

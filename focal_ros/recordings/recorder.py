@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from mcap.writer import CompressionType, Writer
 from rosbags.interfaces import Nodetype
+from rosbags.typesys import get_types_from_msg
 
 from focal_ros.errors import SettingError
-from focal_ros.files import atomic
-from focal_ros.recordings.bags import register_own, typestore
+from focal_ros.files import atomic, shared_file
+from focal_ros.recordings.bags import typestore
 from focal_ros.recordings.messages import Fields
 
 _LATCHED = (
@@ -39,16 +40,15 @@ class Recorder(contextlib.ExitStack):
     ) -> None:
         """Append one message."""
         if topic not in self._channels:
-            if msgtype not in typestore().types:
-                register_own(msgtype)
+            if msgtype not in typestore().types:  # One of this package's own.
+                text = shared_file(f"msg/{msgtype.rpartition('/')[2]}.msg").read_text("utf-8")
+                typestore().register(get_types_from_msg(text, msgtype))
             definition = typestore().generate_msgdef(msgtype, ros_version=2)[0]
             schema = self._writer.register_schema(msgtype, "ros2msg", definition.encode())
             qos = {"offered_qos_profiles": _LATCHED if latched else ""}
             self._channels[topic] = self._writer.register_channel(topic, "cdr", schema, qos)
-        data, stamp = (
-            typestore().serialize_cdr(build(msgtype, fields), msgtype),
-            round(stamp_s * 1e9),
-        )
+        data = typestore().serialize_cdr(build(msgtype, fields), msgtype)
+        stamp = round(stamp_s * 1e9)
         self._writer.add_message(self._channels[topic], stamp, bytes(data), stamp)
 
 
@@ -67,7 +67,6 @@ def _value(kind: Any, given: Any) -> Any:
         return given if given is not None else "" if detail[0] == "string" else 0
     item, length = detail
     if item[0] == Nodetype.BASE and item[1][0] != "string":
-        return np.asarray(
-            np.zeros(length * (node == Nodetype.ARRAY)) if given is None else given, item[1][0]
-        )
+        blank = np.zeros(length if node == Nodetype.ARRAY else 0)
+        return np.asarray(blank if given is None else given, item[1][0])
     return [_value(item, each) for each in given or ()]

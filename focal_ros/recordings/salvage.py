@@ -25,6 +25,14 @@ Record = tuple[str, str, int, bytes]
 
 MAX_RECORD_BYTES = 1 << 30
 _MCAP_MAGIC, _ROS1_MAGIC = b"\x89MCAP0\r\n", b"#ROSBAG V2.0\n"
+_UNPACKERS: dict[str, Callable[..., Any]] = {
+    "zstd": zstandard.open,
+    "lz4": lz4.frame.open,
+    "bz2": bz2.open,
+}
+
+_Known = dict[object, Any]
+"""The schemas and channels so far, by their ids."""
 
 
 def salvage(path: Path, kind: str) -> Iterator[Record]:
@@ -47,11 +55,8 @@ def open_sqlite(path: Path) -> contextlib.closing[sqlite3.Connection]:
 
 def sqlite_records(database: sqlite3.Connection, clause: str, *values: str) -> Iterator[Record]:
     """Select messages from a rosbag2 database."""
-    return database.execute(
-        "select name, type, timestamp, data from messages "
-        f"cross join topics on topics.id = topic_id {clause}",
-        values,
-    )
+    joined = "messages cross join topics on topics.id = topic_id"
+    return database.execute(f"select name, type, timestamp, data from {joined} {clause}", values)
 
 
 def _until_damage(records: Iterator[Record]) -> Iterator[Record]:
@@ -65,7 +70,7 @@ def _sqlite(path: Path) -> Iterator[Record]:
         yield from sqlite_records(database, "order by messages.id")
 
 
-def _mcap(file: IO[bytes], known: dict[Any, Any]) -> Iterator[Record]:
+def _mcap(file: IO[bytes], known: _Known) -> Iterator[Record]:
     while True:
         opcode, length = struct.unpack("<BQ", file.read(9))
         body = _read(file, length, whole=opcode != Opcode.CHUNK)
@@ -88,7 +93,7 @@ def _mcap(file: IO[bytes], known: dict[Any, Any]) -> Iterator[Record]:
             return
 
 
-def _ros1(file: IO[bytes], known: dict[Any, Any]) -> Iterator[Record]:
+def _ros1(file: IO[bytes], known: _Known) -> Iterator[Record]:
     while True:
         header = Header.read(file)  # type: ignore[arg-type]
         kind, size = header.get_uint8("op"), file.read(4)
@@ -106,20 +111,15 @@ def _ros1(file: IO[bytes], known: dict[Any, Any]) -> Iterator[Record]:
 
 
 def _chunk(
-    read: Callable[[IO[bytes], dict[Any, Any]], Iterator[Record]],
+    read: Callable[[IO[bytes], _Known], Iterator[Record]],
     compression: str,
     packed: bytes,
-    known: dict[Any, Any],
+    known: _Known,
 ) -> Iterator[Record]:
     """Read as much of a chunk as decompresses. Damage in it spares the chunks that follow."""
-    unpackers: dict[str, Callable[[IO[bytes]], Any]] = {
-        "zstd": zstandard.ZstdDecompressor().stream_reader,
-        "lz4": lz4.frame.open,
-        "bz2": bz2.open,
-    }
-    return _until_damage(
-        read(unpackers.get(compression, lambda file: file)(io.BytesIO(packed)), known)
-    )
+    file = io.BytesIO(packed)
+    unpack = _UNPACKERS.get(compression)
+    return _until_damage(read(unpack(file) if unpack else file, known))
 
 
 def _read(file: IO[bytes], length: int, whole: bool) -> bytes:

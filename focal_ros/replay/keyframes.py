@@ -18,10 +18,8 @@ class Keyframes:
 
     def admits(self, embedding: np.ndarray) -> bool:
         """Judge the next frame."""
-        if (
-            self._kept
-            and self._head.rotation_deg(np.array(self._kept), embedding).min() < self._spacing_deg
-        ):
+        kept = np.array(self._kept)
+        if len(kept) and self._head.rotation_deg(kept, embedding).min() < self._spacing_deg:
             return False
         self._kept.append(embedding.copy())
         return True

@@ -6,13 +6,13 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from focal_ros import __version__
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.errors import DataError, FocalError, SettingError
 from focal_ros.files import remove_drafts
-from focal_ros.replay.results import replay
+from focal_ros.replay.results import Facts, replay
 from focal_ros.replay.scoring import FrameScorer
 from focal_ros.replay.settings import ReplayConfig
 from focal_ros.runtime.cache import digest, file_stamps
@@ -20,8 +20,7 @@ from focal_ros.runtime.parallel import spread
 from focal_ros.scoring.scorer import ScorerConfig
 
 Configs = tuple[ReplayConfig, ScorerConfig, BatclipConfig]
-Facts = dict[str, Any]
-"""The content of `summary.json`."""
+S = TypeVar("S", ReplayConfig, ScorerConfig, BatclipConfig)
 
 _FILES = ("codebook", "clip_codebook", "trajectory_head", "prompts_file", "batclip_state")
 
@@ -59,7 +58,7 @@ def plan(bags: Sequence[Path], out: Path, configs: Configs) -> list[Job]:
     """One bag goes to `out` itself. Several go to folders under it that mirror their paths."""
     paths = list(dict.fromkeys(Path(os.path.abspath(bag)) for bag in bags))  # noqa: PTH100
     out = out.absolute()
-    anchored: Any = tuple(map(_anchored, configs))
+    anchored = (_anchored(configs[0]), _anchored(configs[1]), _anchored(configs[2]))
     if len(bags) == 1:
         return [Job(paths[0], out, anchored)]
     root = os.path.commonpath([path.parent for path in paths])
@@ -79,11 +78,11 @@ def replay_all(jobs: Sequence[Job], ray_address: str) -> Iterator[tuple[Job, Fac
         yield jobs[index], result
 
 
-def _anchored(config: Any) -> Any:
+def _anchored(config: S) -> S:
     """A worker on a cluster has a working directory of its own."""
     files = {name: file for name in _FILES if (file := getattr(config, name, ""))}
     whole = {name: str(Path(file).expanduser().absolute()) for name, file in files.items()}
-    return dataclasses.replace(config, **whole)
+    return dataclasses.replace(config, **whole)  # type: ignore[arg-type]
 
 
 def _on_one_core(job: Job) -> Facts | FocalError:
@@ -95,13 +94,13 @@ def _on_one_core(job: Job) -> Facts | FocalError:
 
 def _replay(job: Job) -> Facts | FocalError:
     # What BATCLIP learns from one bag must not reach the next.
-    load = FrameScorer if job.configs[2].wanted else functools.partial(_shared_scorer, job.models)
+    load = functools.partial(_load.__wrapped__ if job.configs[2].wanted else _load, job.configs)
     try:
-        return replay(job.bag, job.out, job.configs[0], lambda: load(*job.configs), job.inputs)
+        return replay(job.bag, job.out, job.configs[0], lambda: load(job.models), job.inputs)
     except DataError as error:
         return error
 
 
 @functools.lru_cache(1)
-def _shared_scorer(_: str, *configs: Any) -> FrameScorer:
+def _load(configs: Configs, _key: str) -> FrameScorer:
     return FrameScorer(*configs)

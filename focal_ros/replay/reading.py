@@ -90,10 +90,8 @@ class BagFrames:
         return x, y, z
 
     def _choose_source(self, camera: str) -> None:
-        for tree, frame, name in (
-            (self._tf, camera, camera),
-            (self._track, TRACKED, self._pose_topic),
-        ):
+        sources = (self._tf, camera, camera), (self._track, TRACKED, self._pose_topic)
+        for tree, frame, name in sources:
             if math.isfinite(tree.newest(world := tree.root(frame), frame)):
                 self._source, self.position_of = (tree, world), f"{name} in {world or 'its frame'}"
                 return

@@ -4,7 +4,6 @@ import base64
 import dataclasses
 import itertools
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import numpy as np
@@ -35,7 +34,7 @@ class _Axis:
         return [(self(v), f"{round(v, 9) + 0:g}") for v in values if self.low <= v <= self.high]
 
 
-def render(summary: Summary, facts: dict[str, Any]) -> str:
+def render(summary: Summary, facts: dict[str, object]) -> str:
     """Return the page. `facts` is the content of `summary.json`."""
     spans = summary.spans
     low, high = min(span.low for span in spans), max(span.high for span in spans)
@@ -57,6 +56,7 @@ def render(summary: Summary, facts: dict[str, Any]) -> str:
     )
     pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
     (best, worst), keys = summary.best_and_worst(), summary.some_keyframes()
+    some = f"Keyframes ({len(keys)} of {summary.keyframes})"
     return pages.get_template("report.html").render(
         **facts,
         summary=summary,
@@ -66,16 +66,12 @@ def render(summary: Summary, facts: dict[str, Any]) -> str:
         palette=palette,
         shade=shade,
         range=(low, high),
-        galleries={
-            "Best frames": best,
-            "Worst frames": worst,
-            f"Keyframes ({len(keys)} of {summary.keyframes})": keys,
-        },
+        galleries={"Best frames": best, "Worst frames": worst, some: keys},
         path=_path([span for span in spans if span.position]),
     )
 
 
-def _path(spans: list[Span]) -> dict[str, Any] | None:
+def _path(spans: list[Span]) -> dict[str, object] | None:
     """Lay the positions out from above, with one scale for both axes."""
     xy = np.array([span.position[:2] for span in spans if span.position]).reshape(-1, 2)
     if len(xy) < 2 or np.ptp(xy, axis=0).max() < _STILL_M:
@@ -84,8 +80,5 @@ def _path(spans: list[Span]) -> dict[str, Any] | None:
     half = 0.55 * size * (np.ptp(xy, axis=0) / size).max()
     (left, bottom), (right, top) = (xy.min(0) + xy.max(0)) / 2 + np.array([-half, half])
     x, y = _Axis(left, right, 64, 64 + size[0]), _Axis(bottom, top, 10 + size[1], 10)
-    return {
-        "x": x,
-        "y": y,
-        "points": [(x(a), y(b), s) for (a, b), s in zip(xy, spans, strict=True)],
-    }
+    points = [(x(a), y(b), span) for (a, b), span in zip(xy, spans, strict=True)]
+    return {"x": x, "y": y, "points": points}

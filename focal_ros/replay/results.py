@@ -21,10 +21,13 @@ from focal_ros.replay.summary import Summary
 FORMAT_VERSION = 1
 """Of `summary.json`, and of the `frames.jsonl` and `results.mcap` beside it."""
 
+Facts = dict[str, Any]
+"""The content of `summary.json`."""
+
 
 def replay(
     path: Path, out: Path, config: ReplayConfig, load: Callable[[], FrameScorer], inputs: str = ""
-) -> dict[str, Any]:
+) -> Facts:
     """Write the results and return the content of `summary.json`. A failure replaces nothing.
 
     `load` is called only once the bag has proved to have a camera. `inputs` goes into the summary.
@@ -34,11 +37,8 @@ def replay(
     with contextlib.ExitStack() as stack:
         bag = stack.enter_context(Bag(path))
         topic = bag.camera_topic(config.topic)
-        scorer, frames, total = (
-            load(),
-            BagFrames(bag, topic, config.max_rate_hz),
-            bag.topics[topic].count,
-        )
+        scorer, frames = load(), BagFrames(bag, topic, config.max_rate_hz)
+        total = bag.topics[topic].count
         summary, dropped, first_error = Summary(scorer.rgb), 0, ""
         page = stack.enter_context(atomic(out / "report.html"))
         lines = stack.enter_context(stack.enter_context(atomic(out / "frames.jsonl")).open("w"))
@@ -59,7 +59,7 @@ def replay(
             "inputs": inputs,
             "bag": path.resolve().name.encode(errors="replace").decode(),
             "topic": topic,
-            "model": scorer.encoder.scorer.encoder.network.card.name,
+            "model": scorer.encoder.network.card.name,
             "frames": summary.frames,
             "keyframes": summary.keyframes,
             "dropped": dropped,
@@ -77,7 +77,7 @@ def replay(
     return facts
 
 
-def _line(scored: ScoredFrame, topic: str) -> dict[str, Any]:
+def _line(scored: ScoredFrame, topic: str) -> dict[str, object]:
     frame, score, seen, answer = scored.frame, scored.score, scored.diagnosis, scored.recognition
     return {
         "stamp": frame.stamp_s,

@@ -14,6 +14,7 @@ from focal_ros.frost.classifier import Frost, Recognition, recognise, run_with_s
 from focal_ros.frost.codebook import Diagnosis
 from focal_ros.frost.hysteresis import HOLD_FRAMES, Hysteresis
 from focal_ros.frost.repair import reported_name
+from focal_ros.frost.settings import FrostConfig
 from focal_ros.recognition.encoder import UNDEGRADED, Condition
 from focal_ros.recognition.steering import ClipSteering, ScoreFields
 from focal_ros.recordings.images import decode_rgb
@@ -59,23 +60,18 @@ class FrameScorer:
             ViewScorer(scorer), config.frost, config.clip_codebook, batclip, config.trajectory_head
         )
         self.encoder = encoder = self.clip.encoder
-        runtime = {"device": scorer.device, "threads": scorer.threads}
-        self.frost = (
-            Frost(model=config.classifier, codebook=config.codebook, **runtime)  # type: ignore[arg-type]
-            if config.frost
-            else None
-        )
-        self._stages = [
-            (encoder.scorer.encoder.network, encoder.chooser and encoder.chooser.codebook),
-            *([(self.frost.network, self.frost.codebook)] if self.frost else []),
-        ]
+        self._stages = [(encoder.network, encoder.chooser and encoder.chooser.codebook)]
+        self.frost: Frost | None = None
+        if config.frost:
+            runtime = FrostConfig(device=scorer.device, threads=scorer.threads)
+            self.frost = Frost(runtime, model=config.classifier, codebook=config.codebook)
+            self._stages.append((self.frost.network, self.frost.codebook))
 
     def score(self, frames: Iterable[BagFrame]) -> Iterator[ScoredFrame | DataError]:
         """Yield each frame with its scores, in order, or the reason that it has none."""
         self._stamp_s, frames = math.inf, iter(frames)
-        self._keys = self.encoder.pose_head and Keyframes(
-            self.encoder.pose_head, self._keyframe_deg
-        )
+        head = self.encoder.pose_head
+        self._keys = head and Keyframes(head, self._keyframe_deg)
         with ThreadPoolExecutor(cores(), "decode") as pool:
 
             def submit() -> list[tuple[BagFrame, Future[list[_Input]]]]:

@@ -85,9 +85,8 @@ class Summary:
         if scored.keyframe and self._key_chapter < self._chapter:
             self._key_chapter = self._chapter
             self._key_stills.append(self._still(self.duration_s, scored))
-        ranked = sorted(
-            [*self._extremes, (self.duration_s, scored)], key=lambda e: e[1].score["energy"]
-        )
+        self._extremes.append((self.duration_s, scored))
+        ranked = sorted(self._extremes, key=lambda each: each[1].score["energy"])
         self._extremes = ranked[:1] + ranked[1:][-1:]
 
     def best_and_worst(self) -> tuple[list[Still], list[Still]]:

@@ -33,14 +33,10 @@ class Evidence:
 
     def add(self, view: View) -> None:
         """Take one more view into account."""
-        apart = np.linalg.norm(
-            places(self.eyes, view.gaze) - places(view.stance.eye, view.gaze), axis=1
-        )
-        same = [
-            old
-            for old, distance in zip(self.views, apart, strict=True)
-            if distance < _SAME_PLACE or self._looks_apart(old, view) < _SAME_LOOK
-        ]
+        here = places(view.stance.eye, view.gaze)
+        near = np.linalg.norm(places(self.eyes, view.gaze) - here, axis=1) < _SAME_PLACE
+        pairs = zip(self.views, near, strict=True)
+        same = [old for old, close in pairs if close or self._looks_apart(old, view) < _SAME_LOOK]
         if all(view.log_weight > old.log_weight for old in same):
             kept = [view, *(old for old in self.views if old not in same)]
             self.views = sorted(kept, key=lambda each: -each.log_weight)[:_MOST_VIEWS]

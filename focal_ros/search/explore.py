@@ -72,25 +72,19 @@ class Explore:
         """See `Task`."""
         eyes = space.nearby(_CANDIDATES, _REACH_M, self._random)
         eyes[::4] = self._latest.stance.eye
-        facing = directions(
-            self._random.uniform(-np.pi, np.pi, _CANDIDATES),
-            self._random.uniform(_PITCHES[0], _PITCHES[1], _CANDIDATES),
-        )
+        yaws = self._random.uniform(-np.pi, np.pi, _CANDIDATES)
+        facing = directions(yaws, self._random.uniform(_PITCHES[0], _PITCHES[1], _CANDIDATES))
         options = reachable(space, eyes, eyes + 2 * facing)
         known, new = self._known(), _places(options.eyes, (options.gazes - options.eyes) / 2)
         log_weights = np.array([view.log_weight for view in self._views])
         near = likeness(new, known)
-        mean, variance = predict(
-            likeness(known, known), near, np.maximum(log_weights, log_weights[0] - 4)
-        )
+        floored = np.maximum(log_weights, log_weights[0] - 4)
+        mean, variance = predict(likeness(known, known), near, floored)
         gain = expected_share(mean, 2 * variance, log_weights[:1]) * (1 - near.max(1))
         return Ranking(options, -mean * self._models.steering.energy_unit, gain / options.seconds)
 
     def _known(self) -> np.ndarray:
-        stances = [view.stance for view in self._views]
-        return _places(
-            np.array([each.eye for each in stances]), np.array([each.forward for each in stances])
-        )
+        return np.array([_places(view.stance.eye, view.stance.forward) for view in self._views])
 
 
 def _places(eyes: np.ndarray, forwards: np.ndarray) -> np.ndarray:

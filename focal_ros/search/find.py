@@ -1,6 +1,8 @@
 """Looks around for something described in words, then goes to make sure of it."""
 
 import dataclasses
+import itertools
+import math
 
 import numpy as np
 
@@ -17,7 +19,7 @@ from focal_ros.search.types import Answer, View
 
 _WORTH_A_LOOK = 0.05
 _MOST_LEADS = 4
-_SAME_THING_M = 1.0
+_SAME_M = 1.0
 _MOVES_PER_LEAD = 2
 
 
@@ -83,9 +85,7 @@ class Find:
         if not self._following and (turns := self._lookouts.turns(space, stance, energy)).options:
             return turns
         # A lead that closer looks have not confirmed gives way to the next.
-        lead = max(
-            self._leads, key=lambda each: each.confidence / (1 + each.moves // _MOVES_PER_LEAD)
-        )
+        lead = max(self._leads, key=lambda it: it.confidence / (1 + it.moves // _MOVES_PER_LEAD))
         self._following = lead if lead.confidence >= _WORTH_A_LOOK else None
         if self._following:
             lead.moves += 1
@@ -96,16 +96,11 @@ class Find:
     def _best_crop(self, frame: Frame) -> View:
         camera = frame.camera
         side = min(camera.width, camera.height)
-        grid = [
-            (camera.width * x, camera.height * y, 0.55 * side)
-            for x in (0.25, 0.5, 0.75)
-            for y in (0.38, 0.68)
-        ]
+        spots = itertools.product((0.25, 0.5, 0.75), (0.38, 0.68))
+        grid = [(camera.width * x, camera.height * y, 0.55 * side) for x, y in spots]
         boxes = [(camera.width / 2, camera.height / 2, float(side)), *grid, *separate_things(frame)]
         scores = self._models.rate([upright_crop(frame, box, 1) for box in boxes], frame.rgb)
-        best = np.argmax(
-            [each.log_weight + np.log(each.probabilities[0] + 1e-9) for each in scores]
-        )
+        best = np.argmax([it.log_weight + np.log(it.probabilities[0] + 1e-9) for it in scores])
         column, row, size = boxes[best]
         point = point_at(frame, column, row, size / 8, self._config.target_range_m)
         # These crops are not centred on the thing, so their look says nothing of its side.
@@ -116,11 +111,7 @@ class Find:
         """Keep a view as a lead, unless a better one points at the same thing."""
         new = _Lead(Identify(self._models, self._config, view.gaze, self._imagination, radius_m))
         new.task.evidence.add(view)
-        same = [
-            lead
-            for lead in self._leads
-            if np.linalg.norm(lead.task.target - view.gaze) < _SAME_THING_M
-        ]
+        same = [lead for lead in self._leads if math.dist(lead.task.target, view.gaze) < _SAME_M]
         if all(new.confidence > lead.confidence for lead in same):
             kept = [new, *(lead for lead in self._leads if lead not in same)]
             self._leads = sorted(kept, key=lambda lead: -lead.confidence)[:_MOST_LEADS]

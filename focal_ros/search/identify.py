@@ -132,9 +132,8 @@ class Identify:
         # Only the energy is modelled; a poor sight of the target says little about its side.
         values = np.array([-view.energy / unit for view in self.evidence.views])
         noise = 0.1 + (values - log_weights) / 2
-        mean, variance = predict(
-            _correlation(known, known), _correlation(new, known), values, noise
-        )
+        among, towards = _correlation(known, known), _correlation(new, known)
+        mean, variance = predict(among, towards, values, noise)
         energy, mean = -mean * unit, mean + self._prior(options.eyes)
         visited = np.vstack([known, places(np.array([stance.eye, *self._stops]), self.target)])
         changes = self.evidence.changeability()
@@ -148,9 +147,8 @@ class Identify:
             # A share levels off, which suits guesses. Views that were seen are worth their odds.
             odds = np.exp(mean - mean.max())
             share = share.max() * odds / ((odds * novelty).max() + 1e-12)
-        return Ranking(
-            options, energy, share * novelty * (1 - self.answer().confidence) / options.seconds
-        )
+        doubt = 1 - self.answer().confidence
+        return Ranking(options, energy, share * novelty * doubt / options.seconds)
 
     def _track(self, seen: Sighting) -> None:
         """Follow the thing's measured middle, which also absorbs odometry's drift."""

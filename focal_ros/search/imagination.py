@@ -1,6 +1,7 @@
 """Renders candidate views from a splat map, or from the RGB-D frames so far, without moving."""
 
 import dataclasses
+import math
 
 import cv2
 import numpy as np
@@ -57,9 +58,7 @@ class Imagination:
         elif self._renderer and seen.centre is not None:
             (imagined,) = free_frames(self._renderer, [frame.stance.T_world_optical], frame.camera)
             expected = sight(imagined, target, seen.radius_m)
-            moved_m = (
-                np.inf if expected.centre is None else np.linalg.norm(expected.centre - seen.centre)
-            )
+            moved_m = np.inf if expected.centre is None else math.dist(expected.centre, seen.centre)
             slack_m = _MISMATCH_M + 0.3 * seen.radius_m
             if moved_m > slack_m or abs(expected.radius_m - seen.radius_m) > slack_m:
                 self._renderer, self.version = None, self.version + 1
@@ -70,13 +69,11 @@ class Imagination:
         """Return a crop, its frame and its sighting for each eye whose view the map shows."""
         known = np.ones(len(eyes), bool)
         if self._own and self._frames:
-            self._renderer = self._renderer or make_renderer(
-                [Placed(lift(self._frames, target, 2 * radius_m))], self._device
-            )
+            if not self._renderer:
+                lifted = Placed(lift(self._frames, target, 2 * radius_m))
+                self._renderer = make_renderer([lifted], self._device)
             # From far round, a lifted surface shows its own back instead of the unseen side.
-            sides = [
-                points - target for points in (eyes, np.array([f.stance.eye for f in self._frames]))
-            ]
+            sides = eyes - target, np.array([frame.stance.eye for frame in self._frames]) - target
             wanted, seen = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in sides)
             known = (wanted @ seen.T).max(1) > np.cos(_KNOWN_ANGLE)
         if not self._renderer:
@@ -109,9 +106,6 @@ def _thinned(frame: Frame, scale: float) -> Frame:
     if scale >= 1 or frame.depth_m is None:
         return frame
     size = (round(scale * frame.camera.width), round(scale * frame.camera.height))
-    return dataclasses.replace(
-        frame,
-        rgb=cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA),
-        depth_m=cv2.resize(frame.depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT),
-        camera=frame.camera.resized(*size),
-    )
+    rgb = cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA)
+    depth_m = cv2.resize(frame.depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    return dataclasses.replace(frame, rgb=rgb, depth_m=depth_m, camera=frame.camera.resized(*size))

@@ -1,6 +1,7 @@
 """Lists the things around a place, and goes to look at those that are still uncertain."""
 
 import collections
+import math
 
 import numpy as np
 
@@ -47,14 +48,9 @@ class Inventory:
         labels[window] = self._models.segment(frame.rgb[window])
         points = transform(frame.stance.T_world_optical, camera.lift(frame.depth_m))
         cut_off = {*labels[[0, -1]].ravel().tolist(), *labels[:, [0, -1]].ravel().tolist()}
-        things = [
-            thing
-            for thing in located(labels, points)
-            if thing.position
-            and np.linalg.norm(thing.position - place) < reach_m
-            and _SMALLEST_M < thing.radius_m < reach_m
-            and thing.id not in cut_off
-        ]
+        whole = (thing for thing in located(labels, points) if thing.id not in cut_off)
+        sized = (thing for thing in whole if _SMALLEST_M < thing.radius_m < reach_m)
+        things = [it for it in sized if it.position and math.dist(it.position, place) < reach_m]
         for thing, track in zip(things, self._tracks.update(things, frame), strict=True):
             if track.id not in self._tasks:
                 self._tasks[track.id] = Identify(self._models, self._config, track.position)
@@ -64,17 +60,16 @@ class Inventory:
             seen = Sighting(thing.square, 1.0, np.array(thing.position), thing.radius_m, others)
             self._tasks[track.id].note(frame, True, seen, [cut_out(frame.rgb, labels, thing)])
             track.position = self._tasks[track.id].target
-        whole = Sighting((column, row, 2 * half), 1.0)
-        return self._place.note(frame, True, whole, [frame.rgb[window]])
+        around = Sighting((column, row, 2 * half), 1.0)
+        return self._place.note(frame, True, around, [frame.rgb[window]])
 
     def things(self) -> list[Thing]:
         """Return the inventory, in the world frame."""
         things = []
         for number, track in enumerate(self._tracks.believed(), 1):
             said = self._tasks[track.id].answer()
-            things.append(
-                Thing(number, None, said.position, track.radius_m, said.label, said.confidence)
-            )
+            place = (said.position, track.radius_m)
+            things.append(Thing(number, None, *place, said.label, said.confidence))
         return things
 
     def answer(self) -> Answer:
@@ -106,7 +101,6 @@ class Inventory:
 
     def _uncertain(self) -> list[Track]:
         tasks, visits = self._tasks, self._visits
-        left = (
-            t for t in self._tracks.believed() if visits[t.id] < _VISITS and not tasks[t.id].done()
-        )
+        unvisited = (t for t in self._tracks.believed() if visits[t.id] < _VISITS)
+        left = (t for t in unvisited if not tasks[t.id].done())
         return sorted(left, key=lambda t: (visits[t.id], tasks[t.id].answer().confidence))

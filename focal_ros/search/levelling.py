@@ -39,9 +39,8 @@ class Leveller:
             self._votes = _MEMORY * self._votes + _level_shares(frame)
         stance, twist = frame.stance, self.twist
         T_world_optical = stance.T_world_optical @ pose(turn(yaw=twist))
-        return dataclasses.replace(
-            frame, stance=Stance(stance.T_world_base, T_world_optical, twist)
-        )
+        levelled = Stance(stance.T_world_base, T_world_optical, twist)
+        return dataclasses.replace(frame, stance=levelled)
 
 
 def _level_shares(frame: Frame) -> np.ndarray:

@@ -24,9 +24,8 @@ from focal_ros.search.types import Advised, Goal, Interrupted, Outcome, Progress
 
 _MOST_BLOCKED = 6
 _DEGRADED = 0.8
-_BESIDE = np.vstack(
-    [np.zeros(3), *(m * directions(np.arange(8) * np.pi / 4, 0) for m in (0.05, 0.12))]
-)
+_AROUND = directions(np.arange(8) * np.pi / 4, 0)
+_BESIDE = np.vstack([np.zeros(3), 0.05 * _AROUND, 0.12 * _AROUND])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,9 +86,8 @@ class Run:
         except Interrupted as stop:
             return self._result(stop.outcome, str(stop))
         except Exception as error:
-            return dataclasses.replace(
-                self._result(Outcome.ERROR, describe_error(error)), error=error
-            )
+            result = self._result(Outcome.ERROR, describe_error(error))
+            return dataclasses.replace(result, error=error)
         sure_enough = self._so_far.answer.confidence >= self._config.unsure_confidence
         return self._result(Outcome.FOUND if sure_enough else Outcome.UNSURE, message)
 
@@ -165,10 +163,5 @@ class Run:
         return self._rig.travel_m - self._start_m
 
     def _result(self, outcome: Outcome, message: str) -> Result:
-        return dataclasses.replace(
-            self._so_far,
-            outcome=outcome,
-            message=message,
-            moves=self._moves,
-            travel_m=self._travel_m,
-        )
+        ended = dataclasses.replace(self._so_far, outcome=outcome, message=message)
+        return dataclasses.replace(ended, moves=self._moves, travel_m=self._travel_m)

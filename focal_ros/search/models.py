@@ -26,7 +26,9 @@ Segment = Callable[[np.ndarray], np.ndarray]
 """From a picture to its mask."""
 
 
-def slot_segment(config: SlotsConfig, runtime: RuntimeConfig) -> Segment:
+def slot_segment(
+    config: SlotsConfig | None = None, runtime: RuntimeConfig | None = None
+) -> Segment:
     """Return what splits an inventory's frames. It loads its models when it is first called."""
 
     @functools.cache
@@ -46,9 +48,7 @@ class Models:
     steering: Steering
     repair: Canonicalizer | None = None
     known_map: Renderer | None = None
-    segment: Segment = dataclasses.field(
-        default_factory=lambda: slot_segment(SlotsConfig(), RuntimeConfig())
-    )
+    segment: Segment = dataclasses.field(default_factory=slot_segment)
     device: Device = "auto"
     """Where imagined views are rendered."""
 
@@ -64,9 +64,8 @@ class Models:
 
     def rate(self, crops: Sequence[np.ndarray], rgb: np.ndarray) -> list[Score]:
         """Score crops of the frame `rgb`, each after any repair."""
-        return self.steering.rate(
-            [self.repair(c).image for c in crops] if self.repair else crops, rgb
-        )
+        repaired = [self.repair(crop).image for crop in crops] if self.repair else crops
+        return self.steering.rate(repaired, rgb)
 
     def restarted(self, reported: Callable[[], str | None] | None = None) -> "Models":
         """Return models for another stream of frames, on which FROST chooses afresh.
@@ -78,9 +77,8 @@ class Models:
     def for_goal(self, text: str) -> "Models":
         """Return models for one search, which BATCLIP no longer changes, seeking any `text`."""
         models = self._with(encoder=self.encoder.restarted().pinned()) if self.encoder else self
-        return (
-            dataclasses.replace(models, steering=models.steering.seeking(text)) if text else models
-        )
+        steering = models.steering.seeking(text) if text else models.steering
+        return dataclasses.replace(self, steering=steering)
 
     def with_prompts(self, prompts: Sequence[str]) -> "Models":
         """Return models for other labels. A user's own recogniser keeps its own."""
@@ -106,11 +104,9 @@ def load_models(
     `live` is for a node: frames get pose-aware embeddings, and the first one waits for no compiler.
     """
     steering: Steering
+    if config.recogniser and batclip and batclip.wanted:
+        raise SettingError("BATCLIP adapts CLIP, not your own recogniser. Leave one of them out.")
     if config.recogniser:
-        if batclip and batclip.wanted:
-            raise SettingError(
-                "BATCLIP adapts CLIP, not your own recogniser. Leave one of them out."
-            )
         steering, scorer = OwnSteering.load(config.recogniser), None
     else:
         scorer = ViewScorer(scoring)

@@ -28,9 +28,8 @@ class Occluders:
         starts = target + spots[:, :1, None] * aside + spots[:, 1:, None] * (0, 0, 1)
         steps = np.arange(min(radius_m, 0.1) + _VOXEL_M, _VOXEL_M * _SIDE * 0.7, _VOXEL_M / 2)
         shares = np.minimum(steps[:, None, None, None] / distance, 1)
-        hit = self._solid[
-            tuple(np.moveaxis(self._voxels(starts + shares * (eyes - starts)), -1, 0))
-        ]
+        voxels = self._voxels(starts + shares * (eyes - starts))
+        hit = self._solid[tuple(np.moveaxis(voxels, -1, 0))]
         return np.asarray(1 - hit.any(0).mean(0))
 
     def _voxels(self, points: np.ndarray) -> np.ndarray:

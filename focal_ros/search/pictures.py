@@ -64,9 +64,8 @@ def _plan(axes: Axes, report: SearchReport, count: int) -> PathCollection:
     reach = (max(np.ptp(x), np.ptp(y)) / 2 + 1.4) * np.array([-1, 1])
     axes.set(xlim=(x.min() + x.max()) / 2 + reach, ylim=(y.min() + y.max()) / 2 + reach)
     shades = Normalize(energy.min(), energy.max())
-    return axes.scatter(
-        x[:count], y[:count], 30, energy[:count], cmap="viridis_r", norm=shades, zorder=3
-    )
+    so_far = x[:count], y[:count]
+    return axes.scatter(*so_far, s=30, c=energy[:count], cmap="viridis_r", norm=shades, zorder=3)
 
 
 def _curves(axes: Axes, report: SearchReport) -> None:

@@ -59,9 +59,8 @@ class SimulatedRig:
         """See `Rig`."""
         simulator, stance = self.simulator, self.simulator.stance
         self.obstacles.add(simulator.scan(), stance.T_world_base, self._now_s)
-        return GroundSpace(
-            simulator.robot, stance, simulator.camera, self.obstacles.around(stance.xy, self._now_s)
-        )
+        grid = self.obstacles.around(stance.xy, self._now_s)
+        return GroundSpace(simulator.robot, stance, simulator.camera, grid)
 
     def travel(self, viewpoint: Viewpoint) -> Generator[Frame, None, None]:
         """See `Rig`."""
@@ -104,9 +103,8 @@ class SimulatedRig:
 
     def _step(self) -> None:
         if self._now_s >= self._deadline_s:
-            raise Interrupted(
-                Outcome.DEADLINE, f"The deadline of {self._config.deadline_s:g} s has passed."
-            )
+            allowed_s = self._config.deadline_s
+            raise Interrupted(Outcome.DEADLINE, f"The deadline of {allowed_s:g} s has passed.")
         self.simulator.step()
         for callback in self.on_step:
             callback()

@@ -4,7 +4,7 @@ import dataclasses
 
 import cv2
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 from scipy.sparse import csgraph
 
 from focal_ros.geometry.poses import transform
@@ -87,9 +87,8 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
     standing = (distance < _LARGEST_RADIUS_M) & _above_support(offsets, depth)
     solid = _without_jumps(standing, depth, step / camera.fx).astype(bool)
     piece = np.zeros_like(solid)
-    piece[solid] = _piece_at_origin(
-        offsets[solid], max(_GAP_M, 1.5 * optical[2] * step / camera.fx)
-    )
+    voxel_m = max(_GAP_M, 1.5 * optical[2] * step / camera.fx)
+    piece[solid] = _piece_at_origin(offsets[solid], voxel_m)
     if piece.any():
         low, high = np.quantile(points[piece], [0.01, 0.99], axis=0)
         rows, columns = np.nonzero(piece)
@@ -97,19 +96,11 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
         cells = (columns + 1j * rows) * turn
         first, last = (complex(end(cells.real), end(cells.imag)) for end in (np.min, np.max))
         middle_px = (first + last) / turn * step / 2
-        box = (
-            middle_px.real,
-            middle_px.imag,
-            (max((last - first).real, (last - first).imag) + 2) * step,
-        )
+        side_px = (max((last - first).real, (last - first).imag) + 2) * step
+        box = (middle_px.real, middle_px.imag, side_px)
         radius = float(np.linalg.norm(high - low) / 2)
-        return Sighting(
-            box,
-            _outline_share(piece, standing, depth),
-            (low + high) / 2,
-            radius,
-            points[solid & ~piece],
-        )
+        visibility = _outline_share(piece, standing, depth)
+        return Sighting(box, visibility, (low + high) / 2, radius, points[solid & ~piece])
     # It is hidden, too flat to stand out from its support, or invisible to the depth sensor.
     middle, reach = (round(row / step), round(column / step)), max(round(assumed[2] / 8 / step), 1)
     window = tuple(slice(max(at - reach, 0), at + reach + 1) for at in middle)
@@ -124,9 +115,8 @@ def separate_things(frame: Frame, most: int = 6) -> list[Box]:
     points, depth, step = surface_points(frame)
     down = np.diff(points, axis=0, append=np.nan)
     upright = abs(down[..., 2]) > 0.3 * np.hypot(down[..., 0], down[..., 1])
-    _, _, pieces, _ = cv2.connectedComponentsWithStats(
-        _without_jumps(upright, depth, step / frame.camera.fx)
-    )
+    solid = _without_jumps(upright, depth, step / frame.camera.fx)
+    pieces = cv2.connectedComponentsWithStats(solid)[2]
     sides = pieces[:, 2:4].max(1)
     compact = (pieces[:, 4] >= 6) & (pieces[:, 4] > 0.1 * sides**2) & (sides < 0.6 * len(depth))
     chosen = sorted(pieces[compact].tolist(), key=lambda piece: -piece[4])[:most]
@@ -140,10 +130,8 @@ def crop(rgb: np.ndarray, box: Box, zoom: float = ZOOM) -> np.ndarray:
     """Cut a square `zoom` times the size of `box`, moved and padded to fit the image."""
     height, width = rgb.shape[:2]
     side = int(np.clip(box[2] * zoom, 24, max(min(height, width), min(box[2], max(height, width)))))
-    top, left = (
-        int(np.clip(round(at - side / 2), 0, max(size - side, 0)))
-        for at, size in ((box[1], height), (box[0], width))
-    )
+    top = int(np.clip(round(box[1] - side / 2), 0, max(height - side, 0)))
+    left = int(np.clip(round(box[0] - side / 2), 0, max(width - side, 0)))
     cut = rgb[top : top + side, left : left + side]
     rows, columns = side - cut.shape[0], side - cut.shape[1]
     padding = (rows // 2, rows - rows // 2, columns // 2, columns - columns // 2)
@@ -169,20 +157,14 @@ def _roll(frame: Frame) -> float:
 def _above_support(offsets: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """Mark what rises above the highest wide, level surface under the target."""
     height = offsets[..., 2]
-    under = (
-        (np.hypot(offsets[..., 0], offsets[..., 1]) < _SUPPORT_REACH_M)
-        & (height < 0.02)
-        & (height > -1.5)
-    )
+    within_reach = np.hypot(offsets[..., 0], offsets[..., 1]) < _SUPPORT_REACH_M
+    under = within_reach & (height < 0.02) & (height > -1.5)
     near = offsets[under]
     layer = ((0.02 - near[:, 2]) / 0.005).astype(int)
     counts = np.convolve(np.bincount(layer, minlength=12), np.ones(3))[1:-1]
     around = np.maximum(np.pad(counts, (5, 0))[:-5], np.pad(counts, (0, 5))[5:])
-    peaks = (
-        (counts > 3 * around + 20)
-        & (counts >= np.roll(counts, 1))
-        & (counts >= np.roll(counts, -1))
-    )
+    highest = ndimage.maximum_filter1d(counts, 3, mode="wrap")
+    peaks = (counts > 3 * around + 20) & (counts == highest)
     for peak in np.nonzero(peaks)[0][:6]:
         level = near[abs(layer - peak) <= 1]
         if np.linalg.norm(np.ptp(np.quantile(level[:, :2], [0.03, 0.97], axis=0), axis=0)) > 0.42:
@@ -193,9 +175,8 @@ def _above_support(offsets: np.ndarray, depth: np.ndarray) -> np.ndarray:
 def _without_jumps(mask: np.ndarray, depth: np.ndarray, cell_angle: float) -> np.ndarray:
     """Clear the cells just behind each jump in depth, so that near and far things come apart."""
     depth = np.nan_to_num(depth, nan=1e3).astype(np.float32)
-    behind_edge = (
-        depth - cv2.erode(depth, np.ones((3, 3), np.uint8)) > 0.03 + 6 * cell_angle * depth
-    )
+    nearest = cv2.erode(depth, np.ones((3, 3), np.uint8))
+    behind_edge = depth - nearest > 0.03 + 6 * cell_angle * depth
     return np.asarray(mask & ~behind_edge, np.uint8)
 
 
@@ -208,20 +189,15 @@ def _piece_at_origin(points: np.ndarray, voxel_m: float) -> np.ndarray:
     neighbours = voxels[:, None] + _NEIGHBOURS
     found = np.searchsorted(voxels, neighbours).clip(max=len(voxels) - 1)
     first, which = np.nonzero(voxels[found] == neighbours)
-    links = sparse.coo_array(
-        (np.ones(len(first), bool), (first, found[first, which])), (len(voxels),) * 2
-    )
+    pairs = (first, found[first, which])
+    links = sparse.coo_array((np.ones(len(first), bool), pairs), (len(voxels),) * 2)
     labels = csgraph.connected_components(links, directed=False)[1][voxel_of]
     by_distance = labels[np.argsort(np.einsum("nk,nk->n", points, points))]
     for label in list(dict.fromkeys(by_distance[:2000].tolist()))[:4]:
         members = points[labels == label]
-        outside_m = -cv2.pointPolygonTest(
-            cv2.convexHull(members[:, :2].astype(np.float32)), (0, 0), True
-        )
-        if (
-            len(members) >= 6
-            and max(outside_m, members[:, 2].min(), -members[:, 2].max()) < _SLACK_M
-        ):
+        footprint, heights = cv2.convexHull(members[:, :2].astype(np.float32)), members[:, 2]
+        outside_m = -cv2.pointPolygonTest(footprint, (0, 0), True)
+        if len(members) >= 6 and max(outside_m, heights.min(), -heights.max()) < _SLACK_M:
             return np.asarray(labels == label)
     return np.zeros(len(points), bool)
 

@@ -154,9 +154,8 @@ class FreeSpace:
     def around(self, target: np.ndarray, distance_m: float) -> Options:
         """See `Space`."""
         sphere = directions(_AZIMUTHS[::2], -np.radians([[5], [30], [60]])).reshape(-1, 3)
-        return reachable(
-            self, target + distance_m * sphere if self.orbit is None else self.orbit, target
-        )
+        eyes = target + distance_m * sphere if self.orbit is None else self.orbit
+        return reachable(self, eyes, target)
 
     def nearby(self, count: int, reach_m: float, random: np.random.Generator) -> np.ndarray:
         """See `Space`."""

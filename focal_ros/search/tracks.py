@@ -58,9 +58,8 @@ class Tracks:
             track.misses += track not in found.values() and track.in_sight(frame)
         for index, thing in enumerate(things):
             if index not in found:
-                found[index] = Track(
-                    len(self._tracks) + 1, np.array(thing.position), thing.radius_m
-                )
+                number = len(self._tracks) + 1
+                found[index] = Track(number, np.array(thing.position), thing.radius_m)
                 found[index].misses = sum(map(found[index].in_sight, self._frames))
                 self._tracks.append(found[index])
             found[index].hits += 1

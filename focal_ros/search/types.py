@@ -2,7 +2,6 @@
 
 import dataclasses
 import enum
-import math
 from collections.abc import Generator
 from typing import Protocol
 
@@ -70,9 +69,7 @@ class Goal:
             raise SettingError(f"A {kind} goal takes no target. Leave it out.")
         if len(text) > _MAX_TEXT:
             raise SettingError(f"The text is over the limit of {_MAX_TEXT} characters.")
-        if self.target is not None and not all(
-            math.isfinite(x) and abs(x) < 1e7 for x in self.target
-        ):
+        if self.target is not None and not all(abs(x) < 1e7 for x in self.target):  # Or NaN.
             raise SettingError(f"The target {self.target} is not a finite point.")
         object.__setattr__(self, "kind", kind)
         object.__setattr__(self, "text", text)

@@ -29,27 +29,22 @@ class Runs:
 
     def batched(self) -> Table:
         """Shuffled, in batches, and reset for each corruption."""
-        return {
-            method: self._row([self._alone(method, shift) for shift in self._shifts])
-            for method in self._args.methods
-        }
+        return {each: self._row(self._shuffled(each)) for each in self._args.methods}
 
     def correlated(self) -> Table:
         """Long runs of one class, and no resets. The rivals step after every `BATCH` frames."""
 
         def hits(method: str) -> np.ndarray:
             if method == "zero_shot":
-                return np.array([self._alone(method, shift) for shift in self._shifts])
+                return self._shuffled(method)
             model, rows = fresh(method, self._data.names), []
             for seed, data in enumerate(map(self.shifted, self._shifts)):
                 order, batch = data.runs(seed), BATCH if method in ("tent", "batclip") else 1
                 rows.append(predict(model, data.images[order], batch) == data.labels[order])
             return np.array(rows)
 
-        return {
-            method: self._row(self._cell(method, ("correlated", *self._shifts), hits))
-            for method in self._args.methods
-        }
+        stream = ("correlated", *self._shifts)
+        return {each: self._row(self._cell(each, stream, hits)) for each in self._args.methods}
 
     def clean(self) -> Table:
         """No shift at all."""
@@ -79,11 +74,8 @@ class Runs:
                 model(np.array([shaken() for _ in range(BATCH)]))
             return np.asarray(predict(model, data.images) == data.labels)
 
-        return {
-            method: {"accuracy": self._cell(method, ("one_scene",), hits).mean()}
-            for method in self._args.methods
-            if method in ("zero_shot", "ours")
-        }
+        methods = (each for each in self._args.methods if each in ("zero_shot", "ours"))
+        return {it: {"accuracy": self._cell(it, ("one_scene",), hits).mean()} for it in methods}
 
     def steps(self) -> Table:
         """BATCLIP takes several steps on one batch, and is reset for the next."""
@@ -102,6 +94,9 @@ class Runs:
         after = self._cell("batclip", ("steps", self._shifts[0]), hits).mean(1)
         return {f"batclip_{steps}": {"accuracy": after[steps]} for steps in (0, *_STEPS)}
 
+    def _shuffled(self, method: str) -> np.ndarray:
+        return np.array([self._alone(method, shift) for shift in self._shifts])
+
     def _alone(self, method: str, shift: str) -> np.ndarray:
         def hits(method: str) -> np.ndarray:
             data = self.shifted(shift)
@@ -119,6 +114,6 @@ class Runs:
         key = ("batclip", self._data.digest, method, stream)
         return np.asarray(remembered(key, self._args.resume, compute, np.ndarray))
 
-    def _row(self, hits: Sequence[np.ndarray] | np.ndarray) -> dict[str, float]:
+    def _row(self, hits: np.ndarray) -> dict[str, float]:
         each = np.mean(hits, 1)
         return {"accuracy": each.mean(), **dict(zip(self._shifts, each, strict=True))}

@@ -31,7 +31,7 @@ class Ours:
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """Return cosines from before any step."""
         encoder, chooser = self.clip.encoder, self.clip.encoder.chooser
-        pixels = encoder.scorer.encoder.network.pixels(images)
+        pixels = encoder.network.pixels(images)
         conditions = [chooser.choose(frame) if chooser else UNDEGRADED for frame in pixels]
         encoded = encoder.encode_under(pixels, conditions, self.clip.catalogue)
         if self.adapter:

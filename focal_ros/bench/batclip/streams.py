@@ -54,9 +54,7 @@ class Data:
     def runs(self, seed: int) -> np.ndarray:
         """Return an order in which each class comes in long runs."""
         members = (np.nonzero(self.labels == label)[0] for label in np.unique(self.labels))
-        runs = [
-            run for each in members for run in np.array_split(each, max(round(len(each) / RUN), 1))
-        ]
+        runs = [run for it in members for run in np.array_split(it, max(round(len(it) / RUN), 1))]
         return np.concatenate([runs[i] for i in np.random.default_rng(seed).permutation(len(runs))])
 
 
@@ -69,13 +67,11 @@ def load(args: argparse.Namespace, name: str) -> Data:
     known = Encoder(EncoderConfig()).network.card.labels
     photos, labels = labelled_photos(args, name, 10**6)
     classes = np.sort(np.argsort(-np.bincount(labels), kind="stable")[:100])
-    kept = np.random.default_rng(0).permutation(np.nonzero(np.isin(labels, classes))[0])[
-        : args.images
-    ]
+    members = np.flatnonzero(np.isin(labels, classes))
+    kept = np.random.default_rng(0).permutation(members)[: args.images]
     images = [cv2.resize(photos[index], (224, 224), interpolation=cv2.INTER_AREA) for index in kept]
-    return Data(
-        np.array(images), np.searchsorted(classes, labels[kept]), tuple(known[c] for c in classes)
-    )
+    names = tuple(known[each] for each in classes)
+    return Data(np.array(images), np.searchsorted(classes, labels[kept]), names)
 
 
 def _shift(image: np.ndarray, shift: str, seed: int) -> np.ndarray:

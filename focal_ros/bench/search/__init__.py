@@ -47,18 +47,12 @@ def run(args: argparse.Namespace) -> None:
     named = object_labels(args)
     vocabulary = object_vocabulary(named, (scorer := ViewScorer()).labels)
     scorer.embed_prompts(vocabulary)
+    names, seed, only = sorted(named)[: args.objects], abs(args.seed), tuple(args.methods)
+    meshes = [data_path(args, f"objects/{name}/model.obj").absolute() for name in names]
     subjects = [
-        Subject(
-            index,
-            data_path(args, f"objects/{name}/model.obj").absolute(),
-            named[name],
-            vocabulary,
-            abs(args.seed),
-            tuple(args.methods),
-        )
-        for index, name in enumerate(sorted(named)[: args.objects])
+        Subject(i, meshes[i], named[n], vocabulary, seed, only) for i, n in enumerate(names)
     ]
-    stamps = [file_stamps(str(subject.mesh)) for subject in subjects]
+    stamps = [file_stamps(str(mesh)) for mesh in meshes]
     results = {
         setting: run_cells(setting, SETTINGS[setting], subjects, Trials, stamps, args)
         for setting in ([args.setting] if args.setting else SETTINGS)

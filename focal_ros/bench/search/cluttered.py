@@ -37,23 +37,16 @@ _shell = functools.cache(room.shell)
 
 def furnish(thing: Gaussians, random: np.random.Generator) -> tuple[World, np.ndarray, float]:
     """Return a room, and the object's middle and radius. Half the tables touch a wall."""
-    middle = (
-        np.array(_WALLS[random.integers(4)])
-        if random.random() < 0.5
-        else random.uniform(-0.8, 0.8, 2)
-    )
+    at_wall = random.random() < 0.5
+    middle = np.array(_WALLS[random.integers(4)]) if at_wall else random.uniform(-0.8, 0.8, 2)
     size = (random.uniform(0.7, 0.9), random.uniform(0.7, 0.9), random.uniform(0.45, 0.72))
     low, high = thing.means.min(0), thing.means.max(0)
     radius = float(np.linalg.norm(high - low) / 2)
     spot = middle + random.uniform(-1, 1, 2) * max(0.25 - radius, 0.03)
-    T = planar_pose(spot[0], spot[1], random.uniform(0, 2 * np.pi)) @ pose(
-        position=(*-(low + high)[:2] / 2, size[2] - low[2])
-    )
-    parts = [
-        Placed(_shell()),
-        Placed(room.put(props.table(size, (0.8, 0.68, 0.52)), *middle)),
-        Placed(thing, T, 1),
-    ]
+    on_table = pose(position=(*-(low + high)[:2] / 2, size[2] - low[2]))
+    T = planar_pose(spot[0], spot[1], random.uniform(0, 2 * np.pi)) @ on_table
+    table = room.put(props.table(size, (0.8, 0.68, 0.52)), *middle)
+    parts = [Placed(_shell()), Placed(table), Placed(thing, T, 1)]
     inward = bearing(np.append(-middle, 0))[0]
     for side in (-1, 1):
         angle = inward + side * random.uniform(0.2, 1.8)
@@ -61,29 +54,20 @@ def furnish(thing: Gaussians, random: np.random.Generator) -> tuple[World, np.nd
         carton = props.carton((0.08, random.uniform(0.15, 0.28), random.uniform(0.14, 0.3)))
         parts.append(Placed(room.put(carton, x, y, size[2], np.degrees(angle)), instance=2))
     x, y = middle + random.uniform(0.9, 1.3) * directions(inward + random.uniform(-1.4, 1.4), 0)[:2]
-    parts.append(
-        Placed(room.put(props.carton((0.4, 0.4, 0.45)), x, y, 0, random.uniform(0, 90)), instance=2)
-    )
+    on_floor = room.put(props.carton((0.4, 0.4, 0.45)), x, y, 0, random.uniform(0, 90))
+    parts.append(Placed(on_floor, instance=2))
     # The margin outside the walls is always free; `started` then picks the real starts.
-    return (
-        build_world(parts, ["object", "box"], (-4.5, 0, 0)),
-        transform(T, (low + high) / 2),
-        radius,
-    )
+    world = build_world(parts, ["object", "box"], (-4.5, 0, 0))
+    return world, transform(T, (low + high) / 2), radius
 
 
 def started(world: World, centre: np.ndarray, random: np.random.Generator) -> World:
     """Put the robot 1.2 to 2 m from the object, facing it."""
     angles = random.uniform(-np.pi, np.pi, 500)
     places = centre[:2] - random.uniform(1.2, 2.0, (500, 1)) * directions(angles, 0)[:, :2]
-    first = int(
-        np.argmax((world.grid.clearance(places) > 0.45) & (abs(places) < (2.9, 2.4)).all(1))
-    )
-    return dataclasses.replace(
-        world,
-        start=(places[first, 0], places[first, 1], angles[first]),
-        target=tuple(centre.tolist()),
-    )
+    first = np.argmax((world.grid.clearance(places) > 0.45) & (abs(places) < (2.9, 2.4)).all(1))
+    start = (places[first, 0], places[first, 1], angles[first])
+    return dataclasses.replace(world, start=start, target=tuple(centre.tolist()))
 
 
 def trials(subject: Subject) -> Trials:
@@ -95,20 +79,15 @@ def trials(subject: Subject) -> Trials:
         world, centre, radius = furnish(thing, random)
         renderer = make_renderer(world.parts, "cpu")
         worlds = [started(world, centre, random) for _ in range(STARTS)]
-        survey = SimulatedRig(
-            Simulator(worlds[0], RobotConfig(), _SENSORS, renderer), SearchConfig()
-        )
-        ring, camera = survey.space().around(centre, 4 * radius), survey.simulator.camera
-        mapping_eyes = ring.eyes[np.linspace(0, len(ring) - 1, 8).astype(int)] + random.normal(
-            0, 0.05, (8, 3)
-        )
+        simulator = Simulator(worlds[0], RobotConfig(), _SENSORS, renderer)
+        ring = SimulatedRig(simulator, SearchConfig()).space().around(centre, 4 * radius)
+        camera, eighths = simulator.camera, np.linspace(0, len(ring) - 1, 8).astype(int)
+        mapping_eyes = ring.eyes[eighths] + random.normal(0, 0.05, (8, 3))
         known_map = noisy_map(renderer, mapping_eyes, centre, camera, random)
         for each in worlds:
             target = centre + random.normal(0, _TARGET_NOISE_M, 3)
-            methods = {
-                **rivals(target, random, subject.models),
-                "ours_imagined": imagining(subject.models(), target, known_map),
-            }
+            methods = rivals(target, random, subject.models)
+            methods["ours_imagined"] = imagining(subject.models(), target, known_map)
             sensors = dataclasses.replace(_SENSORS, seed=int(random.integers(2**31)))
             for name, (task, config) in methods.items():
                 if not subject.wants(name):
@@ -120,9 +99,8 @@ def trials(subject: Subject) -> Trials:
             continue
         found["oracle"].append(_oracle(subject, renderer, ring, centre, radius, camera))
         if not placement and subject.index % REFERENCE_EVERY == 0:
-            found["focal_reference"].append(
-                bayesian_search(subject, renderer, centre, radius, random)
-            )
+            trial = bayesian_search(subject, renderer, centre, radius, random)
+            found["focal_reference"].append(trial)
     return dict(found)
 
 
@@ -137,8 +115,5 @@ def _oracle(
     """Is the object named from any one of the reachable viewpoints?"""
     models = subject.models()
     frames = (shoot(renderer, eye[None], centre, camera)[0] for eye in ring.eyes)
-    scores = (
-        models.rate([crop(frame.rgb, sight(frame, centre, radius).box)], frame.rgb)[0]
-        for frame in frames
-    )
+    scores = (models.rate([crop(f.rgb, sight(f, centre, radius).box)], f.rgb)[0] for f in frames)
     return teleported(any(map(subject.is_named, scores)), ring.eyes)

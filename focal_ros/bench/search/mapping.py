@@ -35,10 +35,8 @@ def noisy_map(
     frames = []
     for frame in shoot(renderer, eyes, target, camera):
         assert frame.depth_m is not None
-        error = pose(
-            Rotation.from_rotvec(random.normal(0, _ANGLE_NOISE, 3)).as_matrix(),
-            random.normal(0, _POSITION_NOISE_M, 3),
-        )
+        turned = Rotation.from_rotvec(random.normal(0, _ANGLE_NOISE, 3)).as_matrix()
+        error = pose(turned, random.normal(0, _POSITION_NOISE_M, 3))
         rgb = frame.rgb + _COLOUR_NOISE * random.standard_normal(frame.rgb.shape, np.float32)
         noise = random.standard_normal(frame.depth_m.shape, np.float32)
         depth_m = frame.depth_m * (1 + DEPTH_NOISE * frame.depth_m * noise)

@@ -170,6 +170,5 @@ def rivals(
 
 def teleported(right: bool | np.bool_, eyes: np.ndarray) -> Trial:
     """Describe a method that visits every one of `eyes`, in straight lines."""
-    return Trial(
-        bool(right), len(eyes) - 1, float(np.linalg.norm(np.diff(eyes, axis=0), axis=1).sum())
-    )
+    travel_m = float(np.linalg.norm(np.diff(eyes, axis=0), axis=1).sum())
+    return Trial(bool(right), len(eyes) - 1, travel_m)

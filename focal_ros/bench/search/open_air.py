@@ -77,13 +77,11 @@ def trials(subject: Subject) -> Trials:
     distance = _DISTANCE * np.linalg.norm(gaussians.means - centre, axis=1).max()
     renderer = make_renderer([Placed(gaussians)], "cpu")
     clip = dataclasses.replace(subject.clip, encoder=_Remembering(**vars(subject.clip.encoder)))
-    eyes = centre + distance * directions(
-        np.radians(np.arange(0, 360, 30)), -np.radians([[5], [30], [60]])
-    ).reshape(-1, 3)
+    sides = directions(np.radians(np.arange(0, 360, 30)), -np.radians([[5], [30], [60]]))
+    eyes = centre + distance * sides.reshape(-1, 3)
     frames = shoot(renderer, eyes, centre, _CAMERA)
-    mapping_eyes = centre + distance * directions(
-        np.radians(np.arange(15, 360, 45)), -np.radians([15, 50] * 4)
-    )
+    between = directions(np.radians(np.arange(15, 360, 45)), -np.radians([15, 50] * 4))
+    mapping_eyes = centre + distance * between
     known_map = noisy_map(renderer, mapping_eyes, centre, _CAMERA, random)
 
     found: Trials = collections.defaultdict(list)
@@ -101,10 +99,8 @@ def trials(subject: Subject) -> Trials:
     if subject.only:
         return dict(found)
     zoomed = [crop(frame.rgb, sight(frame, centre, distance / _DISTANCE).box) for frame in frames]
-    for name, pictures in (
-        ("focal_reference", [frame.rgb for frame in frames]),
-        ("focal_reference_zoomed", zoomed),
-    ):
+    whole = [frame.rgb for frame in frames]
+    for name, pictures in (("focal_reference", whole), ("focal_reference_zoomed", zoomed)):
         pairs = zip(pictures, frames, strict=True)
         scores = [clip.rate([picture], frame.rgb)[0] for picture, frame in pairs]
         right = np.array([subject.is_named(each) for each in scores])

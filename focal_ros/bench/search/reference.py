@@ -41,7 +41,6 @@ def bayesian_search(
     energy, right = score(points)
     for _ in range(_GUIDED):
         chosen = most_promising(points, energy, random.random((_CANDIDATES, 3)), _LENGTH)[None]
-        points, energy, right = map(
-            np.concatenate, zip((points, energy, right), (chosen, *score(chosen)), strict=True)
-        )
+        points, (more, also) = np.vstack([points, chosen]), score(chosen)
+        energy, right = np.append(energy, more), np.append(right, also)
     return teleported(right[energy.argmin()], eyes(points))

@@ -28,10 +28,8 @@ def summarise(results: Results) -> Table:
             row = table[f"{setting}/{method}"] = {
                 "accuracy": np.mean(own := _accuracies(present, method)),
                 "accuracy_ci95": interval(own),
-                **{
-                    name: np.mean([getattr(trial, name) for trial in trials])
-                    for name in ("moves", "travel_m")
-                },
+                "moves": np.mean([trial.moves for trial in trials]),
+                "travel_m": np.mean([trial.travel_m for trial in trials]),
                 "collisions": sum(trial.collisions for trial in trials),
                 "trials": len(trials),
             }
@@ -40,15 +38,12 @@ def summarise(results: Results) -> Table:
                 row.update(ours_leads_by=lead.mean(), ours_leads_by_ci95=interval(lead))
             if method in ("random", "orbit"):
                 budget_m = np.mean([trial.travel_m for each in objects for trial in each["ours"]])
-                row["accuracy_at_our_travel"] = np.mean(
-                    [_right_by(trial, _TRAVEL, budget_m) for trial in trials]
-                )
+                row["accuracy_at_our_travel"] = _accuracy_by(trials, _TRAVEL, budget_m)
         ours = [trial for each in objects for trial in each["ours"]]
-        table[f"{setting}/ours"].update(
-            choose_ms=np.median([ms for trial in ours for ms in trial.choose_ms] or 0),
-            choose_ms_p99=np.quantile([ms for trial in ours for ms in trial.choose_ms] or 0, 0.99),
-            calibration_error=_calibration_error([(t.confidence, t.trace[-1][2]) for t in ours]),
-        )
+        choose_ms = [ms for trial in ours for ms in trial.choose_ms] or 0
+        row, pairs = table[f"{setting}/ours"], [(t.confidence, t.trace[-1][2]) for t in ours]
+        row.update(choose_ms=np.median(choose_ms), choose_ms_p99=np.quantile(choose_ms, 0.99))
+        row["calibration_error"] = _calibration_error(pairs)
     table["confidence/refitted"] = _refit_confidence(list(zip(*results.values(), strict=True)))
     return table
 
@@ -58,32 +53,18 @@ def plot(results: Results, path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure((10, 3.6 * len(results)), layout="constrained")
-    for (setting, objects), row in zip(
-        results.items(), figure.subplots(len(results), 2, squeeze=False, sharey="row"), strict=True
-    ):
+    rows = figure.subplots(len(results), 2, squeeze=False, sharey="row")
+    for (setting, objects), row in zip(results.items(), rows, strict=True):
         longest = "random" if "random" in objects[0] else "ours"
         farthest = np.median([trial.travel_m for each in objects for trial in each[longest]])
-        for axes, along, budgets in zip(
-            row,
-            (_MOVES, _TRAVEL),
-            (np.arange(BUDGET + 1), np.linspace(0, farthest, 40)),
-            strict=True,
-        ):
+        for along, axes in enumerate(row):
+            budgets = np.arange(BUDGET + 1) if along == _MOVES else np.linspace(0, farthest, 40)
             for method in filter(objects[0].get, ("ours", "ours_imagined", "orbit", "random")):
                 trials = [trial for each in objects for trial in each[method]]
-                axes.plot(
-                    budgets,
-                    [
-                        100 * np.mean([_right_by(t, along, budget) for t in trials])
-                        for budget in budgets
-                    ],
-                    label=method,
-                )
-            axes.set(
-                title=setting,
-                xlabel=("moves allowed", "travel allowed (m)")[along],
-                ylabel="top-1 (%)",
-            )
+                curve = [100 * _accuracy_by(trials, along, float(limit)) for limit in budgets]
+                axes.plot(budgets, curve, label=method)
+            allowed = "moves allowed" if along == _MOVES else "travel allowed (m)"
+            axes.set(title=setting, xlabel=allowed, ylabel="top-1 (%)")
             axes.grid(alpha=0.3)
         row[0].legend(loc="lower right")
     with atomic(path) as draft:
@@ -94,25 +75,24 @@ def _accuracies(objects: list[Trials], method: str) -> np.ndarray:
     return np.array([np.mean([trial.right for trial in each[method]]) for each in objects])
 
 
-def _right_by(trial: Trial, along: int, budget: float | np.floating) -> bool:
-    """Was the answer right when the budget ran out? A finished search gives its final one."""
-    within = [step for step in trial.trace if step[along] <= budget]
-    return trial.right if len(within) == len(trial.trace) else within[-1][2]
+def _accuracy_by(trials: list[Trial], along: int, budget: float | np.floating) -> np.floating:
+    """How often was the answer right when the budget ran out? A finished search gives its last."""
+
+    def right(trial: Trial) -> bool:
+        within = [step for step in trial.trace if step[along] <= budget]
+        return trial.right if len(within) == len(trial.trace) else within[-1][2]
+
+    return np.mean([right(trial) for trial in trials])
 
 
 def _cross_validated(objects: list[Trials]) -> list[Trials]:
     """Replace the tuned variants by one whose settings each object had no part in choosing."""
-    variants, folds = (
-        [name for name in objects[0] if name.startswith("tuned")],
-        np.arange(len(objects)) % _FOLDS,
-    )
-    kept = [
-        {name: trials for name, trials in each.items() if name not in variants} for each in objects
-    ]
+    variants = [name for name in objects[0] if name.startswith("tuned")]
+    folds = np.arange(len(objects)) % _FOLDS
+    kept = [{name: each[name] for name in each if name not in variants} for each in objects]
     for index, each in enumerate(objects if variants else ()):
-        best = max(
-            variants, key=lambda name: _accuracies(objects, name)[folds != folds[index]].sum()
-        )
+        others = folds != folds[index]
+        best = max(variants, key=lambda name: _accuracies(objects, name)[others].sum())
         kept[index]["ours_cross_validated"] = each[best]
     return kept
 
@@ -120,11 +100,8 @@ def _cross_validated(objects: list[Trials]) -> list[Trials]:
 def _calibration_error(pairs: list[tuple[float | None, bool]]) -> float:
     """Return the mean gap between confidence and accuracy, over five equal bins."""
     ordered = np.array(sorted(pairs, key=lambda pair: pair[0] or 0), float)
-    return float(
-        np.mean(
-            [abs(np.diff(part.mean(0))) for part in np.array_split(ordered, min(5, len(ordered)))]
-        )
-    )
+    bins = np.array_split(ordered, min(5, len(ordered)))
+    return float(np.mean([abs(np.diff(part.mean(0))) for part in bins]))
 
 
 def _refit_confidence(objects: list[tuple[Trials, ...]]) -> dict[str, float]:
@@ -141,17 +118,13 @@ def _refit_confidence(objects: list[tuple[Trials, ...]]) -> dict[str, float]:
 
     def fit(used: np.ndarray) -> np.ndarray:
         def loss(weights: np.ndarray) -> float:
-            return float(
-                -special.log_expit((2 * right - 1) * (terms @ weights))[used].sum()
-                + weights @ weights / 10
-            )
+            likelihood = special.log_expit((2 * right - 1) * (terms @ weights))[used].sum()
+            return float(weights @ weights / 10 - likelihood)
 
         return np.asarray(optimize.minimize(loss, CALIBRATION).x)
 
     weights = np.array([fit(fold != each) for each in range(_FOLDS)])[fold.astype(int)]
     held_out = special.expit((terms * weights).sum(1))
     names = ("offset", "log_odds_weight", "log_views_weight")
-    return {
-        **dict(zip(names, fit(fold >= 0), strict=True)),
-        "calibration_error": _calibration_error(list(zip(held_out, right, strict=True))),
-    }
+    error = _calibration_error(list(zip(held_out, right, strict=True)))
+    return {**dict(zip(names, fit(fold >= 0), strict=True)), "calibration_error": error}

@@ -3,7 +3,6 @@
 import argparse
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -71,17 +70,16 @@ def run(args: argparse.Namespace) -> None:
         ]
         stamps = [file_stamps(str(mesh)) for mesh in meshes.values()]
         done = run_cells("Searches", work_shift, shifts, list[Trial], stamps, args)
-    trials = {
-        method: [trial for shift in done[index :: len(methods)] for trial in shift]
-        for index, method in enumerate(methods)
-    }
+    trials: dict[str, list[Trial]] = {method: [] for method in methods}
+    for shift, found in zip(shifts, done, strict=True):
+        trials[shift.method] += found
     report(_summarise(trials, args.scenes), args)
 
 
 def _summarise(trials: dict[str, list[Trial]], scenes: int) -> Table:
     """Intervals are over objects, and paired where they are of a difference."""
 
-    def by_object(method: str, field: str) -> Any:
+    def by_object(method: str, field: str) -> np.ndarray:
         values = [getattr(trial, field) for trial in trials[method]]
         return np.reshape(values, (scenes, -1)).mean(0)
 

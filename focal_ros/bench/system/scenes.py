@@ -3,7 +3,6 @@
 import dataclasses
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -31,7 +30,7 @@ class Scene:
         """Where `write_scene` puts it."""
         return self.root / "_".join(map(str, self.seed)) / "world.yaml"
 
-    def sim_parameters(self) -> dict[str, Any]:
+    def sim_parameters(self) -> dict[str, object]:
         """Return the `sim` node's."""
         random = np.random.default_rng([*self.seed, 1])
         return {
@@ -55,18 +54,11 @@ def write_scene(scene: Scene) -> None:
     (thing,) = (part for part in world.parts if part.instance == 1)
     folder.mkdir()
     ply.write(folder / "thing.ply", thing.gaussians)
-    ply.write(
-        folder / "room.ply",
-        concatenate([part.gaussians for part in world.parts if part is not thing]),
-    )
-    as_stored, (x, y, yaw) = (
-        {"up": "+z", "floor": 0, "scale": 1},
-        started(world, centre, random).start,
-    )
-    placed = {
-        "position": thing.T_world_file[:3, 3].tolist(),
-        "rotation_deg": [0, 0, np.degrees(planar_part(thing.T_world_file)[2])],
-    }
+    rest = [part.gaussians for part in world.parts if part is not thing]
+    ply.write(folder / "room.ply", concatenate(rest))
+    x, y, yaw = started(world, centre, random).start
+    as_stored, T = {"up": "+z", "floor": 0, "scale": 1}, thing.T_world_file
+    placed = {"position": T[:3, 3].tolist(), "rotation_deg": [0, 0, np.degrees(planar_part(T)[2])]}
     scenes = [{"path": "room.ply", **as_stored}, {"path": "thing.ply", **as_stored, **placed}]
     start = [x, y, np.degrees(yaw)]
     write_json(scene.world_file, {"scenes": scenes, "start": start, "target": centre.tolist()})

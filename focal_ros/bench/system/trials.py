@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from typing import Any
 
 from focal_ros.bench.pipeline import own_domain
 from focal_ros.bench.search.mapping import DEPTH_NOISE
@@ -10,8 +9,8 @@ from focal_ros.bench.system.scenes import Scene
 from focal_ros.nodes.startup.processes import Processes
 from focal_ros.nodes.startup.setups import load_setup
 
-_NO_FROST = {"frost": False, "frost.enabled": False}
-METHODS: dict[str, dict[str, Any]] = {
+_NO_FROST: dict[str, object] = {"frost": False, "frost.enabled": False}
+METHODS: dict[str, dict[str, object]] = {
     "with_imagining": {"imagine": "seen"},
     "with_batclip": {"batclip": True},
     "with_repair": {"vary": ["rotation", "colour", "contrast"]},
