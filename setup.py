@@ -114,7 +114,9 @@ setup(
         "rosbags-image>=0.10.4",
         "ruamel.yaml>=0.18",
         "safetensors",
-        "scikit-image>=0.21",
+        # On 3.15 imagecorruptions-imaug brings it. If it were named here, pip would spend minutes
+        # compiling it before it refused the `ros` extra.
+        "scikit-image>=0.21; python_version < '3.15'",
         "scipy>=1.12",
         "timm>=1.0",
         "torch>=2.4",
