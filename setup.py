@@ -121,6 +121,8 @@ setup(
         "timm>=1.0",
         "torch>=2.4",
         "transformers>=4.45",
+        # Later ones turn off JetPack 6's torch, whose version 2.5.0a0 sorts below 2.5.0.
+        "transformers<5; platform_machine == 'aarch64' and python_version < '3.11'",
         "trimesh>=4.6",
         "viser>=1.1",
         "zstandard",

@@ -69,7 +69,8 @@ def test_the_constraints_pin_every_requirement_by_name_and_version_alone():
     )
     files += (ROOT / "pyproject.toml").read_text().partition("requires = [")[2].partition("\n]")[0]
     for needed in map(Requirement, re.findall(r'^ +"(.+)",', files, re.MULTILINE)):
-        assert pins[canonicalize_name(needed.name)] in needed.specifier, "Run `make constraints`."
+        if not needed.marker or needed.marker.evaluate():
+            assert pins[canonicalize_name(needed.name)] in needed.specifier, "make constraints"
 
 
 @pytest.mark.skipif(not shutil.which("rosdep"), reason="needs rosdep")
