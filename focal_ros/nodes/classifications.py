@@ -2,7 +2,8 @@
 
 import importlib.util
 from collections.abc import Sequence
-from typing import Any
+
+from std_msgs.msg import Header
 
 from focal_ros.nodes.base import BaseNode
 from focal_ros.nodes.ros import FRAMES, message_type, send, subscribed
@@ -21,7 +22,7 @@ class Classifications:
         """Whether anything subscribes."""
         return subscribed(self._publisher)
 
-    def send(self, header: Any, labels: Sequence[str], scores: Sequence[float]) -> None:
+    def send(self, header: Header, labels: Sequence[str], scores: Sequence[float]) -> None:
         """Publish labels with their probabilities."""
         if self.wanted:
             results = [{"class_id": a, "score": b} for a, b in zip(labels, scores, strict=True)]

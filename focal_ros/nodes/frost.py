@@ -1,8 +1,7 @@
 """The `frost` node: names the corruption, swaps the normalisation set, and classifies."""
 
-from typing import Any
-
 import numpy as np
+from std_msgs.msg import Header
 
 from focal_ros.frost.classifier import Frost, recognise
 from focal_ros.frost.hysteresis import Hysteresis
@@ -29,17 +28,17 @@ class FrostNode(BaseNode):
         self._corruption = self.advertise(Corruption, "frost/corruption", FRAMES)
         self._recognition = self.advertise(Recognition, "frost/recognition", FRAMES)
         self._standard = Classifications(self, "frost/classification")
-        self._feed = ImageSubscriber.colour(self)
-        self._feed.process(self._on_frame, self._reset)
+        self._images = ImageSubscriber.colour(self)
+        self._images.process(self._on_frame, self._reset)
 
     def status(self) -> Status:
-        """Report the feed and the set in use."""
-        return self._feed.status(backend=self._frost.network.backend, norm_set=self._norm_set)
+        """Report the camera and the set in use."""
+        return self._images.status(backend=self._frost.network.backend, norm_set=self._norm_set)
 
     def _reset(self) -> None:
         self._hysteresis, self._norm_set = Hysteresis(self.config(FrostNodeConfig).hold_frames), ""
 
-    def _on_frame(self, header: Any, rgb: np.ndarray) -> None:
+    def _on_frame(self, header: Header, rgb: np.ndarray) -> None:
         network, codebook = self._frost.network, self._frost.codebook
         pixels = network.pixels([rgb])
         steady = self._hysteresis.update(codebook.diagnose(pixels[0]))

@@ -2,8 +2,8 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
+from rclpy.qos import QoSProfile
 from rosgraph_msgs.msg import Clock
 
 from focal_ros.errors import SettingError
@@ -49,7 +49,7 @@ class PlayerNode(BaseNode):
         values = {"topic": self._camera, "rounds": self._rounds, "lost": " ".join(self._bag.losses)}
         return OK, self._state, values
 
-    def _routes(self) -> dict[str, tuple[str, Any]]:
+    def _routes(self) -> dict[str, tuple[str, QoSProfile]]:
         """Map the bag's topics to ours."""
         bag, ours = self._bag, ImageTopics()
         routes = {}

@@ -2,7 +2,6 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Twist
@@ -105,12 +104,12 @@ class SimNode(BaseNode):
         for name in CORRUPTIONS if sensors.corruption_period_s else [sensors.corruption]:
             corrupt(np.zeros((32, 32, 3), np.uint8), name, 1, 0)
 
-    def _on_velocity(self, message: Any) -> None:
+    def _on_velocity(self, message: Twist) -> None:
         command = (message.linear.x, message.linear.y, message.angular.z)
         self._simulator.body.command_velocity(*command)
         self._unanswered, self._driven = 0, any(command)
 
-    def _on_head(self, message: Any) -> None:
+    def _on_head(self, message: JointTrajectory) -> None:
         body = self._simulator.body
         positions = message.points[-1].positions if message.points else ()
         if message.points and (

@@ -2,10 +2,10 @@
 
 import dataclasses
 import time
-from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import Image, PointCloud2
+from std_msgs.msg import Header
 
 from focal_ros.drawing import overlay
 from focal_ros.errors import DataError
@@ -21,7 +21,7 @@ from focal_ros.recognition.steering import ClipSteering
 from focal_ros.recordings import messages
 from focal_ros.recordings.clouds import read_cloud
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
-from focal_ros.search.things import Thing, located, named
+from focal_ros.search.things import Thing, located, named, projected
 from focal_ros.slots.segmenter import Segmenter
 from focal_ros.slots.settings import SlotsConfig
 
@@ -34,7 +34,7 @@ class SlotsNode(BaseNode):
     def prepare(self) -> None:
         """Load the models."""
         scoring, self._own = self.config(ScorerConfig), self.config(SlotsNodeConfig)
-        self._recogniser = ClipSteering.of(ViewScorer(scoring))
+        self._steering = ClipSteering.of(ViewScorer(scoring))
         self._segmenter = Segmenter(self.config(SlotsConfig), scoring)
         if self._own.form == "image" and not self._own.cloud_topic:
             self._segmenter.image(np.zeros((64, 64, 3), np.uint8))
@@ -44,24 +44,24 @@ class SlotsNode(BaseNode):
         self._masks = self.advertise(Image, "slots/masks", FRAMES)
         self._things = self.advertise(Things, "slots/things", FRAMES)
         self._overlay = self.advertise(Image, "slots/overlay")
-        self._feed, self._infos, self._tree = (
+        self._images, self._infos, self._tree = (
             ImageSubscriber.colour(self),
             CameraInfos(self),
             listen_to_tf(self),
         )
         self._found, self._cloud_s = 0, -np.inf
         if self._own.cloud_topic:
-            self._cloud: Any = None
+            self._cloud: PointCloud2 | None = None
             self.subscribe(PointCloud2, self._own.cloud_topic, self._keep, SENSOR)
             self.work(self._follow_clouds)
         else:
             self._depths = Depths(self, self._infos, self._tree)
-            self._feed.process(self._on_frame, self._tree.forget_motion)
+            self._images.process(self._on_frame, self._tree.forget_motion)
 
     def status(self) -> Status:
         """Report the input, and how many things the last one held."""
         if not self._own.cloud_topic:
-            return self._feed.status(things=self._found)
+            return self._images.status(things=self._found)
         if time.monotonic() - self._cloud_s < _SILENT_S:
             return OK, "Running", {"things": self._found}
         return WARN, f"No PointCloud2 on {self.resolve_topic_name(self._own.cloud_topic)}.", {}
@@ -70,7 +70,7 @@ class SlotsNode(BaseNode):
     def _wanted(self) -> bool:
         return subscribed(self._masks, self._things, self._overlay)
 
-    def _on_frame(self, header: Any, rgb: np.ndarray) -> None:
+    def _on_frame(self, header: Header, rgb: np.ndarray) -> None:
         if not self._wanted:
             return
         camera, points = self._infos.colour(*rgb.shape[1::-1]), None
@@ -84,11 +84,11 @@ class SlotsNode(BaseNode):
             raise DataError("The form 'points' needs depth and camera info, or a cloud_topic.")
         else:
             labels = self._segmenter.points(points, self.stopping.is_set).labels
-        things = named(located(labels, points), rgb, labels, self._recogniser)
+        things = named(located(labels, points), rgb, labels, self._steering)
         self._publish(header, labels, things)
         self._show(header, rgb, labels, things)
 
-    def _keep(self, cloud: Any) -> None:
+    def _keep(self, cloud: PointCloud2) -> None:
         self._cloud, self._cloud_s = cloud, time.monotonic()
 
     def _follow_clouds(self) -> None:
@@ -100,11 +100,11 @@ class SlotsNode(BaseNode):
                 except DataError as error:
                     self.complain("Dropped a cloud", error)
 
-    def _on_cloud(self, cloud: Any) -> None:
+    def _on_cloud(self, cloud: PointCloud2) -> None:
         labels = self._segmenter.points(points := read_cloud(cloud), self.stopping.is_set).labels
         things = located(labels.ravel(), points.reshape(-1, 3))
         try:
-            names = self._seen_by_camera(cloud.header, points[labels > 0], labels[labels > 0])
+            names = self._seen_by_camera(cloud.header, points, labels)
         except DataError as error:
             self.complain("Things are not named", error)
             names = {}
@@ -115,28 +115,30 @@ class SlotsNode(BaseNode):
         self._publish(cloud.header, labels, list(both))
 
     def _seen_by_camera(
-        self, header: Any, points: np.ndarray, labels: np.ndarray
+        self, header: Header, points: np.ndarray, labels: np.ndarray
     ) -> dict[int, Thing]:
         """Project a cloud's things into the newest frame, and name them there."""
         stamp_s = messages.seconds(header.stamp) or self.now_s
-        if not (recent := self._feed.recent) or abs(recent[-1].stamp_s - stamp_s) > _SAME_MOMENT_S:
+        if (
+            not (recent := self._images.recent)
+            or abs(recent[-1].stamp_s - stamp_s) > _SAME_MOMENT_S
+        ):
             return {}
-        rgb, own = self._feed.rgb(recent[-1]), recent[-1].message.header
+        rgb, own = self._images.rgb(recent[-1]), recent[-1].message.header
         if not (camera := self._infos.colour(*rgb.shape[1::-1])):
             raise DataError("The camera has no calibration.")
-        rows, columns, inside = camera.pixels(
-            transform(self._tree.lookup(own.frame_id, header.frame_id), points)
-        )
-        mask = np.zeros(rgb.shape[:2], np.uint16)
-        mask[rows[inside], columns[inside]] = labels[inside]
-        self._show(own, rgb, mask, things := named(located(mask), rgb, mask, self._recogniser))
+        T_optical_cloud = self._tree.lookup(own.frame_id, header.frame_id)
+        mask = projected(transform(T_optical_cloud, points), labels, camera)
+        self._show(own, rgb, mask, things := named(located(mask), rgb, mask, self._steering))
         return {thing.id: thing for thing in things}
 
-    def _publish(self, header: Any, labels: np.ndarray, things: list[Thing]) -> None:
+    def _publish(self, header: Header, labels: np.ndarray, things: list[Thing]) -> None:
         self._found = len(things)
         send(self._masks, messages.image(header, labels))
         send(self._things, messages.things(header, things))
 
-    def _show(self, header: Any, rgb: np.ndarray, labels: np.ndarray, things: list[Thing]) -> None:
+    def _show(
+        self, header: Header, rgb: np.ndarray, labels: np.ndarray, things: list[Thing]
+    ) -> None:
         if subscribed(self._overlay):
             send(self._overlay, messages.image(header, overlay(rgb, labels, things)))

@@ -1,10 +1,10 @@
 """The `viewer` node: the live page for a running simulation."""
 
 import queue
-from typing import Any
 
 import numpy as np
 from rclpy.action import ActionClient
+from rclpy.task import Future
 from visualization_msgs.msg import Marker, MarkerArray
 
 from focal_ros.action import FindView
@@ -44,7 +44,7 @@ class ViewerNode(BaseNode):
         self._client = ActionClient(self, FindView, ACTION)
         self.until_deactivated(self._viewer.close)
         self.until_deactivated(self._client.destroy)
-        self._tree, self._feed, self._frames = (
+        self._tree, self._images, self._frames = (
             listen_to_tf(self),
             ImageSubscriber.colour(self),
             self.config(FramesConfig),
@@ -54,12 +54,12 @@ class ViewerNode(BaseNode):
         self.get_logger().info(f"Open {self._viewer.url}")
 
     def status(self) -> Status:
-        """Report the feed and the page's address."""
-        return self._feed.status(url=self._viewer.url)
+        """Report the camera and the page's address."""
+        return self._images.status(url=self._viewer.url)
 
     def _refresh(self) -> None:
         try:
-            for image in (arrival.message for arrival in self._feed.recent):
+            for image in (arrival.message for arrival in self._images.recent):
                 self._viewer.show_robot(
                     stance_at(self._tree, self._frames, image.header.frame_id, None),
                     decode_rgb(image),
@@ -80,21 +80,21 @@ class ViewerNode(BaseNode):
                 self._on_accepted
             )
 
-    def _on_feedback(self, message: Any) -> None:
+    def _on_feedback(self, message: FindView.Impl.FeedbackMessage) -> None:
         self._viewer.say(f"searching: {message.feedback.label} ({message.feedback.confidence:.0%})")
 
-    def _on_accepted(self, sent: Any) -> None:
+    def _on_accepted(self, sent: Future) -> None:
         if sent.result().accepted:
             sent.result().get_result_async().add_done_callback(
                 lambda done: self._on_result(done.result().result)
             )
 
-    def _on_result(self, result: Any) -> None:
+    def _on_result(self, result: FindView.Result) -> None:
         self._viewer.say(
             f"{result.outcome}: {result.label} ({result.confidence:.0%}). {result.message}"
         )
 
-    def _on_candidates(self, message: Any) -> None:
+    def _on_candidates(self, message: MarkerArray) -> None:
         arrows = [
             marker for marker in message.markers if marker.type == Marker.ARROW and marker.points
         ]

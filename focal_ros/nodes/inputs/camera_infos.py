@@ -1,7 +1,6 @@
 """Follows the camera info of the colour and the depth image."""
 
 import functools
-from typing import Any
 
 from rclpy.qos import DurabilityPolicy
 from sensor_msgs.msg import CameraInfo
@@ -20,7 +19,7 @@ class CameraInfos:
     def __init__(self, node: BaseNode) -> None:
         self._node, self.colour_topic = node, node.config(ImageTopics).info
         self._depth_topic = messages.info_topic_beside(node.config(InputConfig).depth_topic)
-        self._infos: dict[str, Any] = {}
+        self._infos: dict[str, CameraInfo] = {}
         self._not_latched = {self.colour_topic, self._depth_topic}
         for topic in self._not_latched:
             node.subscribe(CameraInfo, topic, functools.partial(self._keep, topic), SENSOR)
@@ -47,7 +46,7 @@ class CameraInfos:
         topic = self._node.resolve_topic_name(self._depth_topic)
         raise DataError(f"Depth in '{frame}' needs calibrated camera info on {topic}.")
 
-    def _keep(self, topic: str, info: Any) -> None:
+    def _keep(self, topic: str, info: CameraInfo) -> None:
         self._infos[topic] = info
 
     def _follow_latched(self) -> None:

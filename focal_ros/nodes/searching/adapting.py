@@ -1,7 +1,6 @@
 """The `focal` node's online adaptation: its thread and its services."""
 
 from pathlib import Path
-from typing import Any
 
 from std_srvs.srv import SetBool, Trigger
 
@@ -13,19 +12,19 @@ from focal_ros.srv import StateFile
 def adapt(node: BaseNode, adapter: Adapter) -> None:
     """Learn in the background, and serve `focal/batclip/*`, until the node is deactivated."""
 
-    def freeze(request: Any) -> str:
+    def freeze(request: SetBool.Request) -> str:
         adapter.frozen = request.data
         return "Frozen." if request.data else "Adapting."
 
-    def reset(_: Any) -> str:
+    def reset(_: Trigger.Request) -> str:
         adapter.reset()
         return "Back at the source weights."
 
-    def save(request: Any) -> str:
+    def save(request: StateFile.Request) -> str:
         adapter.save(path := Path(request.path).expanduser().absolute())
         return f"Wrote {path}."
 
-    def load(request: Any) -> str:
+    def load(request: StateFile.Request) -> str:
         adapter.load(path := Path(request.path).expanduser().absolute())
         return f"Loaded {path}."
 

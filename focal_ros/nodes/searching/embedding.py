@@ -1,8 +1,7 @@
 """The `focal` node's pose-aware embedding of each frame."""
 
-from typing import Any
-
 import numpy as np
+from std_msgs.msg import Header
 
 from focal_ros.msg import ViewEmbedding
 from focal_ros.nodes.base import BaseNode
@@ -27,7 +26,7 @@ class Embeddings:
         """Forget the best view."""
         self._best: tuple[float, np.ndarray, messages.Fields] | None = None
 
-    def send(self, header: Any, energy: float, embedding: np.ndarray) -> None:
+    def send(self, header: Header, energy: float, embedding: np.ndarray) -> None:
         """Publish one frame's."""
         if not (best := self._best) or energy < best[0]:
             best = self._best = (energy, embedding, messages.same_header(header)["stamp"])

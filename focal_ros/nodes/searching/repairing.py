@@ -1,9 +1,8 @@
 """The `focal` node's repair of each frame, for other models to subscribe to."""
 
-from typing import Any
-
 import numpy as np
 from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Header
 
 from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.stream import Stream
@@ -33,7 +32,7 @@ class RepairPublisher:
         """Forget the last answer."""
         self._stream = Stream(self._canonicalizer)
 
-    def __call__(self, header: Any, rgb: np.ndarray) -> np.ndarray:
+    def __call__(self, header: Header, rgb: np.ndarray) -> np.ndarray:
         """Return the repaired frame."""
         repaired = self._stream(rgb)
         fields = {name: getattr(repaired, name) for name in ("changed", "energy", "evaluations")}

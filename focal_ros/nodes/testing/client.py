@@ -7,10 +7,14 @@ from typing import Any, TypeVar
 
 import rclpy
 from lifecycle_msgs.srv import ChangeState, GetState
+from rcl_interfaces.msg import SetParametersResult
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.action import ActionClient
+from rclpy.action.client import ClientGoalHandle
+from rclpy.client import Client as ServiceClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
+from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from focal_ros.action import FindView
@@ -54,14 +58,14 @@ class Client(contextlib.ExitStack):
         end_s = time.monotonic() + seconds
         self.until(lambda: time.monotonic() > end_s, seconds + 60)
 
-    def collect(self, kind: Any, topic: str, qos: Any = QUEUED) -> list[Any]:
+    def collect(self, kind: type[T], topic: str, qos: QoSProfile = QUEUED) -> list[T]:
         """Return a list that grows with a topic's messages."""
-        seen: list[Any] = []
+        seen: list[T] = []
         self.node.create_subscription(kind, topic, lambda message: seen.append(message), qos)
         return seen
 
     @contextlib.contextmanager
-    def service(self, kind: Any, name: str) -> Iterator[Any]:
+    def service(self, kind: type, name: str) -> Iterator[ServiceClient]:
         """Connect to a service."""
         client = self.node.create_client(kind, name)
         try:
@@ -70,7 +74,7 @@ class Client(contextlib.ExitStack):
         finally:
             self.node.destroy_client(client)
 
-    def call(self, kind: Any, name: str, request: Any) -> Any:
+    def call(self, kind: type, name: str, request: object) -> Any:
         """Return a service's response."""
         with self.service(kind, name) as client:
             for _ in range(5):  # A reply can be lost while discovery is still one-sided.
@@ -84,7 +88,7 @@ class Client(contextlib.ExitStack):
         """Return a node's lifecycle state."""
         return str(self.call(GetState, f"{node}/get_state", GetState.Request()).current_state.label)
 
-    def set(self, node: str, **values: Any) -> Any:
+    def set(self, node: str, **values: object) -> SetParametersResult:
         """Set parameters, all or none; return whether that worked, and why not."""
         parameters = [
             Parameter(name, value=each).to_parameter_msg() for name, each in values.items()
@@ -99,17 +103,17 @@ class Client(contextlib.ExitStack):
         request = fill(ChangeState.Request(), {"transition": {"label": label}})
         return bool(self.call(ChangeState, f"{node}/change_state", request).success)
 
-    def send(self, **goal: Any) -> tuple[Any, list[Any]]:
+    def send(self, **goal: object) -> tuple[ClientGoalHandle, list[FindView.Feedback]]:
         """Send a `FindView` goal; return its handle, and a list that grows with its feedback."""
         self.until(self.action.server_is_ready, what="the focal node")
-        feedback: list[Any] = []
+        feedback: list[FindView.Feedback] = []
         future = self.action.send_goal_async(
             fill(FindView.Goal(), goal), lambda message: feedback.append(message.feedback)
         )
         self.until(future.done, what="the goal to be accepted")
         return future.result(), feedback
 
-    def result(self, handle: Any, limit_s: float = 90) -> Any:
+    def result(self, handle: ClientGoalHandle, limit_s: float = 90) -> FindView.Result:
         """Wait for a goal to end."""
         future = handle.get_result_async()
         self.until(future.done, limit_s, "the search")

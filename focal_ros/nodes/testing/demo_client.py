@@ -1,13 +1,14 @@
 """Sends one `FindView` goal to a running simulation, and collects what there is to show of it."""
 
 import collections
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
+from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import Image
 
+from focal_ros.action import FindView
 from focal_ros.geometry.poses import from_quat
 from focal_ros.geometry.robot import Point
 from focal_ros.msg import Corruption, Recognition
@@ -28,8 +29,8 @@ def run_goal(
     """Return the search's report. `watch` is called throughout, and may raise."""
     with Client("demo", namespace, watch) as client:
         node = client.node
-        frames: collections.deque[Any] = collections.deque(maxlen=40)
-        newest: dict[Any, Any] = {}
+        frames: collections.deque[Image] = collections.deque(maxlen=40)
+        newest: dict[type, OccupancyGrid | Corruption | Recognition] = {}
         steps: list[Step] = []
         node.create_subscription(
             Image, ImageTopics.image_topic, lambda frame: frames.append(frame), FRAMES
@@ -75,11 +76,11 @@ def run_goal(
         )
 
 
-def _stamp(message: Any) -> float:
+def _stamp(message: Image | PoseStamped) -> float:
     return messages.seconds(message.header.stamp)
 
 
-def _step(feedback: Any, frames: Any) -> Step:
+def _step(feedback: FindView.Feedback, frames: Iterable[Image]) -> Step:
     stamp_s, pose = _stamp(feedback.pose), feedback.pose.pose
     values = messages.read_pose(pose.position, pose.orientation)
     rgb = decode_rgb(min(frames, key=lambda frame: abs(_stamp(frame) - stamp_s)))

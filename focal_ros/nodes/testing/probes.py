@@ -3,7 +3,6 @@
 import collections
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import Image
@@ -25,7 +24,7 @@ def count_frames(
     """Return the share delivered, the rate and the latency of frames numbered by brightness."""
     seen: list[tuple[int, float, float]] = []
 
-    def on_frame(message: Any) -> None:
+    def on_frame(message: Image) -> None:
         seen.append((message.data[0], seconds(message.header.stamp), time.time()))
 
     with Client("frame_counter", namespace, watch) as client:
@@ -51,7 +50,7 @@ def time_scores(namespace: str, duration_s: float, watch: Callable[[], None]) ->
     """Return the rate of `focal/score`, and its latency from the frame's stamp."""
     seen: list[tuple[float, float]] = []
 
-    def on_score(message: Any) -> None:
+    def on_score(message: ViewScore) -> None:
         seen.append((seconds(message.header.stamp), time.time()))
 
     with Client("score_timer", namespace, watch) as client:

@@ -2,12 +2,12 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 from nav_msgs.msg import OccupancyGrid
 from std_msgs.msg import Bool
 
+from focal_ros.action import FindView
 from focal_ros.errors import FocalError
 from focal_ros.msg import ViewScore
 from focal_ros.nodes.ros import FRAMES, LATCHED
@@ -30,7 +30,7 @@ class Rehearsal(Client):
             self.until(lambda node=node: self.state(node) == "active", 600)  # type: ignore[misc]
 
     @contextlib.contextmanager
-    def scene(self, parameters: Mapping[str, Any]) -> Iterator[None]:
+    def scene(self, parameters: Mapping[str, object]) -> Iterator[None]:
         """Run the simulator with these parameters."""
         if not (answer := self.set("sim", **parameters)).successful:
             raise FocalError(answer.reason)
@@ -44,13 +44,13 @@ class Rehearsal(Client):
 
     def first_label(self) -> str:
         """Return what the `focal` node makes of the next whole frame."""
-        scores: list[Any] = []
+        scores: list[ViewScore] = []
         listener = self.node.create_subscription(ViewScore, "focal/score", scores.append, FRAMES)
         self.until(scores.copy, what="a score")
         self.node.destroy_subscription(listener)
         return str(scores[0].labels[0])
 
-    def identify(self, target: np.ndarray) -> tuple[Any, float, bool]:
+    def identify(self, target: np.ndarray) -> tuple[FindView.Result, float, bool]:
         """Return the result, the simulated time from first view to last, and if it collided."""
         handle, views = self.send(kind="identify", target={"point": messages.xyz(target)})
         result = self.result(handle, 900)
