@@ -119,6 +119,7 @@ setup(
         "scikit-image>=0.21; python_version < '3.15'",
         "scipy>=1.12",
         "timm>=1.0",
+        "tokenizers>=0.20",
         "torch>=2.4",
         "transformers>=4.45",
         # Later ones turn off JetPack 6's torch, whose version 2.5.0a0 sorts below 2.5.0.

@@ -7,14 +7,17 @@ from typing import Literal
 
 import numpy as np
 import open_clip
+import tokenizers
 import torch
+from huggingface_hub import hf_hub_download
+from open_clip.tokenizer import get_clean_fn
 from torch import Tensor, nn
 
 from focal_ros.errors import ModelError, suggest
 from focal_ros.runtime.cache import offline_first
-from focal_ros.runtime.int8.layout import Transformer
 from focal_ros.runtime.model import Source
 from focal_ros.runtime.pixels import InputSpec
+from focal_ros.scoring.towers import image_transformer
 
 IMAGENET_LABELS = tuple(open_clip.IMAGENET_CLASSNAMES)
 _FITS: dict[str, Literal["crop", "squash", "pad"]] = {
@@ -96,50 +99,21 @@ def image_source(model: str, pretrained: str) -> Source:
     clip = load_clip(model, pretrained)
     name = f"{model}/{pretrained}"
     tower, spec = _ImageTower(clip.visual), input_spec(clip)
-    return Source(tower, name, spec, IMAGENET_LABELS, _transformer(clip.visual))
-
-
-def _transformer(visual: nn.Module) -> Transformer | None:
-    """Describe a ViT that is built exactly as OpenAI's ViT-B, whatever its activation."""
-    if not isinstance(visual, open_clip.transformer.VisionTransformer):
-        return None
-    blocks, layers = visual.transformer.resblocks, open_clip.transformer
-    plain = (
-        type(blocks[0]) is layers.ResidualAttentionBlock
-        and isinstance(blocks[0].ls_1, nn.Identity)
-        and isinstance(blocks[0].mlp.gelu, (layers.QuickGELU, nn.GELU))
-        and isinstance(visual.ln_pre, nn.LayerNorm)
-        and (visual.pool_type, visual.attn_pool) == ("tok", None)
-        and (blocks[0].attn.num_heads, *blocks[0].mlp.c_fc.weight.shape) == (12, 3072, 768)
-        and visual.patch_size in ((16, 16), (32, 32))
-    )
-    if not plain:
-        return None
-
-    def arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
-        return tuple(each.detach().numpy() for each in tensors)
-
-    patches, positions, first, projection = arrays(
-        visual.conv1.weight, visual.positional_embedding, visual.class_embedding, visual.proj
-    )
-    linears = [
-        (
-            arrays(block.attn.in_proj_weight, block.attn.in_proj_bias),
-            *(
-                arrays(layer.weight, layer.bias)
-                for layer in (block.attn.out_proj, block.mlp.c_fc, block.mlp.c_proj)
-            ),
-        )
-        for block in blocks
-    ]
-    positions = np.vstack([positions[0] + first, positions[1:]])
-    quick = isinstance(blocks[0].mlp.gelu, layers.QuickGELU)
-    return Transformer(patches, positions, linears, projection, quick, visual.ln_pre.eps)
+    return Source(tower, name, spec, IMAGENET_LABELS, image_transformer(clip.visual))
 
 
 def tokenizer(model: str) -> Callable[[list[str]], Tensor]:
     """Return a model's tokenizer."""
-    return offline_first(lambda: open_clip.get_tokenizer(model))
+    text = (open_clip.get_model_config(model) or {}).get("text_cfg", {})
+    if "SigLIP2" not in text.get("hf_tokenizer_name", ""):
+        return offline_first(lambda: open_clip.get_tokenizer(model))
+    # open_clip would ask transformers, which fails where a repository has no config.json.
+    file = offline_first(lambda: hf_hub_download(text["hf_tokenizer_name"], "tokenizer.json"))
+    words = tokenizers.Tokenizer.from_file(file)
+    words.enable_padding(length=text["context_length"])
+    words.enable_truncation(text["context_length"])
+    clean = get_clean_fn("canonicalize")
+    return lambda sentences: torch.tensor([words.encode(clean(each)).ids for each in sentences])
 
 
 def encode_text(clip: open_clip.CLIP, tokens: Tensor) -> Tensor:

@@ -15,7 +15,8 @@ from focal_ros.runtime.model import Source
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.norms import Swappable
 from focal_ros.runtime.pixels import InputSpec
-from focal_ros.scoring.clip import _ImageTower, _transformer
+from focal_ros.scoring.clip import _ImageTower
+from focal_ros.scoring.towers import image_transformer
 
 pytestmark = pytest.mark.skipif(not instructions(), reason="needs an x86 CPU without AMX")
 
@@ -34,7 +35,7 @@ def in_torch(source, pixels, norms):
 def random_vit(side, patch, heads=12):
     torch.manual_seed(0)
     visual = open_clip.transformer.VisionTransformer(side, patch, 768, 2, heads, 4).eval()
-    return Source(_ImageTower(visual), "vit", InputSpec(side, side), (), _transformer(visual))
+    return Source(_ImageTower(visual), "vit", InputSpec(side, side), (), image_transformer(visual))
 
 
 def opened(source, tmp_path, monkeypatch, **settings):

@@ -12,7 +12,7 @@ from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 from focal_ros.runtime.int8.layers import attend, gelu, layer_norm
-from focal_ros.runtime.int8.layout import GROUP, PANEL, Packed
+from focal_ros.runtime.int8.layout import CLASS_TOKEN, GROUP, PANEL, POOLED, WORDS, Packed
 from focal_ros.runtime.int8.products import ROWS, Rounded, product, round_group, rounded_rows
 from focal_ros.runtime.lanes import WIDTH, Emitted, aligned, call, inline, kernel, load, store
 
@@ -23,10 +23,10 @@ _PATIENT_SPINS = 15_000
 
 
 class Job(NamedTuple):
-    """A few pictures, with their buffers. A row is a token of a picture."""
+    """A few pictures or sentences, with their buffers. A row is a token of one of them."""
 
     pixels: np.ndarray
-    """`uint8`, (pictures, H, 3 W)."""
+    """`uint8`, (pictures, H, 3 W). Sentences have no pixels, and start in `tokens`."""
     levels: np.ndarray
     """What normalises a patch's row of pixels: (2, 3 side), factors and then offsets."""
     norms: np.ndarray
@@ -44,23 +44,28 @@ class Job(NamedTuple):
 
 def new_job(
     model: Packed,
-    pixels: np.ndarray,
+    inputs: np.ndarray,
     levels: np.ndarray,
     norms: np.ndarray,
     middle: np.ndarray,
     pooled: np.ndarray,
 ) -> Job:
-    """Allocate the buffers, and list the stages."""
-    count, width = model.positions.shape
-    rows = -(-len(pixels) * count // ROWS) * ROWS
-    hidden = model.matrices[4, 2]
+    """Allocate the buffers, and list the stages. `inputs` are pictures, or embedded words."""
+    (count, width), words = model.positions.shape, model.constants[4] == WORDS
+    rows = -(-len(inputs) * count // ROWS) * ROWS
+    blocks, hidden, tokens = len(model.matrices) // 4, model.matrices[-1, 2], aligned((rows, width))
+    if words:
+        tokens[: len(inputs) * count] = (inputs + model.positions).reshape(-1, width)
+        pixels = np.empty((len(inputs), 0, 0), np.uint8)
+    else:
+        pixels = inputs.reshape(*inputs.shape[:2], -1)
     return Job(
-        pixels.reshape(*pixels.shape[:2], -1),
+        pixels,
         levels,
         norms.reshape(-1, 2 * width),
-        _stages(len(pixels), count, len(model.matrices) // 4, width // GROUP, hidden),
+        _stages(len(inputs), count, blocks, width // GROUP, hidden, words),
         np.zeros(2 * _DONE, np.int64),
-        aligned((rows, width)),
+        tokens,
         aligned((rows, width)),
         rounded_rows(rows, width),
         rounded_rows(rows, GROUP * model.matrices[:, 2].max()),
@@ -79,9 +84,11 @@ def spare_size(model: Packed, pictures: int) -> int:
 
 
 @functools.cache
-def _stages(pictures: int, count: int, blocks: int, groups: int, hidden: int) -> np.ndarray:
+def _stages(
+    pictures: int, count: int, blocks: int, groups: int, hidden: int, words: bool
+) -> np.ndarray:
     by_rows = -(-pictures * count // _ROWS_A_TASK)
-    stages = [(_CUT, 0, by_rows), (_EMBED, 0, 2 * groups)]
+    stages = [] if words else [(_CUT, 0, by_rows), (_EMBED, 0, 2 * groups)]
     for block in range(blocks):
         tasks = (by_rows, groups, 2 * groups, by_rows, hidden, 2 * groups)
         stages += [(_NORM + kind, block, each) for kind, each in enumerate(tasks)]
@@ -124,13 +131,15 @@ def wait(counters: np.ndarray, tasks: int) -> None:
 @kernel
 def _do(model: Packed, job: Job, kind: int, block: int, task: int, spare: np.ndarray) -> None:
     pictures, count, epsilon = len(job.pixels), len(model.positions), model.constants[1]
-    # Only the class token is read at the end, so the last block drops the others after attention.
-    kept = 1 if block == len(model.matrices) // 4 - 1 and kind >= _ATTEND else count
-    rows, matrix = pictures * kept, 1 + 4 * block
+    last = block == len(model.matrices) // 4 - 1
+    class_token, pooling = int(model.constants[4] == CLASS_TOKEN), model.constants[4] == POOLED
+    # Only the first token is read at the end, so the last block drops the others after attention.
+    kept = 1 if last and kind >= _ATTEND else count
+    rows, matrix = pictures * kept, len(model.matrices) % 4 + 4 * block
     some_rows = range(task * _ROWS_A_TASK, min((task + 1) * _ROWS_A_TASK, rows))
     if kind == _CUT:
         for row in some_rows:
-            _cut_patch(job, row // count, row % count - 1, spare)
+            _cut_patch(job, row // count, row % count - class_token, spare)
             _round_row(spare, model.matrices[0, 2], job.wide, row)
     elif kind == _EMBED:
         product(model, 0, task, job.wide, rows, spare, 0)
@@ -140,20 +149,24 @@ def _do(model: Packed, job: Job, kind: int, block: int, task: int, spare: np.nda
         again = int(kind == _NORM_AGAIN)
         for row in some_rows:
             values = (job.attended if again else job.tokens)[row]
-            if not again and block == 0:
+            if class_token and not again and block == 0:
                 layer_norm(values, job.norms[0], epsilon, values)
-            if not again and block == len(model.matrices) // 8 and row % count:
+            if class_token and not again and block == len(model.matrices) // 8 and row % count:
                 kept_for_others = job.middle[row // count, row % count - 1]
                 for at in range(0, len(values), WIDTH):
                     store(kept_for_others, at, load(values, at))
-            layer_norm(values, job.norms[1 + 2 * block + again], epsilon, spare)
+            layer_norm(values, job.norms[class_token + 2 * block + again], epsilon, spare)
             _round_row(spare, len(job.narrow.codes), job.narrow, row)
     elif kind == _ATTEND:
         _two_heads(model, job, matrix, task, kept, spare)
     elif kind == _MIX:
         product(model, matrix + 1, task, job.wide, rows, spare, 0)
         for row in range(rows):
-            _add_panel(spare, row, task, job.tokens, row * (count // kept), job.attended)
+            if last and pooling:
+                for at in range(0, PANEL, WIDTH):
+                    store(job.attended[row], task * PANEL + at, load(spare, row * PANEL + at))
+            else:
+                _add_panel(spare, row, task, job.tokens, row * (count // kept), job.attended)
     elif kind == _WIDEN:
         gap = (rows + ROWS) * PANEL
         for half in range(2):
@@ -165,6 +178,9 @@ def _do(model: Packed, job: Job, kind: int, block: int, task: int, spare: np.nda
         product(model, matrix + 3, task, job.wide, rows, spare, 0)
         for row in range(rows):
             _add_panel(spare, row, task, job.attended, row, job.tokens)
+    elif pooling:
+        for at in range(0, job.tokens.shape[1], WIDTH):
+            store(job.pooled[task], at, load(job.tokens[task], at))
     else:
         layer_norm(job.tokens[task], job.norms[-1], epsilon, job.pooled[task])
 

@@ -16,21 +16,31 @@ Linear = Sequence[np.ndarray]
 """A weight, (outputs, inputs), and a bias."""
 
 
+CLASS_TOKEN, POOLED, WORDS = range(3)
+"""The kinds of transformer.
+
+`CLASS_TOKEN` is CLIP's ViT. It has a LayerNorm before and after its blocks, and is read at its
+class token. It also returns the patch tokens after half of the blocks.
+
+`POOLED` is SigLIP's ViT, which has neither of those LayerNorms nor a class token. Its last block is
+the pooling head, whose attention replaces the first token instead of being added to it.
+
+`WORDS` starts from embedded words, and is read at the first of them, after a LayerNorm.
+"""
+
+
 @dataclasses.dataclass(frozen=True)
 class Transformer:
-    """A pre-norm ViT that is read at its class token, with a LayerNorm before and after it.
+    """A pre-norm transformer in which every token attends to every other."""
 
-    Its outputs are the projected class token, and the patch tokens after half of the blocks.
-    """
-
-    patches: np.ndarray
-    """The convolution, (width, 3, side, side), without a bias."""
+    kind: int
+    patches: np.ndarray | None
+    """The convolution, (width, 3, side, side); None for `WORDS`."""
     positions: np.ndarray
-    """(tokens, width). The first row includes the class token."""
+    """(tokens, width). They include the class token and the convolution's bias."""
     blocks: Sequence[Sequence[Linear]]
     """Queries, keys and values; attention's output; the MLP's two layers."""
-    projection: np.ndarray
-    """(width, outputs)."""
+    projection: Linear
     quick_gelu: bool
     epsilon: float
 
@@ -48,15 +58,21 @@ class Packed(NamedTuple):
     positions: np.ndarray
     projection: np.ndarray
     """(outputs, width)."""
+    offset: np.ndarray
+    """The projection's bias."""
     constants: np.ndarray
-    """The patch's side, LayerNorm's epsilon, and a and b of `GELU = x sigmoid(a x + b x^3)`."""
+    """The patch's side, LayerNorm's epsilon, a and b of `GELU = x sigmoid(a x + b x^3)`, and the
+    kind."""
 
 
 def pack(model: Transformer) -> Packed:
     """Round the weights."""
-    width, _, side, _ = model.patches.shape
-    patches = model.patches.transpose(0, 2, 3, 1).reshape(width, -1)
-    linears = [(patches, np.zeros(width)), *(each for block in model.blocks for each in block)]
+    linears = [each for block in model.blocks for each in block]
+    patches, side = None, 0
+    if model.patches is not None:
+        width, _, side, _ = model.patches.shape
+        patches = model.patches.transpose(0, 2, 3, 1).reshape(width, -1)
+        linears.insert(0, (patches, np.zeros(width)))
     rounded = (_rounded(weight, weight is patches) for weight, _ in linears)
     tiles, ranges = zip(*rounded, strict=True)
     biases = [bias for _, bias in linears]
@@ -68,8 +84,9 @@ def pack(model: Transformer) -> Packed:
         np.concatenate(biases, dtype=np.float32),
         np.column_stack([*starts, [weight.shape[1] // GROUP for weight, _ in linears]]),
         np.array(model.positions, np.float32, order="C"),
-        np.array(model.projection.T, np.float32, order="C"),
-        np.array([side, model.epsilon, *gelu], np.float32),
+        np.array(model.projection[0], np.float32, order="C"),
+        np.array(model.projection[1], np.float32),
+        np.array([side, model.epsilon, *gelu, model.kind], np.float32),
     )
 
 
