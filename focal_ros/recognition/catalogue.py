@@ -5,24 +5,12 @@ import re
 
 import numpy as np
 
+from focal_ros.recognition.everyday import EMPTY, EVERYDAY, PLACES
 from focal_ros.scoring.scorer import ViewScorer, Vocabulary
 
+_LONG_LIST = 200
 _SYNONYM = 0.93
 """Background names this close to a goal's text mean the same thing."""
-
-_INDOORS = (
-    *("wall", "floor", "ceiling", "window", "door", "corridor", "curtain", "rug", "painting"),
-    *("armchair", "chair", "stool", "table", "coffee table", "shelf", "cabinet", "fireplace"),
-    *("bed", "lamp", "houseplant", "box", "person"),
-)
-"""Everyday things that ImageNet lacks, without which a text would match whatever is nearest."""
-
-_PLACES = {
-    *("patio", "restaurant", "home theater", "movie theater", "library", "stage", "prison"),
-    *("palace", "monastery", "church", "greenhouse", "mobile home", "barbershop", "bakery"),
-    *("bookstore", "butcher shop", "candy store", "grocery store", "shoe store", "toy store"),
-}
-"""ImageNet's names for places. A thing is no less itself for standing in one."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,11 +24,18 @@ class Catalogue:
     @classmethod
     def seeking(cls, text: str, scorer: ViewScorer) -> "Catalogue":
         """Return `text`, followed by everyday things that mean something else."""
-        name = re.sub(r"^(the|an?)\s+(?=\S)", "", text, flags=re.IGNORECASE)
-        sought, others = scorer.embed_prompts([name]), everyday_things(scorer)
+        sought, others = scorer.embed_prompts([bare_name(text)]), everyday_things(scorer)
         (rivals,) = np.nonzero(others.similarity(sought.vectors)[0] < _SYNONYM)
         labels = (text, *(others.labels[index] for index in rivals))
         return cls(Vocabulary(labels, np.vstack([sought.vectors, others.vectors[rivals]])), True)
+
+    def widened(self, scorer: ViewScorer) -> "Catalogue":
+        """Add everyday things to a short list, over which the energy would mean little."""
+        if len(self.labels) >= _LONG_LIST:
+            return self
+        others = everyday_things(scorer)
+        vectors = np.vstack([self.prompts.vectors, others.vectors])
+        return Catalogue(Vocabulary((*self.labels, *others.labels), vectors))
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -52,7 +47,17 @@ class Catalogue:
         return self.prompts.similarity(embeddings)
 
 
+def bare_name(text: str) -> str:
+    """Return a text without its leading article."""
+    return re.sub(r"^(the|an?)\s+(?=\S)", "", text, flags=re.IGNORECASE)
+
+
+def everyday_names(scorer: ViewScorer) -> list[str]:
+    """Return the things that a label competes with."""
+    known = (name for name in scorer.encoder.network.card.labels if name not in PLACES)
+    return list(dict.fromkeys([*known, *EVERYDAY]))
+
+
 def everyday_things(scorer: ViewScorer) -> Vocabulary:
-    """Return the names that a goal's text competes with."""
-    things = (name for name in scorer.encoder.network.card.labels if name not in _PLACES)
-    return scorer.embed_prompts([*things, *_INDOORS])
+    """Return those things, and the names of emptiness."""
+    return scorer.embed_prompts([*everyday_names(scorer), *EMPTY])

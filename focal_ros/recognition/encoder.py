@@ -29,6 +29,7 @@ class Encoded:
 
     condition: Condition
     pose_embedding: np.ndarray | None
+    embedding: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,7 +80,9 @@ class CropEncoder:
             similarity = dataclasses.replace(catalogue, prompts=prompts).similarity(embeddings)
             for at, row in enumerate(rows):
                 pose_embedding = posed[0][at] if head else None
-                encoded[row] = Encoded(similarity[at], conditions[row], pose_embedding)
+                encoded[row] = Encoded(
+                    similarity[at], conditions[row], pose_embedding, embeddings[at]
+                )
                 if self.adapter and catalogue.prompts is self.scorer.vocabulary:
                     label = int(similarity[at].argmax())
                     self.adapter.observe(on_host(pixels[row]), embeddings[at], label, name, given)

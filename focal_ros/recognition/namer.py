@@ -1,45 +1,86 @@
-"""Says what one thing is, from the crops of it that the search has kept."""
+"""Says what one thing is, or that it is none of the labels, from the crops that steering kept."""
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
-from scipy.special import expit, logit, softmax
 
 from focal_ros.recognition.steering import Score
 
-CALIBRATION = (0.05, 1.04, 0.27)
-"""Offset, and weights of the fused log-odds and of the log number of views, in a logistic model."""
+_RUNNERS_UP = 3
+_LEAST_MENTIONED = 0.005
 
 
-def confidence_terms(probability: float, views: int) -> np.ndarray:
-    """Return what `CALIBRATION` weighs."""
-    return np.array([1, logit(np.clip(probability, 1e-4, 1 - 1e-4)), np.log(views)])
+@dataclasses.dataclass(frozen=True)
+class Chances:
+    """What a thing may be. They add up to at most 1."""
+
+    labels: np.ndarray
+    other: float = 0.0
+    """That it is something, but none of the labels."""
+
+    nothing: float = 0.0
+
+    def scaled(self, share: float) -> "Chances":
+        """Leave room for other possibilities."""
+        return Chances(share * self.labels, share * self.other, share * self.nothing)
+
+
+class Reader(Protocol):
+    """A model that weighs its labels against several crops of one thing."""
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """The names behind `Chances.labels`."""
+
+    @property
+    def slow(self) -> bool:
+        """Whether a new crop takes so long that it must not be read while the robot drives."""
+
+    def read(self, scores: Sequence[Score], solid: float = 0.0) -> Chances:
+        """Fuse views from different places.
+
+        `solid` is 1 if depth shows a thing there, -1 if it shows none, and 0 if it cannot tell.
+        """
 
 
 @dataclasses.dataclass(frozen=True)
 class Naming:
-    """A label, with its place among all labels."""
+    """The likeliest label, and what speaks against it."""
 
-    label: str
-    index: int
-    probability: float
-    confidence: float
-    """How often namings like this one are right."""
+    label: str = ""
+    confidence: float = 0.0
+    """The chance that the label is right."""
+
+    other: float = 0.0
+    nothing: float = 0.0
+    runners_up: tuple[tuple[str, float], ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
 class Namer:
     """Every label and confidence that a search reports comes from here."""
 
-    labels: Sequence[str]
-    sought: bool = False
-    """If so, the label is always the first, and only its confidence is in question."""
+    reader: Reader
+    sought: str = ""
+    """A goal's text. The label is then always this one, and only its confidence is in question."""
 
-    def name(self, scores: Sequence[Score]) -> Naming:
-        """Fuse views from different places, best first, by their weighted mean probabilities."""
-        weights = softmax([score.log_weight for score in scores])
-        fused = np.einsum("v,vc->c", weights, np.array([score.probabilities for score in scores]))
-        index = 0 if self.sought else int(fused.argmax())
-        confidence = expit(confidence_terms(fused[index], len(scores)) @ CALIBRATION)
-        return Naming(self.labels[index], index, float(fused[index]), float(confidence))
+    @property
+    def slow(self) -> bool:
+        """See `Reader`."""
+        return self.reader.slow
+
+    def name(self, scores: Sequence[Score], solid: float = 0.0) -> Naming:
+        """See `Reader.read`."""
+        chances, labels = self.reader.read(scores, solid), self.reader.labels
+        if not labels:
+            return Naming(other=chances.other, nothing=chances.nothing)
+        order = np.argsort(-chances.labels, kind="stable")[: _RUNNERS_UP + 1].tolist()
+        first = labels.index(self.sought) if self.sought else order[0]
+        rest = [(labels[i], float(chances.labels[i])) for i in order if i != first]
+        rest = [each for each in rest if each[1] >= _LEAST_MENTIONED][:_RUNNERS_UP]
+        confidence, other = float(chances.labels[first]), chances.other
+        if self.sought:
+            other += float(chances.labels.sum()) - confidence
+        return Naming(labels[first], confidence, other, chances.nothing, tuple(rest))

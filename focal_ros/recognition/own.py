@@ -3,12 +3,15 @@
 import contextlib
 import dataclasses
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 
 from focal_ros.errors import FocalError, ModelError, SettingError, suggest
+from focal_ros.recognition.namer import Chances
 from focal_ros.recognition.steering import Score
 from focal_ros.runtime.pixels import on_host
 from focal_ros.settings import instantiate
@@ -74,3 +77,22 @@ class OwnSteering:
         order = sorted(range(len(self.labels)), key=lambda index: self.labels[index] != text)
         labels, columns = zip(*((self.labels[i], self.columns[i]) for i in order), strict=True)
         return dataclasses.replace(self, labels=labels, columns=columns, sought=True)
+
+
+class OwnReader:
+    """A `Reader` that takes a user's scores for chances. What they leave over is none of them."""
+
+    def __init__(self, own: OwnSteering, steers: bool) -> None:
+        """A model that `steers` has scored each crop already."""
+        self._own, self.labels, self.slow = own, own.labels, not steers
+        self._rows: weakref.WeakKeyDictionary[Score, np.ndarray] = weakref.WeakKeyDictionary()
+
+    def read(self, scores: Sequence[Score], solid: float = 0.0) -> Chances:
+        """See `Reader`."""
+        if new := [score for score in scores if score not in self._rows]:
+            rated = self._own.rate([score.crop for score in new]) if self.slow else new
+            self._rows.update(zip(new, (each.probabilities for each in rated), strict=True))
+        weights = softmax([score.log_weight for score in scores])
+        labels = np.einsum("v,vn->n", weights, np.array([self._rows[score] for score in scores]))
+        rest = max(1 - float(labels.sum()), 0)
+        return Chances(labels, 0, rest) if solid < 0 else Chances(labels, rest)

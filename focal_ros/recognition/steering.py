@@ -46,6 +46,8 @@ class Score:
     """How far FROST trusts its frame; 1 if that is clean."""
 
     pose_embedding: np.ndarray | None = None
+    embedding: np.ndarray | None = None
+    """CLIP's unit vector; None from a user's own recogniser."""
 
     def summary(self, labels: Sequence[str], top: int) -> ScoreFields:
         """Describe it by its `top` labels."""
@@ -134,7 +136,8 @@ class ClipSteering:
             energy = float(view_energy(cosines, weight))
         log_weight = float(np.log(quality)) - energy / self.energy_unit
         chances = softmax(LOGIT_SCALE * cosines)
-        return Score(crop, energy, chances, log_weight, norm_set, quality, encoded.pose_embedding)
+        vectors = (encoded.pose_embedding, encoded.embedding)
+        return Score(crop, energy, chances, log_weight, norm_set, quality, *vectors)
 
     def seeking(self, text: str) -> "ClipSteering":
         """See `Steering`."""

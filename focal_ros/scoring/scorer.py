@@ -78,8 +78,11 @@ class ViewScorer:
         """Embed names without making them the scorer's own."""
         check_prompts(prompts)
         labels = tuple(name.strip() for name in prompts) or self._default_labels
-        sentences = [self.config.template.replace("{}", label) for label in labels]
-        return Vocabulary(labels, self.encoder.embed_texts(sentences))
+        return Vocabulary(labels, self.encoder.embed_texts(self.sentences(labels)))
+
+    def sentences(self, names: Sequence[str]) -> list[str]:
+        """Put each name into the template."""
+        return [self.config.template.replace("{}", name) for name in names]
 
     def similarity(self, images: Images, norms: np.ndarray | None = None) -> np.ndarray:
         """Return cosines, (images, prompts), optionally under a normalisation set."""

@@ -1,8 +1,10 @@
 """Keeps the views of one thing that its answer rests on."""
 
+import dataclasses
 import itertools
 
 import numpy as np
+from scipy.special import softmax
 
 from focal_ros.recognition.namer import Namer, Naming
 from focal_ros.search.types import View
@@ -10,6 +12,9 @@ from focal_ros.trajectory.head import PoseHead
 
 _SAME_PLACE = 0.4
 _MOST_VIEWS = 64
+_READ_AT_ONCE, _WORTH_READING = 2, 8.0
+"""A slow model gets this many new crops at a stop, of those this near the best log weight."""
+
 _VIEW_ANGLE = np.radians(28)
 _VIEW_RANGE = 0.7
 _SAME_LOOK, _FAR = _SAME_PLACE * _VIEW_ANGLE, np.radians(60)
@@ -29,7 +34,9 @@ class Evidence:
         """With `head`, two views that look alike count as one too."""
         self.views: list[View] = []
         self._namer, self._head = namer, head
-        self._naming: Naming | None = None
+        self._support: dict[View, float] = {}
+        self.naming = Naming()
+        """As of the last `read`."""
 
     def add(self, view: View) -> None:
         """Take one more view into account."""
@@ -40,7 +47,6 @@ class Evidence:
         if all(view.log_weight > old.log_weight for old in same):
             kept = [view, *(old for old in self.views if old not in same)]
             self.views = sorted(kept, key=lambda each: -each.log_weight)[:_MOST_VIEWS]
-            self._naming = None
 
     @property
     def eyes(self) -> np.ndarray:
@@ -66,16 +72,33 @@ class Evidence:
             return np.inf
         return float(np.radians(self._head.rotation_deg(a.pose_embedding, b.pose_embedding)))
 
+    def hunch(self) -> np.ndarray:
+        """Return the steering model's own fused probabilities, which cost nothing."""
+        rows = np.array([view.probabilities for view in self.views])
+        return np.asarray(np.einsum("v,vn->n", softmax(self.log_weights), rows))
+
+    def read(self, solid: float = 0.0) -> None:
+        """Have the namer read the best views. See `Reader` for `solid`."""
+        views, least = self.views, self.views[0].log_weight - _WORTH_READING
+        if self._namer.slow:
+            new = [each for each in views if each not in self._support and each.log_weight > least]
+            views = [each for each in views if each in self._support or each in new[:_READ_AT_ONCE]]
+        self.naming = self._namer.name(views, solid)
+        checker = dataclasses.replace(self._namer, sought=self.naming.label)
+        self._support = {
+            view: view.log_weight + np.log(checker.name([view], solid).confidence + 0.01)
+            for view in views
+        }
+
     @property
-    def naming(self) -> Naming:
-        """The namer is asked again only when the views have changed."""
-        self._naming = self._naming or self._namer.name(self.views)
-        return self._naming
+    def views_read(self) -> int:
+        """How many places the naming rests on."""
+        return len(self._support)
 
     def support(self, view: View) -> float:
         """Return the log of what a view gives to the answer."""
-        return view.log_weight + float(np.log(view.probabilities[self.naming.index] + 1e-9))
+        return self._support.get(view, view.log_weight - 1)
 
     def best(self) -> View:
         """Return the view that gives most to the answer."""
-        return max(self.views, key=self.support)
+        return max(self._support or self.views, key=self.support)

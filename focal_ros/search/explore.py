@@ -6,7 +6,9 @@ from focal_ros.geometry.poses import bearing
 from focal_ros.geometry.robot import Frame
 from focal_ros.search.belief import expected_share, likeness, predict
 from focal_ros.search.models import Models
+from focal_ros.search.placing import Placing
 from focal_ros.search.settings import SearchConfig
+from focal_ros.search.sighting import point_at, sight
 from focal_ros.search.space import Space, directions, reachable
 from focal_ros.search.task import Ranking
 from focal_ros.search.types import Answer, View
@@ -28,6 +30,9 @@ class Explore:
         self._views: list[View] = []
         self._latest: View
         self._answer = Answer()
+        self._best_frame: Frame | None = None
+        """That of the best view, until it has been read."""
+
         self._random = np.random.default_rng(0)
 
     def observe(self, frame: Frame, at_rest: bool) -> View | None:
@@ -46,9 +51,9 @@ class Explore:
         gaze = stance.eye + 2 * stance.forward
         view = self._latest = View.of(score, frame, box=box, gaze=gaze, log_sight=log_sight)
         self._views = sorted([view, *self._views], key=lambda each: -each.log_weight)[:_MOST_VIEWS]
-        if view is self.best():  # The other views are of other things.
-            naming = self._models.namer.name([view])
-            self._answer = Answer(naming.label, naming.confidence)
+        self._best_frame = frame if view is self.best() else self._best_frame
+        if self._best_frame and (at_rest or not self._models.namer.slow):
+            self._answer, self._best_frame = self._name(self._best_frame), None
         return view
 
     def answer(self) -> Answer:
@@ -58,7 +63,11 @@ class Explore:
     def done(self) -> bool:
         """See `Task`."""
         upright = -self.best().stance.T_world_optical[2, 1] > np.cos(_PITCHES[1] + 0.1)
-        return bool(upright) and self.answer().confidence >= self._config.sure_confidence
+        return (
+            bool(upright)
+            and not self._best_frame
+            and self.answer().confidence >= self._config.sure_confidence
+        )
 
     def best(self) -> View:
         """See `Task`."""
@@ -82,6 +91,13 @@ class Explore:
         mean, variance = predict(likeness(known, known), near, floored)
         gain = expected_share(mean, 2 * variance, log_weights[:1]) * (1 - near.max(1))
         return Ranking(options, -mean * self._models.steering.energy_unit, gain / options.seconds)
+
+    def _name(self, frame: Frame) -> Answer:
+        """Name the best view alone, since the others are of other things."""
+        naming, camera, placing = self._models.namer.name([self.best()]), frame.camera, Placing()
+        middle = point_at(frame, camera.cx, camera.cy, camera.height / 20, _ROOM_M)
+        placing.add(sight(frame, middle, _VIEW_M / 2), middle)
+        return Answer(naming.label, naming.confidence, *placing.place(), naming.runners_up)
 
     def _known(self) -> np.ndarray:
         return np.array([_places(view.stance.eye, view.stance.forward) for view in self._views])

@@ -32,7 +32,9 @@ class _Lead:
 
     @property
     def confidence(self) -> float:
-        return self.task.evidence.naming.confidence
+        """The answering model's, or CLIP's until that has had a look."""
+        evidence = self.task.evidence
+        return evidence.naming.confidence if evidence.views_read else float(evidence.hunch()[0])
 
 
 class Find:
@@ -57,12 +59,21 @@ class Find:
         view = self._best_crop(frame)
         distance_m = float(np.linalg.norm(view.gaze - frame.stance.eye))
         self._add_lead(view, view.box[2] / 2 / frame.camera.fx * distance_m)
+        if at_rest:
+            for lead in self._leads:
+                if not lead.task.evidence.views_read and lead.confidence >= _WORTH_A_LOOK:
+                    lead.task.evidence.read()
         return view
 
     def answer(self) -> Answer:
         """See `Task`."""
         lead = self._likeliest()
-        return dataclasses.replace(lead.task.answer(), confidence=lead.confidence)
+        answer, confidence = (
+            lead.task.answer(may_say_no=False),
+            lead.task.evidence.naming.confidence,
+        )
+        seen = None if self._frame.depth_m is None else tuple(lead.task.target.tolist())
+        return Answer(self._models.sought, confidence, answer.position or seen, answer.size)
 
     def done(self) -> bool:
         """See `Task`."""

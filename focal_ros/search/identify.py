@@ -12,11 +12,12 @@ from focal_ros.search.evidence import Evidence, places
 from focal_ros.search.imagination import Imagination
 from focal_ros.search.models import Models
 from focal_ros.search.occluders import Occluders
+from focal_ros.search.placing import Placing
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import ZOOM, Sighting, sight, upright_crop
 from focal_ros.search.space import Options, Space, reachable
 from focal_ros.search.task import Ranking
-from focal_ros.search.types import Answer, View
+from focal_ros.search.types import Answer, Outcome, View
 
 _DEFAULT_RADIUS_M, _SMALLEST_RADIUS_M = 0.15, 0.04
 _ENOUGH_PX = 130
@@ -31,6 +32,16 @@ _HALF_TURN_SHARE = 0.4
 
 _NEW_PLACE = 0.35
 """A frame on the way is scored once it is this far, in `places`, from the last."""
+
+_LEGIBLE_PX = 16
+"""A thing that is smaller in the image cannot be named."""
+
+_HUNCH = 0.7
+"""The robot stops on its way to have a view read once CLIP is this sure of something new."""
+
+_SIDES_FOR_A_NO = 3
+_AIR_IS_EMPTY = 0.95
+"""Depth also looks through glass."""
 
 _CLEARLY_BETTER = 1.0
 _SAME_VIEW = 0.8
@@ -58,6 +69,7 @@ class Identify:
         self._imagined, self._imagined_version = Evidence(models.namer), -1
         self._stops: list[np.ndarray] = []
         self._visibility, self._may_aim = 0.0, True
+        self._placing, self._hunches, self._halt = Placing(), set[int](), False
         self.frame: Frame | None = None
         """The last frame that was scored, which is where the next move starts."""
 
@@ -85,22 +97,43 @@ class Identify:
             self._stops.append(frame.stance.eye)
             if self._imagination:
                 self._imagination.learn(frame, seen, self.target)
+        if seen.centre is None or not self._is_other(seen):
+            self._placing.add(seen, self.target)
         self._track(seen)
         score = min(self._models.rate(crops, frame.rgb), key=lambda each: each.energy)
         view = self._view(score, frame, seen)
-        self._visibility = max(self._visibility, seen.visibility)
+        legible = min(seen.box[2] / _LEGIBLE_PX, 1) ** 2
+        self._visibility = max(self._visibility, seen.visibility * legible)
         self.evidence.add(view)
+        hunch = self.evidence.hunch()
+        new = hunch.max() > _HUNCH and int(hunch.argmax()) not in self._hunches
+        # A slow model would hold up the move's renewals, so it reads only at rest.
+        reads = at_rest or not self._models.namer.slow
+        self._halt = not reads and new and self._visibility >= _WHOLE
+        if reads:
+            self._hunches.update([int(hunch.argmax())] * bool(new))
+            self.evidence.read(self._placing.solid)
         return view
 
-    def answer(self) -> Answer:
+    def answer(self, may_say_no: bool = True) -> Answer:
         """See `Task`. A target that was never seen whole limits the confidence."""
-        naming, position = self.evidence.naming, tuple(self.target.tolist())
-        confidence = naming.confidence * min(self._visibility / _WHOLE, 1)
-        return Answer(naming.label, confidence, position if self._measured else None)
+        naming, seen = self.evidence.naming, min(self._visibility / _WHOLE, 1)
+        air = _AIR_IS_EMPTY * self._placing.in_mid_air
+        named, other = (1 - air) * seen * naming.confidence, (1 - air) * seen * naming.other
+        nothing = seen * (air + (1 - air) * naming.nothing)
+        place, needed = self._placing.place(), max(self._config.unsure_confidence, 0.5)
+        if not may_say_no or max(other, nothing) < needed:
+            return Answer(naming.label, named, *place, naming.runners_up)
+        if nothing > other:
+            return Answer("", nothing, no=Outcome.NOTHING_THERE)
+        nearest = ((naming.label, named), *naming.runners_up)[:3] if naming.label else ()
+        return Answer("", other, *place, nearest, Outcome.NONE_OF_THESE)
 
     def done(self) -> bool:
-        """See `Task`."""
-        return self.answer().confidence >= self._config.sure_confidence
+        """See `Task`. A no needs several sides, since the telling one may be turned away."""
+        answer = self.answer()
+        sides = not answer.no or self.evidence.views_read >= _SIDES_FOR_A_NO
+        return self._halt or (sides and answer.confidence >= self._config.sure_confidence)
 
     def best(self) -> View:
         """See `Task`."""
@@ -147,7 +180,7 @@ class Identify:
             # A share levels off, which suits guesses. Views that were seen are worth their odds.
             odds = np.exp(mean - mean.max())
             share = share.max() * odds / ((odds * novelty).max() + 1e-12)
-        doubt = 1 - self.answer().confidence
+        doubt = 1 - self.answer(may_say_no=False).confidence
         return Ranking(options, energy, share * novelty * doubt / options.seconds)
 
     def _track(self, seen: Sighting) -> None:

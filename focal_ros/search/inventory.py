@@ -68,7 +68,7 @@ class Inventory:
         things = []
         for number, track in enumerate(self._tracks.believed(), 1):
             said = self._tasks[track.id].answer()
-            place = (said.position, track.radius_m)
+            place = (tuple(track.position.tolist()), track.radius_m)
             things.append(Thing(number, None, *place, said.label, said.confidence))
         return things
 
@@ -76,7 +76,7 @@ class Inventory:
         """See `Task`. It names them all, with their mean confidence."""
         things = self.things()
         confidence = sum(each.confidence / len(things) for each in things)
-        return Answer(", ".join(each.label for each in things), confidence)
+        return Answer(", ".join(each.label or "?" for each in things), confidence)
 
     def done(self) -> bool:
         """See `Task`."""

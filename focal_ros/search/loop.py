@@ -24,6 +24,9 @@ from focal_ros.search.types import Advised, Goal, Interrupted, Outcome, Progress
 
 _MOST_BLOCKED = 6
 _DEGRADED = 0.8
+_ANYWHERE = -2.0
+"""The log odds of a label for a thing that the search picked, against one that a user picked."""
+
 _AROUND = directions(np.arange(8) * np.pi / 4, 0)
 _BESIDE = np.vstack([np.zeros(3), 0.05 * _AROUND, 0.12 * _AROUND])
 
@@ -40,7 +43,8 @@ def search(
     rig: Rig, models: Models, goal: Goal, config: SearchConfig, watcher: Watcher | None = None
 ) -> Result:
     """Move `rig` until the goal is answered, and leave it at the best view."""
-    models, imagines = models.for_goal(goal.text), models.known_map or config.imagine == "seen"
+    models = models.for_goal(goal.text, _ANYWHERE * (goal.kind in ("find", "explore")))
+    imagines = models.known_map or config.imagine == "seen"
     imagination = Imagination(models.known_map, models.device) if imagines else None
 
     def start(frame: Frame) -> Task:
@@ -88,8 +92,11 @@ class Run:
         except Exception as error:
             result = self._result(Outcome.ERROR, describe_error(error))
             return dataclasses.replace(result, error=error)
-        sure_enough = self._so_far.answer.confidence >= self._config.unsure_confidence
-        return self._result(Outcome.FOUND if sure_enough else Outcome.UNSURE, message)
+        answer = self._so_far.answer
+        sure_enough = answer.confidence >= self._config.unsure_confidence
+        return self._result(
+            answer.no or (Outcome.FOUND if sure_enough else Outcome.UNSURE), message
+        )
 
     def _seek(self) -> str:
         blocked: list[Viewpoint] = []

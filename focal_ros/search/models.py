@@ -12,10 +12,13 @@ from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.errors import ModelError, SettingError
 from focal_ros.recognition.catalogue import Catalogue
 from focal_ros.recognition.encoder import CropEncoder
-from focal_ros.recognition.namer import Namer
-from focal_ros.recognition.own import OwnSteering
+from focal_ros.recognition.namer import Namer, Reader
+from focal_ros.recognition.own import OwnReader, OwnSteering
+from focal_ros.recognition.settings import AnswerConfig
 from focal_ros.recognition.steering import ClipSteering, Score, Steering
+from focal_ros.recognition.zero_shot import ZeroShot
 from focal_ros.runtime.device import Device, RuntimeConfig
+from focal_ros.scoring.encoder import Encoder
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 from focal_ros.search.imagination import load_map
 from focal_ros.search.settings import SearchConfig
@@ -24,6 +27,17 @@ from focal_ros.splats.render import Renderer
 
 Segment = Callable[[np.ndarray], np.ndarray]
 """From a picture to its mask."""
+
+
+_zero_shot = functools.lru_cache(4)(ZeroShot)
+
+
+def load_answering(config: AnswerConfig, scoring: ScorerConfig) -> Encoder | OwnSteering | None:
+    """Load the model that answers, on the same runtime as CLIP."""
+    if config.own_answer_model:
+        return OwnSteering.load(config.answer_model)
+    names = {"model": config.answer_model, "pretrained": config.answer_pretrained}
+    return Encoder(dataclasses.replace(scoring, **names)) if config.answer_model else None  # type: ignore[arg-type]
 
 
 def slot_segment(
@@ -52,10 +66,29 @@ class Models:
     device: Device = "auto"
     """Where imagined views are rendered."""
 
-    @property
+    answering: Encoder | OwnSteering | None = None
+    """The stronger model. Without one, the model that steers also answers."""
+
+    listed: tuple[str, ...] | None = None
+    """The text labels that may be the answer, if not those that steer."""
+
+    sought: str = ""
+    log_prior: float = 0.0
+    """See `ZeroShot`."""
+
+    @functools.cached_property
     def namer(self) -> Namer:
-        """What answers, among the labels that steer."""
-        return Namer(self.steering.labels, self.steering.sought)
+        """What answers."""
+        return Namer(self._reader(), self.sought)
+
+    def _reader(self) -> Reader:
+        if isinstance(self.steering, OwnSteering):
+            return OwnReader(self.steering, steers=True)
+        if isinstance(self.answering, OwnSteering):
+            return OwnReader(self.answering, steers=False)
+        assert self.encoder
+        labels = tuple(self.steering.labels) if self.listed is None else self.listed
+        return _zero_shot(labels, self.encoder.scorer, self.answering, self.log_prior)
 
     @property
     def encoder(self) -> CropEncoder | None:
@@ -74,18 +107,29 @@ class Models:
         """
         return self._with(encoder=self.encoder.restarted(reported)) if self.encoder else self
 
-    def for_goal(self, text: str) -> "Models":
+    def for_goal(self, text: str, log_prior: float = 0.0) -> "Models":
         """Return models for one search, which BATCLIP no longer changes, seeking any `text`."""
         models = self._with(encoder=self.encoder.restarted().pinned()) if self.encoder else self
-        steering = models.steering.seeking(text) if text else models.steering
-        return dataclasses.replace(self, steering=steering)
+        steering, listed = models.steering, self.listed
+        if text:
+            steering, listed = steering.seeking(text), (text,)
+            if isinstance(self.answering, OwnSteering):
+                self.answering.seeking(text)  # It refuses a text that is not among its labels.
+        elif isinstance(steering, ClipSteering):
+            listed = tuple(steering.labels) if listed is None else listed
+            wide = steering.catalogue.widened(steering.encoder.scorer)
+            steering = dataclasses.replace(steering, catalogue=wide)
+        return dataclasses.replace(
+            self, steering=steering, listed=listed, sought=text, log_prior=log_prior
+        )
 
     def with_prompts(self, prompts: Sequence[str]) -> "Models":
         """Return models for other labels. A user's own recogniser keeps its own."""
         if not self.encoder:
             return self
         self.encoder.scorer.set_prompts(prompts)  # The repair and BATCLIP read the scorer's.
-        return self._with(catalogue=Catalogue(self.encoder.scorer.vocabulary))
+        models = self._with(catalogue=Catalogue(self.encoder.scorer.vocabulary))
+        return dataclasses.replace(models, listed=None)
 
     def _with(self, **parts: CropEncoder | Catalogue) -> "Models":
         return dataclasses.replace(self, steering=dataclasses.replace(self.steering, **parts))  # type: ignore[type-var]
@@ -117,8 +161,11 @@ def load_models(
             raise ModelError(f"distinct_views needs a trajectory_head for {name}.")
         if (adapter := steering.encoder.adapter) and not adapter.frozen:
             adapter.prepare()
-    if live:
-        steering.rate([np.zeros((64, 64, 3), np.uint8)])
     repair = Canonicalizer(canonical, scorer or ViewScorer(scoring)) if canonical.vary else None
     known_map = load_map(config.imagine, scoring.device)
-    return Models(steering, repair, known_map, slot_segment(slots, scoring), scoring.device)
+    answering = None if config.recogniser else load_answering(config, scoring)
+    segment = slot_segment(slots, scoring)
+    models = Models(steering, repair, known_map, segment, scoring.device, answering)
+    if live:
+        models.namer.name(steering.rate([np.zeros((64, 64, 3), np.uint8)]))
+    return models

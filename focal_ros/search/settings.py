@@ -5,11 +5,12 @@ from typing import Annotated
 
 import msgspec
 
-from focal_ros.settings import Fraction, NonNegative, Positive, Settings
+from focal_ros.recognition.settings import AnswerConfig
+from focal_ros.settings import Fraction, NonNegative, Positive
 
 
 @dataclasses.dataclass(frozen=True)
-class SearchConfig(Settings):
+class SearchConfig(AnswerConfig):
     """How hard to look."""
 
     max_moves: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 8
@@ -18,7 +19,7 @@ class SearchConfig(Settings):
     sure_confidence: Fraction = 0.85
     """The search stops as soon as it is this confident."""
 
-    unsure_confidence: Fraction = 0.2
+    unsure_confidence: Fraction = 0.6
     """An answer below this confidence has the outcome `unsure`."""
 
     min_gain_per_m: NonNegative = 0.025

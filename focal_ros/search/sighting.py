@@ -45,6 +45,12 @@ class Sighting:
     others: np.ndarray = dataclasses.field(default_factory=lambda: np.empty((0, 3)))
     """Nearby surface points that are neither the target nor what it stands on."""
 
+    size: np.ndarray | None = None
+    """The extent of that piece along the world's axes."""
+
+    surface: np.ndarray | None = None
+    """Failing a piece, the point that depth shows in the target's direction, if nothing hides it."""
+
 
 def surface_points(frame: Frame) -> tuple[np.ndarray, np.ndarray, int]:
     """Return a coarse grid of world points, their depths, and the grid's step in pixels."""
@@ -84,7 +90,8 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
     points, depth, step = surface_points(frame)
     offsets = points - target
     distance = np.sqrt(np.einsum("rck,rck->rc", offsets, offsets))
-    standing = (distance < _LARGEST_RADIUS_M) & _above_support(offsets, depth)
+    above = _above_support(offsets, depth)
+    standing = (distance < _LARGEST_RADIUS_M) & above
     solid = _without_jumps(standing, depth, step / camera.fx).astype(bool)
     piece = np.zeros_like(solid)
     voxel_m = max(_GAP_M, 1.5 * optical[2] * step / camera.fx)
@@ -100,12 +107,19 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
         box = (middle_px.real, middle_px.imag, side_px)
         radius = float(np.linalg.norm(high - low) / 2)
         visibility = _outline_share(piece, standing, depth)
-        return Sighting(box, visibility, (low + high) / 2, radius, points[solid & ~piece])
+        return Sighting(
+            box, visibility, (low + high) / 2, radius, points[solid & ~piece], high - low
+        )
     # It is hidden, too flat to stand out from its support, or invisible to the depth sensor.
     middle, reach = (round(row / step), round(column / step)), max(round(assumed[2] / 8 / step), 1)
     window = tuple(slice(max(at - reach, 0), at + reach + 1) for at in middle)
-    hidden = float(np.mean(depth[window] < optical[2] - 2 * _SLACK_M))
-    return Sighting(assumed, 1 - hidden, others=points[solid & (distance > 2 * _SLACK_M)])
+    hides = above[window] | (frame.stance.eye[2] < target[2])  # A support hides only from below.
+    hidden = float(np.mean(hides & (depth[window] < optical[2] - 2 * _SLACK_M)))
+    shown = points[window][np.isfinite(depth[window])]
+    measured = hidden < 0.2 and len(shown) > 0.5 * depth[window].size
+    others = points[solid & (distance > 2 * _SLACK_M)]
+    surface = np.median(shown, 0) if measured else None
+    return Sighting(assumed, 1 - hidden, others=others, surface=surface)
 
 
 def separate_things(frame: Frame, most: int = 6) -> list[Box]:

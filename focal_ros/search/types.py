@@ -22,6 +22,8 @@ class Outcome(str, enum.Enum):
     """How a search ended; the values are those of `FindView`."""
 
     FOUND = "found"
+    NONE_OF_THESE = "none_of_these"
+    NOTHING_THERE = "nothing_there"
     UNSURE = "unsure"
     ADVISED = "advised"
     CANCELLED = "cancelled"
@@ -99,12 +101,26 @@ class Answer:
     """What a search holds the thing to be, and where."""
 
     label: str = ""
+    """Empty for a no."""
+
     confidence: float = 0.0
+    """The chance that this answer is right, be it a label or a no."""
+
     position: Point | None = None
-    """Its middle in the world, once depth has singled it out."""
+    """Its middle in the world; None without depth."""
+
+    size: Point | None = None
+    """Its extent along the world's axes."""
+
+    runners_up: tuple[tuple[str, float], ...] = ()
+    """The next likeliest labels, with their chances."""
+
+    no: Outcome | None = None
+    """`NONE_OF_THESE` or `NOTHING_THERE`, if that is the answer."""
 
     def __str__(self) -> str:
-        return f"{self.label} ({self.confidence:.0%})"
+        said = self.no.value.replace("_", " ") if self.no else self.label
+        return f"{said} ({self.confidence:.0%})"
 
     def summary(self) -> dict[str, str | float]:
         """Return its fields in `result.json` and in `FindView`."""

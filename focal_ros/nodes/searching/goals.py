@@ -34,7 +34,10 @@ _STUCK_S, _ALARM_S = 1.0, 3.0
 """A search that is silent this long is not waited for once it must end, and then reported."""
 
 _MOST_STUCK = 4
-_SUCCESSES = (Outcome.FOUND, Outcome.UNSURE, Outcome.ADVISED)
+_SUCCESSES = (
+    *(Outcome.FOUND, Outcome.NONE_OF_THESE, Outcome.NOTHING_THERE),
+    *(Outcome.UNSURE, Outcome.ADVISED),
+)
 
 
 class _Job:
