@@ -14,7 +14,7 @@ from focal_ros.runtime.lanes import aligned
 from focal_ros.runtime.model import Card, Run, Source
 from focal_ros.runtime.pixels import InputSpec
 
-LAYOUT = 2
+LAYOUT = 3
 """Raise when `Packed` changes."""
 
 _ROWS_A_JOB = 200

@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 from focal_ros.runtime.int8.layers import attend, gelu, layer_norm
 from focal_ros.runtime.int8.layout import CLASS_TOKEN, GROUP, PANEL, POOLED, WORDS, Packed
 from focal_ros.runtime.int8.products import ROWS, Rounded, product, round_group, rounded_rows
+from focal_ros.runtime.int8.rotation import rotate_group
 from focal_ros.runtime.lanes import WIDTH, Emitted, aligned, call, inline, kernel, load, store
 
 _CUT, _EMBED, _NORM, _ATTEND, _MIX, _NORM_AGAIN, _WIDEN, _NARROW, _READ = range(9)
@@ -140,7 +141,7 @@ def _do(model: Packed, job: Job, kind: int, block: int, task: int, spare: np.nda
     if kind == _CUT:
         for row in some_rows:
             _cut_patch(job, row // count, row % count - class_token, spare)
-            _round_row(spare, model.matrices[0, 2], job.wide, row)
+            _round_row(spare, model.matrices[0, 2], job.wide, row, False)
     elif kind == _EMBED:
         product(model, 0, task, job.wide, rows, spare, 0)
         for row in range(rows):
@@ -156,7 +157,7 @@ def _do(model: Packed, job: Job, kind: int, block: int, task: int, spare: np.nda
                 for at in range(0, len(values), WIDTH):
                     store(kept_for_others, at, load(values, at))
             layer_norm(values, job.norms[class_token + 2 * block + again], epsilon, spare)
-            _round_row(spare, len(job.narrow.codes), job.narrow, row)
+            _round_row(spare, len(job.narrow.codes), job.narrow, row, not class_token)
     elif kind == _ATTEND:
         _two_heads(model, job, matrix, task, kept, spare)
     elif kind == _MIX:
@@ -173,6 +174,8 @@ def _do(model: Packed, job: Job, kind: int, block: int, task: int, spare: np.nda
             product(model, matrix + 2, 2 * task + half, job.narrow, rows, spare, half * gap)
             gelu(spare[half * gap :], rows * PANEL, model.constants[2], model.constants[3])
         for row in range(rows):
+            if not class_token:
+                rotate_group(spare, row * PANEL, gap)
             round_group(spare, row * PANEL, gap, job.wide, task, row)
     elif kind == _NARROW:
         product(model, matrix + 3, task, job.wide, rows, spare, 0)
@@ -202,8 +205,10 @@ def _cut_patch(job: Job, picture: int, patch: int, out: np.ndarray) -> None:
 
 
 @kernel
-def _round_row(values: np.ndarray, groups: int, into: Rounded, row: int) -> None:
+def _round_row(values: np.ndarray, groups: int, into: Rounded, row: int, rotate: bool) -> None:
     for group in range(groups):
+        if rotate:
+            rotate_group(values, group * GROUP, PANEL)
         round_group(values, group * GROUP, PANEL, into, group, row)
 
 
@@ -231,7 +236,10 @@ def _two_heads(
             keys, values = spare[2 * gap + at :], spare[3 * gap + at :]
             attend(spare[half * gap + at :], keys, values, count, kept, spare[4 * gap :])
     for row in range(pictures * kept):
-        round_group(spare, row * (count // kept) * PANEL, gap, job.wide, group, row)
+        start = row * (count // kept) * PANEL
+        if model.constants[4] != CLASS_TOKEN:
+            rotate_group(spare, start, gap)
+        round_group(spare, start, gap, job.wide, group, row)
 
 
 @intrinsic

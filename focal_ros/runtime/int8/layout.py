@@ -1,6 +1,7 @@
 """A transformer's weights, rounded to bytes and laid out in the order in which they are read."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,10 @@ GROUP = 128
 
 PANEL = 64
 """Outputs that are computed together. It is also the width of an attention head."""
+
+ROTATION = functools.reduce(np.kron, 7 * [np.array([[1, 1], [1, -1]], np.float32)])
+"""A Hadamard matrix, (GROUP, GROUP), with some rows negated so that it spreads a constant too."""
+ROTATION[[(row & row >> 1 & 0b10101).bit_count() % 2 == 1 for row in range(GROUP)]] *= -1
 
 Linear = Sequence[np.ndarray]
 """A weight, (outputs, inputs), and a bias."""
@@ -26,6 +31,8 @@ class token. It also returns the patch tokens after half of the blocks.
 the pooling head, whose attention replaces the first token instead of being added to it.
 
 `WORDS` starts from embedded words, and is read at the first of them, after a LayerNorm.
+
+The last two have larger outliers, so their blocks are rounded after `ROTATION`.
 """
 
 
@@ -68,12 +75,15 @@ class Packed(NamedTuple):
 def pack(model: Transformer) -> Packed:
     """Round the weights."""
     linears = [each for block in model.blocks for each in block]
-    patches, side = None, 0
+    patches, side, rotates = None, 0, model.kind != CLASS_TOKEN
     if model.patches is not None:
         width, _, side, _ = model.patches.shape
         patches = model.patches.transpose(0, 2, 3, 1).reshape(width, -1)
         linears.insert(0, (patches, np.zeros(width)))
-    rounded = (_rounded(weight, weight is patches) for weight, _ in linears)
+    rounded = (
+        _rounded(weight, weight is patches, rotates and weight is not patches)
+        for weight, _ in linears
+    )
     tiles, ranges = zip(*rounded, strict=True)
     biases = [bias for _, bias in linears]
     starts = (np.cumsum([0, *map(len, parts[:-1])]) for parts in (tiles, biases))
@@ -90,7 +100,9 @@ def pack(model: Transformer) -> Packed:
     )
 
 
-def _rounded(weight: np.ndarray, of_pixels: bool) -> tuple[np.ndarray, np.ndarray]:
+def _rounded(weight: np.ndarray, of_pixels: bool, rotate: bool) -> tuple[np.ndarray, np.ndarray]:
+    if rotate:
+        weight = (weight.reshape(-1, GROUP) @ (ROTATION / GROUP)).reshape(weight.shape)
     panels = weight.reshape(len(weight) // PANEL, PANEL, -1, GROUP).swapaxes(1, 2)
     tiles = panels.reshape(-1, PANEL, GROUP)
     steps = np.maximum(abs(tiles).max(2), 1e-12) / 127
