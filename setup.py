@@ -93,6 +93,7 @@ setup(
     entry_points={"console_scripts": ["focal = focal_ros.cli.main:main"]},
     install_requires=[
         "filelock",
+        "ftfy",
         "gsply[sogs,spz]>=0.4.6",
         "imagecorruptions-imaug>=1.1.5",
         "jinja2",

@@ -30,6 +30,7 @@ class Format:
     version: int
     name: str
     remedy: str
+    dtype: type = np.float32
 
     def make_way(self, path: Path) -> None:
         """Check, before any long work, that `path` can be written and is no other kind of file."""
@@ -48,7 +49,7 @@ class Format:
     def save(self, path: Path, description: Mapping[str, object], sections: Sections) -> None:
         """Write named arrays, in named sections."""
         tensors = {
-            f"{section}/{name}": np.array(values, np.float32, order="C")
+            f"{section}/{name}": np.array(values, self.dtype, order="C")
             for section, named in sections.items()
             for name, values in named.items()
         }

@@ -17,6 +17,7 @@ from focal_ros.errors import ModelError, suggest
 from focal_ros.runtime.cache import offline_first
 from focal_ros.runtime.model import Source
 from focal_ros.runtime.pixels import InputSpec
+from focal_ros.scoring.mapped_text import is_siglip2
 from focal_ros.scoring.towers import image_transformer
 
 IMAGENET_LABELS = tuple(open_clip.IMAGENET_CLASSNAMES)
@@ -104,16 +105,23 @@ def image_source(model: str, pretrained: str) -> Source:
 
 def tokenizer(model: str) -> Callable[[list[str]], Tensor]:
     """Return a model's tokenizer."""
-    text = (open_clip.get_model_config(model) or {}).get("text_cfg", {})
-    if "SigLIP2" not in text.get("hf_tokenizer_name", ""):
+    if not is_siglip2(model):
         return offline_first(lambda: open_clip.get_tokenizer(model))
-    # open_clip would ask transformers, which fails where a repository has no config.json.
-    file = offline_first(lambda: hf_hub_download(text["hf_tokenizer_name"], "tokenizer.json"))
-    words = tokenizers.Tokenizer.from_file(file)
+    words, clean = siglip2_tokenizer(model), get_clean_fn("canonicalize")
+    return lambda sentences: torch.tensor([words.encode(clean(each)).ids for each in sentences])
+
+
+def siglip2_tokenizer(model: str) -> tokenizers.Tokenizer:
+    """Read it directly: open_clip would ask transformers, which misses a config.json there."""
+    try:
+        text = offline_first(lambda: open_clip.get_model_config(model))["text_cfg"]
+        file = offline_first(lambda: hf_hub_download(text["hf_tokenizer_name"], "tokenizer.json"))
+        words = tokenizers.Tokenizer.from_file(file)
+    except Exception as error:
+        raise ModelError.unloadable(f"{model}'s tokenizer", error) from error
     words.enable_padding(length=text["context_length"])
     words.enable_truncation(text["context_length"])
-    clean = get_clean_fn("canonicalize")
-    return lambda sentences: torch.tensor([words.encode(clean(each)).ids for each in sentences])
+    return words
 
 
 def encode_text(clip: open_clip.CLIP, tokens: Tensor) -> Tensor:

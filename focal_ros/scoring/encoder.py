@@ -11,9 +11,12 @@ import numpy as np
 from focal_ros.errors import ModelError
 from focal_ros.runtime.cache import cache_dir, digest, file_stamps
 from focal_ros.runtime.device import RuntimeConfig
+from focal_ros.runtime.int8.support import instructions
 from focal_ros.runtime.model import Source
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.pixels import Images
+from focal_ros.scoring.mapped_text import MappedTextTower, is_siglip2
+from focal_ros.scoring.shipped_texts import shipped_texts
 
 _TEXT_BATCH = 128
 
@@ -39,7 +42,11 @@ class Encoder:
         self._names = (config.model, config.pretrained)
         key = ("clip", self._names, [file_stamps(name) for name in self._names])
         self.network = Network(self._source, config, key, config.int8)
-        self._database = cache_dir("texts") / f"{digest(key, self.fingerprint)}.sqlite"
+        self._key, self._threads = key, config.threads
+        self._int8_text = config.int8 and is_siglip2(config.model) and bool(instructions())
+        entry = digest(key, self.fingerprint) + ("-int8" if self._int8_text else "")
+        self._database = cache_dir("texts") / f"{entry}.sqlite"
+        self._shipped = shipped_texts(self.network.card)
         self._text_lock = threading.Lock()
         self._text_tower: Callable[[Sequence[str]], np.ndarray] | None = None
 
@@ -68,23 +75,32 @@ class Encoder:
         ):
             database.execute("create table if not exists texts (text primary key, vector)")
             vectors: dict[str, bytes] = {}
-            for sentence in sentences:
-                vectors.update(database.execute("select * from texts where text = ?", [sentence]))
+            for text in sentences:
+                if text in self._shipped:
+                    vectors[text] = self._shipped[text].astype(np.float32).tobytes()
+                else:
+                    vectors.update(database.execute("select * from texts where text = ?", [text]))
             missing = sorted(set(sentences) - vectors.keys(), key=len)
             for start in range(0, len(missing), _TEXT_BATCH):
                 batch = missing[start : start + _TEXT_BATCH]
-                rows = list(zip(batch, map(np.ndarray.tobytes, self._embed(batch)), strict=True))
+                embedded = self.open_text_tower()(batch)
+                rows = list(zip(batch, map(np.ndarray.tobytes, embedded), strict=True))
                 with database:
                     database.executemany("insert or replace into texts values (?, ?)", rows)
                 vectors.update(rows)
         return np.stack([np.frombuffer(vectors[sentence], np.float32) for sentence in sentences])
 
-    def _embed(self, sentences: Sequence[str]) -> np.ndarray:
-        if self._text_tower is None:
+    def open_text_tower(self) -> Callable[[Sequence[str]], np.ndarray]:
+        """Fetch and convert now what the first new sentence would otherwise wait for."""
+        if self._text_tower is None and is_siglip2(self._names[0]):
+            self._text_tower = MappedTextTower(
+                self._names, self._key, self._int8_text, self._threads
+            )
+        elif self._text_tower is None:
             from focal_ros.scoring.clip import TextTower
 
             self._text_tower = TextTower(*self._names)
-        return self._text_tower(sentences)
+        return self._text_tower
 
     def _source(self) -> Source:
         from focal_ros.scoring.clip import image_source

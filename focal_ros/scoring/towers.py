@@ -7,7 +7,7 @@ from open_clip import transformer as layers
 from timm.models import vision_transformer as timm_vit
 from torch import Tensor, nn
 
-from focal_ros.runtime.int8.layout import CLASS_TOKEN, POOLED, Linear, Transformer
+from focal_ros.runtime.int8.layout import CLASS_TOKEN, POOLED, WORDS, Linear, Transformer
 
 _Layer = Any
 """A torch module. Its parts are attributes whose types only show at run time."""
@@ -77,6 +77,35 @@ def _pooled_vit(trunk: _Layer) -> Transformer | None:
         (np.eye(len(query)), np.zeros(len(query))),
         False,
         trunk.norm.eps,
+    )
+
+
+class AfterTable(nn.Module):
+    """SigLIP's text tower without its table of words: it takes (sentences, tokens, width)."""
+
+    def __init__(self, text: layers.TextTransformer) -> None:
+        super().__init__()
+        self.positions, self.blocks = text.positional_embedding, text.transformer
+        self.norm, self.projection = text.ln_final, text.text_projection
+
+    def forward(self, words: Tensor) -> Tensor:
+        """Return the projected last token."""
+        return self.projection(self.norm(self.blocks(words + self.positions)[:, -1]))
+
+
+def text_transformer(text: layers.TextTransformer) -> Transformer | None:
+    """Describe `AfterTable`, for words in reverse order, so that the one that is read is first."""
+    blocks = text.transformer.resblocks
+    if not _is_plain(blocks[0]):
+        return None
+    return Transformer(
+        WORDS,
+        None,
+        _array(text.positional_embedding)[::-1],
+        [_block(block) for block in blocks],
+        _linear(text.text_projection),
+        False,
+        text.ln_final.eps,
     )
 
 
