@@ -138,7 +138,9 @@ def _backend() -> str:
     if not np.allclose(network(pixels), expected.tolist(), atol=0.05):
         raise FocalError(f"{network.backend} gives other results than torch on the CPU.")
     int8 = network.device == "cpu" and instructions()
-    return f"int8 by {int8} for CLIP, else {network.backend}" if int8 else network.backend
+    return (
+        f"int8 by {int8} for CLIP and SigLIP, else {network.backend}" if int8 else network.backend
+    )
 
 
 def _renderer() -> str:
@@ -183,18 +185,27 @@ def _weights() -> str:
     from huggingface_hub import constants, try_to_load_from_cache
 
     from focal_ros.frost.settings import FrostConfig
+    from focal_ros.recognition.settings import AnswerConfig
     from focal_ros.scoring.encoder import EncoderConfig
     from focal_ros.slots.backbone import NAME
 
-    clip = open_clip.get_pretrained_cfg(EncoderConfig.model, EncoderConfig.pretrained)
-    files = {
-        clip["hf_hub"].rstrip("/"): "open_clip_model.safetensors",
-        timm.get_pretrained_cfg_value(FrostConfig.model, "hf_hub_id"): "model.safetensors",
-        NAME: "model.safetensors",
-    }
-    if missing := [
-        name for name in files if not isinstance(try_to_load_from_cache(name, files[name]), str)
-    ]:
+    clip, answering = (
+        open_clip.get_pretrained_cfg(*names)["hf_hub"].rstrip("/")
+        for names in (
+            (EncoderConfig.model, EncoderConfig.pretrained),
+            (AnswerConfig.answer_model, AnswerConfig.answer_pretrained),
+        )
+    )
+    files = [
+        (clip, "open_clip_model.safetensors"),
+        (answering, "open_clip_model.safetensors"),
+        (answering, "tokenizer.json"),
+        (str(timm.get_pretrained_cfg_value(FrostConfig.model, "hf_hub_id")), "model.safetensors"),
+        (NAME, "model.safetensors"),
+    ]
+    if missing := dict.fromkeys(
+        name for name, file in files if not isinstance(try_to_load_from_cache(name, file), str)
+    ):
         raise _Advice(f"Not downloaded: {', '.join(missing)}. Run `focal prepare` while online.")
     return str(constants.HF_HUB_CACHE)
 

@@ -1,16 +1,21 @@
 """`focal export`."""
 
 import argparse
+import dataclasses
 import importlib.util
 from pathlib import Path
 
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import ModelError, SettingError
 from focal_ros.frost.settings import FrostConfig
+from focal_ros.recognition.settings import AnswerConfig
 from focal_ros.runtime.device import KEEP_TORCH
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 
-EXAMPLES = ["focal export -o clip.onnx --prompts door person chair"]
+EXAMPLES = [
+    "focal export -o clip.onnx --prompts door person chair",
+    "focal export -o answering.onnx --answering",
+]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--out", type=Path, default=Path("focal.onnx"), help="The .onnx file to write."
     )
-    parser.add_argument(
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--answering", action="store_true", help="Export the answering model instead of CLIP."
+    )
+    instead.add_argument(
         "--classifier",
         nargs="?",
         const=FrostConfig.model,
@@ -32,7 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="Include this FROST codebook's sets (alone: the shipped one), chosen by an input.",
     )
-    add_settings(parser, ScorerConfig, skip=["top_weight", "device", "threads", "int8"])
+    skip = ["top_weight", "device", "threads", "int8", "examples"]
+    add_settings(parser, ScorerConfig, AnswerConfig, skip=skip)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -48,6 +58,17 @@ def run(args: argparse.Namespace) -> None:
     from focal_ros.frost.export import export
 
     config, vocabulary = settings_from(args, ScorerConfig), None
+    answer = settings_from(args, AnswerConfig)
+    if args.answering:
+        if answer.own_answer_model or not answer.answer_model:
+            raise SettingError(
+                f"Only an open_clip model can be exported, not '{answer.answer_model}'."
+            )
+        config = dataclasses.replace(
+            config, model=answer.answer_model, pretrained=answer.answer_pretrained
+        )
+    elif answer != AnswerConfig():
+        raise SettingError("To export the answering model, add --answering.")
     if args.classifier:
         network = timm_network(args.classifier, config)
     else:

@@ -41,7 +41,7 @@ _SECTIONS = {
     "Setting up": {
         "doctor": ("cli.doctor", "Check the device, ROS and the caches"),
         "prepare": ("cli.prepare", "Download and convert the models, for a robot with no network"),
-        "export": ("cli.export", "Write CLIP or a classifier as ONNX, for TensorRT"),
+        "export": ("cli.export", "Write an image model as ONNX, for TensorRT"),
     },
 }
 _BENCHMARKS = {

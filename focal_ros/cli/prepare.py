@@ -13,7 +13,11 @@ from focal_ros.frost.settings import FrostConfig
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.progress import say
 from focal_ros.recognition.catalogue import everyday_things
+from focal_ros.recognition.default_texts import default_sentences
+from focal_ros.recognition.settings import AnswerConfig
+from focal_ros.scoring.encoder import Encoder
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
+from focal_ros.search.models import load_answering
 from focal_ros.sim.settings import SensorConfig, WorldConfig
 from focal_ros.slots.backbone import backbone
 
@@ -28,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--diffusion-model", default=CanonicalConfig.diffusion_model, help="Which.")
     parser.add_argument("--vae-model", default=CanonicalConfig.vae_model, help="Which.")
-    add_settings(parser, ScorerConfig)
+    add_settings(parser, ScorerConfig, AnswerConfig, skip=["examples"])
 
 
 def run(args: argparse.Namespace) -> None:
@@ -37,6 +41,11 @@ def run(args: argparse.Namespace) -> None:
     scorer = ViewScorer(config)
     scorer.energy([np.zeros((64, 64), np.uint8)])  # The first one compiles the kernels.
     everyday_things(scorer)
+    answering = load_answering(settings_from(args, AnswerConfig), config)
+    if isinstance(answering, Encoder):
+        answering.embed_images([np.zeros((64, 64), np.uint8)])
+        answering.open_text_tower()  # For names that are first given on the robot.
+        answering.embed_texts([*default_sentences(scorer), *scorer.sentences(scorer.labels)])
     timm_network(args.classifier, config)
     if args.diffusion:
         from focal_ros.canonical import pretrained

@@ -48,3 +48,17 @@ def test_a_file_that_differs_from_its_model_is_refused(tmp_path):
     model.by = 2
     with pytest.raises(ModelError, match="differs from torch"):
         check_onnx(tmp_path / "a.onnx", model, [ones])
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (["--answering", "--answer-model", "mine:Model"], "Only an open_clip model"),
+        (["--answering", "--answer-model", ""], "Only an open_clip model"),
+        (["--answering", "--classifier"], "not allowed with"),
+        (["--answer-model", "ViT-B-16"], "add --answering"),
+    ],
+)
+def test_an_answering_model_that_would_not_be_written_is_refused(focal, tmp_path, words, advice):
+    status, _, errors = focal("export", "-o", tmp_path / "a.onnx", *words)
+    assert status and advice in errors and not list(tmp_path.iterdir())

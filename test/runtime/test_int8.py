@@ -1,15 +1,19 @@
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import open_clip
 import pytest
+import timm
 import torch
 
 from focal_ros.frost.codebook import shipped_codebook
 from focal_ros.runtime.device import RuntimeConfig
+from focal_ros.runtime.int8.layout import GROUP, PANEL, ROTATION
+from focal_ros.runtime.int8.rotation import rotate_group
 from focal_ros.runtime.int8.support import instructions
 from focal_ros.runtime.model import Source
 from focal_ros.runtime.network import Network
@@ -67,6 +71,62 @@ def test_any_number_of_tokens_and_plain_gelu(side, patch, tmp_path, monkeypatch)
         network.outputs(pixels, norms), in_torch(source, pixels, norms), strict=True
     ):
         assert ours.shape == exact.shape and cosines(ours, exact).min() > 0.999
+
+
+def random_siglip(**settings):
+    torch.manual_seed(0)
+    visual = torch.nn.Sequential()
+    visual.trunk = timm.create_model(
+        "vit_base_patch16_siglip_224", img_size=48, depth=1, **settings
+    )
+    visual.head = torch.nn.Sequential()
+    visual.trunk.reset_classifier(0)
+    for name, values in visual.named_parameters():
+        if name.endswith(("bias", "latent")):
+            torch.nn.init.normal_(values, std=0.3)
+    return Source(
+        _ImageTower(visual.eval()), "siglip", InputSpec(48, 48), (), image_transformer(visual)
+    )
+
+
+def test_a_vit_with_a_pooling_head_matches_torch(tmp_path, monkeypatch):
+    source, random = random_siglip(), np.random.default_rng(0)
+    network = opened(source, tmp_path, monkeypatch)
+    pixels = random.integers(256, size=(3, 48, 48, 3), dtype=np.uint8)
+    norms = np.float32(network.own_norms + random.normal(0, 0.3, network.own_norms.shape))
+    (ours,), (exact,) = network.outputs(pixels, norms), in_torch(source, pixels, norms)
+    assert network.backend.startswith("int8") and cosines(ours, exact).min() > 0.999
+    assert cosines(ours - ours.mean(0), exact - exact.mean(0)).min() > 0.99
+
+
+@pytest.mark.parametrize("settings", [{"qk_norm": True}, {"act_layer": "relu"}])
+def test_a_variant_of_it_is_not_taken_for_it(settings):
+    assert random_siglip(**settings).transformer is None
+
+
+def test_the_rotation_is_orthogonal_and_the_kernel_applies_it():
+    np.testing.assert_array_equal(ROTATION @ ROTATION.T, GROUP * np.eye(GROUP))
+    values = np.random.default_rng(0).normal(size=(4, PANEL)).astype(np.float32)
+    expected = values.copy()
+    expected[1::2] = (values[1::2].ravel() @ ROTATION).reshape(2, PANEL)
+    rotate_group(values.ravel(), PANEL, 2 * PANEL)
+    np.testing.assert_allclose(values, expected, atol=1e-4)
+
+
+def test_a_model_that_is_held_up_does_not_hold_up_another(tmp_path, monkeypatch):
+    source, pixels = random_vit(32, 32), np.zeros((2, 32, 32, 3), np.uint8)
+    slow, quick = (opened(source, tmp_path, monkeypatch) for _ in range(2))
+    expected, held, release = quick(pixels), threading.Event(), threading.Event()
+    help_with = slow._run._help_with
+    slow._run._help_with = lambda *given: (held.set(), release.wait(), help_with(*given))
+    with ThreadPoolExecutor(2) as pool:
+        try:
+            waiting = pool.submit(slow, pixels)
+            assert held.wait(60)
+            np.testing.assert_array_equal(pool.submit(quick, pixels).result(60), expected)
+        finally:
+            release.set()
+    np.testing.assert_array_equal(waiting.result(), expected)
 
 
 def test_a_result_depends_on_neither_its_batch_nor_the_threads(tmp_path, monkeypatch):
