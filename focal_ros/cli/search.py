@@ -52,7 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("X", "Y", "Z"),
         help="The point to identify, or to list the things around.",
     )
-    parser.add_argument("--text", default="", help="What to find, such as 'the sofa'.")
+    parser.add_argument(
+        "--text", default="", help="What to find, such as 'the sofa'; or the label to teach."
+    )
     parser.add_argument("--out", type=Path, help="A folder for result.json and pictures.")
     parser.add_argument("--record", type=Path, help="A new .mcap file to record the run to.")
     switch = functools.partial(parser.add_argument, action="store_true")
@@ -72,11 +74,14 @@ def run(args: argparse.Namespace) -> None:
     goal = Goal(args.kind, args.target and tuple(args.target), args.text)
     if args.free_camera and args.record:
         raise SettingError("--record records the robot, so it does not go with --free-camera.")
+    teaching = goal.kind == "teach"
+    if teaching and not (config.examples or args.view):
+        raise SettingError("Give --examples DIR, in which to save what is taught.")
     world = load_world(settings_from(args, WorldConfig), robot.radius_m)
-    if goal in (Goal(), Goal("inventory")):
+    if goal in (Goal(), Goal("inventory")) or (teaching and not goal.target):
         goal = dataclasses.replace(goal, target=world.target)
     canonical, slots = settings_from(args, CanonicalConfig), settings_from(args, SlotsConfig)
-    models = load_models(scoring, config, canonical, slots)
+    models = load_models(scoring, config, canonical, slots, teaching=teaching)
     simulator = Simulator(world, robot, sensors)
     ground = SimulatedRig(simulator, config, use_map=not args.no_map)
     twist = pose(turn(yaw=math.radians(sensors.camera_roll_deg)))

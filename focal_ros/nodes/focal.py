@@ -25,6 +25,7 @@ from focal_ros.nodes.searching.embedding import Embeddings
 from focal_ros.nodes.searching.goals import GoalServer
 from focal_ros.nodes.searching.repairing import RepairPublisher
 from focal_ros.nodes.searching.rig import RosRig
+from focal_ros.nodes.searching.teaching import serve_saving, serve_teach
 from focal_ros.nodes.settings import FocalNodeConfig
 from focal_ros.recordings import messages
 from focal_ros.scoring.scorer import ScorerConfig
@@ -78,7 +79,10 @@ class FocalNode(BaseNode):
         self._embeddings = head and Embeddings(self, head)
         self._reset()
         self._posed = PosedFrames(self, self._images, infos, listen_to_tf(self))
-        self._goals = self._goals or GoalServer(self, self._search)
+        if not self._goals:
+            self._goals = GoalServer(self, self._search)
+            serve_teach(self)
+        serve_saving(self, self._models.taught)
         self._goals.connect(self._posed)
         self._images.process(self._on_frame, self._reset)
         watch_clock(self, self._on_jump)

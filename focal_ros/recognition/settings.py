@@ -16,7 +16,10 @@ class AnswerConfig(Settings):
     """An open_clip tag for that model, or a checkpoint file."""
 
     examples: str = ""
-    """A folder of photos of your own things, as `DIR/<label>/*.png`. Alone, they are the list."""
+    """A folder of photos of your own things, as `DIR/<label>/*.png`. Alone, they are the list.
+
+    What the robot is taught is saved there too.
+    """
 
     @property
     def own_answer_model(self) -> bool:

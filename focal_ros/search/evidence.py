@@ -91,6 +91,11 @@ class Evidence:
         }
 
     @property
+    def read_views(self) -> list[View]:
+        """The views that the naming rests on."""
+        return list(self._support)
+
+    @property
     def views_read(self) -> int:
         """How many places the naming rests on."""
         return len(self._support)

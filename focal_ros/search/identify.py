@@ -10,6 +10,7 @@ from focal_ros.recognition.steering import Score
 from focal_ros.search.belief import expected_share, likeness, predict
 from focal_ros.search.evidence import Evidence, places
 from focal_ros.search.imagination import Imagination
+from focal_ros.search.lookalikes import tie_break
 from focal_ros.search.models import Models
 from focal_ros.search.occluders import Occluders
 from focal_ros.search.placing import Placing
@@ -180,8 +181,19 @@ class Identify:
             # A share levels off, which suits guesses. Views that were seen are worth their odds.
             odds = np.exp(mean - mean.max())
             share = share.max() * odds / ((odds * novelty).max() + 1e-12)
-        doubt = 1 - self.answer(may_say_no=False).confidence
-        return Ranking(options, energy, share * novelty * doubt / options.seconds)
+        doubt, tie = 1 - self.answer(may_say_no=False).confidence, self.tie_break(options.eyes)
+        gain = share * novelty * doubt if tie is None else tie * self.clearness(options.eyes)
+        return Ranking(options, energy, gain / options.seconds)
+
+    def tie_break(self, eyes: np.ndarray) -> np.ndarray | None:
+        """See `lookalikes.tie_break`."""
+        evidence, reader = self.evidence, self._models.namer.reader
+        return tie_break(evidence.naming, reader, evidence.read_views, eyes, self.target)
+
+    def clearness(self, eyes: np.ndarray) -> np.ndarray:
+        """Return how well the thing should show from each of `eyes`; 1 from the best."""
+        prior = self._prior(eyes)
+        return np.asarray(np.exp(prior - prior.max(initial=-np.inf)))
 
     def _track(self, seen: Sighting) -> None:
         """Follow the thing's measured middle, which also absorbs odometry's drift."""

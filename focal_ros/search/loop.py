@@ -20,6 +20,7 @@ from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import point_at
 from focal_ros.search.space import directions, reachable
 from focal_ros.search.task import Ranking, Task
+from focal_ros.search.teach import Teacher
 from focal_ros.search.types import Advised, Goal, Interrupted, Outcome, Progress, Result, Rig, View
 
 _MOST_BLOCKED = 6
@@ -43,7 +44,11 @@ def search(
     rig: Rig, models: Models, goal: Goal, config: SearchConfig, watcher: Watcher | None = None
 ) -> Result:
     """Move `rig` until the goal is answered, and leave it at the best view."""
-    models = models.for_goal(goal.text, _ANYWHERE * (goal.kind in ("find", "explore")))
+    roams = goal.kind in ("find", "explore")
+    if roams:
+        models.taught.refuse_to_find(goal.text)
+    teacher = Teacher(models, goal.text) if goal.kind == "teach" else None
+    models = models if teacher else models.for_goal(goal.text, _ANYWHERE * roams)
     imagines = models.known_map or config.imagine == "seen"
     imagination = Imagination(models.known_map, models.device) if imagines else None
 
@@ -55,13 +60,16 @@ def search(
         camera = frame.camera
         centre = point_at(frame, camera.cx, camera.cy, camera.height / 20, config.target_range_m)
         target = np.array(goal.target or centre)
+        if teacher:
+            return teacher.start(config, target)
         if goal.kind == "inventory":
             return Inventory(models, config, target)
         return Identify(models, config, target, imagination)
 
     # Exploring seeks level views by moving, so it must judge the poses that the rig reports.
     config = dataclasses.replace(config, level=config.level and goal.kind != "explore")
-    return Run(rig, config, watcher or Watcher()).follow(start)
+    result = Run(rig, config, watcher or Watcher()).follow(start)
+    return teacher.conclude(result) if teacher else result
 
 
 class Run:

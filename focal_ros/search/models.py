@@ -12,10 +12,12 @@ from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.errors import ModelError, SettingError
 from focal_ros.recognition.catalogue import Catalogue
 from focal_ros.recognition.encoder import CropEncoder
+from focal_ros.recognition.instances import TaughtReader
 from focal_ros.recognition.namer import Namer, Reader
 from focal_ros.recognition.own import OwnReader, OwnSteering
 from focal_ros.recognition.settings import AnswerConfig
 from focal_ros.recognition.steering import ClipSteering, Score, Steering
+from focal_ros.recognition.taught import Taught
 from focal_ros.recognition.zero_shot import ZeroShot
 from focal_ros.runtime.device import Device, RuntimeConfig
 from focal_ros.scoring.encoder import Encoder
@@ -30,6 +32,11 @@ Segment = Callable[[np.ndarray], np.ndarray]
 
 
 _zero_shot = functools.lru_cache(4)(ZeroShot)
+
+
+def _listed(prompts: Sequence[str], scoring: ScorerConfig, taught: Taught) -> tuple[()] | None:
+    """Examples without prompts are the whole list."""
+    return () if taught.folder and not (prompts or scoring.prompts_file) else None
 
 
 def load_answering(config: AnswerConfig, scoring: ScorerConfig) -> Encoder | OwnSteering | None:
@@ -76,10 +83,16 @@ class Models:
     log_prior: float = 0.0
     """See `ZeroShot`."""
 
+    taught: Taught = dataclasses.field(default_factory=Taught)
+    """The user's own things. A teach goal adds to them, for the searches after it."""
+
     @functools.cached_property
     def namer(self) -> Namer:
-        """What answers."""
-        return Namer(self._reader(), self.sought)
+        """What answers. A taught mug is still a mug to whoever seeks one in words."""
+        reader, gallery = self._reader(), self.taught.gallery
+        if gallery.lessons and (not self.sought or self.sought in gallery.looks):
+            reader = TaughtReader(gallery, self.taught.looker, reader)
+        return Namer(reader, self.sought)
 
     def _reader(self) -> Reader:
         if isinstance(self.steering, OwnSteering):
@@ -111,6 +124,8 @@ class Models:
         """Return models for one search, which BATCLIP no longer changes, seeking any `text`."""
         models = self._with(encoder=self.encoder.restarted().pinned()) if self.encoder else self
         steering, listed = models.steering, self.listed
+        if text in self.taught.gallery.looks:  # The label may mean nothing, so it cannot steer.
+            return dataclasses.replace(self.for_goal(""), listed=(), sought=text)
         if text:
             steering, listed = steering.seeking(text), (text,)
             if isinstance(self.answering, OwnSteering):
@@ -129,7 +144,8 @@ class Models:
             return self
         self.encoder.scorer.set_prompts(prompts)  # The repair and BATCLIP read the scorer's.
         models = self._with(catalogue=Catalogue(self.encoder.scorer.vocabulary))
-        return dataclasses.replace(models, listed=None)
+        listed = _listed(prompts, self.encoder.scorer.config, self.taught)
+        return dataclasses.replace(models, listed=listed)
 
     def _with(self, **parts: CropEncoder | Catalogue) -> "Models":
         return dataclasses.replace(self, steering=dataclasses.replace(self.steering, **parts))  # type: ignore[type-var]
@@ -142,14 +158,17 @@ def load_models(
     slots: SlotsConfig,
     batclip: BatclipConfig | None = None,
     live: bool = False,
+    teaching: bool = False,
 ) -> Models:
     """Load what the settings ask for.
 
     `live` is for a node: frames get pose-aware embeddings, and the first one waits for no compiler.
+    With `teaching`, the examples folder may be empty or missing as yet.
     """
     steering: Steering
     if config.recogniser and batclip and batclip.wanted:
         raise SettingError("BATCLIP adapts CLIP, not your own recogniser. Leave one of them out.")
+    taught = Taught(config.examples, scoring, may_be_empty=teaching)
     if config.recogniser:
         steering, scorer = OwnSteering.load(config.recogniser), None
     else:
@@ -165,7 +184,8 @@ def load_models(
     known_map = load_map(config.imagine, scoring.device)
     answering = None if config.recogniser else load_answering(config, scoring)
     segment = slot_segment(slots, scoring)
-    models = Models(steering, repair, known_map, segment, scoring.device, answering)
+    models = Models(steering, repair, known_map, segment, scoring.device, answering, taught=taught)
+    models = dataclasses.replace(models, listed=_listed(scoring.prompts, scoring, taught))
     if live:
         models.namer.name(steering.rate([np.zeros((64, 64, 3), np.uint8)]))
     return models

@@ -9,12 +9,13 @@ import numpy as np
 
 from focal_ros.errors import FocalError, SettingError, suggest
 from focal_ros.geometry.robot import Frame, Point, Stance, Viewpoint
+from focal_ros.recognition.examples import check_label
 from focal_ros.recognition.steering import Score
 from focal_ros.search.sighting import Box
 from focal_ros.search.space import Space
 from focal_ros.search.things import Thing
 
-KINDS = ("identify", "find", "explore", "inventory")
+KINDS = ("identify", "find", "explore", "inventory", "teach")
 _MAX_TEXT = 1000
 
 
@@ -65,6 +66,8 @@ class Goal:
             raise SettingError(f"Unknown kind of goal '{kind}'. {suggest(kind, KINDS)}")
         if kind == "find" and not text:
             raise SettingError("A find goal needs a text, such as 'the sofa'.")
+        if kind == "teach":
+            check_label(text)
         if kind == "inventory" and text:
             raise SettingError("An inventory lists everything, so it takes no text.")
         if kind in ("find", "explore") and self.target is not None:

@@ -1,4 +1,4 @@
-"""The frozen DINOv2 whose patch features the slots read and reconstruct."""
+"""The frozen DINOv2. The slots read and reconstruct its patches, and taught things match by it."""
 
 from types import ModuleType
 
@@ -14,8 +14,11 @@ SIDE_PX, GRID = 224, 16
 
 
 def backbone(config: RuntimeConfig) -> Network:
-    """Return a network that gives (frames, GRID * GRID, channels) for whole frames."""
-    return Network(_source, config, ("dinov2", NAME, SIDE_PX))
+    """Return a network that gives (frames, GRID * GRID, channels) for whole frames.
+
+    Its second output is the class token, (frames, channels).
+    """
+    return Network(_source, config, ("dinov2", NAME, SIDE_PX, "class token"))
 
 
 def require_transformers() -> ModuleType:
@@ -42,8 +45,9 @@ def _source() -> Source:
             super().__init__()
             self.model = model
 
-        def forward(self, images: torch.Tensor) -> torch.Tensor:
-            return self.model(images)[0][:, 1:]
+        def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+            tokens = self.model(images)[0]
+            return tokens[:, 1:], tokens[:, 0]
 
     load = require_transformers().Dinov2Model.from_pretrained
     try:

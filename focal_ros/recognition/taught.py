@@ -1,0 +1,100 @@
+"""The things that a user has taught, by photos or by showing them to the robot."""
+
+import dataclasses
+import functools
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from focal_ros.errors import DataError, SettingError
+from focal_ros.files import atomic
+from focal_ros.progress import track
+from focal_ros.recognition.examples import Album, list_albums, read_photo, save_crops
+from focal_ros.recognition.instances import Gallery, Lesson
+from focal_ros.recognition.looks import Looker
+from focal_ros.runtime.cache import cache_dir, digest, file_stamps
+from focal_ros.runtime.device import RuntimeConfig
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Shown:
+    """A lesson that a robot took, with the folders that hold it."""
+
+    label: str
+    crops: Sequence[np.ndarray]
+    azimuths: Sequence[float]
+    saved_in: set[Path] = dataclasses.field(default_factory=set)
+
+    def save(self, folder: Path) -> None:
+        if folder.resolve() not in self.saved_in:
+            save_crops(folder, self.label, self.crops, self.azimuths)
+            self.saved_in.add(folder.resolve())
+
+
+class Taught:
+    """It only grows. Threads may share it, and a search keeps the `gallery` that it began with."""
+
+    def __init__(
+        self, folder: str = "", runtime: RuntimeConfig | None = None, may_be_empty: bool = False
+    ) -> None:
+        """Load an examples folder, which is also where further lessons are saved."""
+        self.folder = Path(folder).expanduser().absolute() if folder else None
+        self._runtime, self._lock = runtime or RuntimeConfig(), threading.Lock()
+        self._shown: list[_Shown] = []
+        albums = list_albums(self.folder, may_be_empty) if self.folder else []
+        albums_read = track(albums, "Examples", len(albums)) if albums else ()
+        self.gallery = Gallery(tuple(map(self._lesson, albums_read)))
+
+    @functools.cached_property
+    def looker(self) -> Looker:
+        """DINOv2, which is loaded only once something is taught."""
+        return Looker(self._runtime)
+
+    def refuse_to_find(self, text: str) -> None:
+        """Refuse a search of the room for a taught label, which means nothing to CLIP."""
+        if text in self.gallery.looks:
+            raise SettingError(
+                f"'{text}' is taught, and only words can be searched for across a room. "
+                "Ask whether one thing is it, with the kind identify."
+            )
+
+    def learn(
+        self, label: str, crops: Sequence[np.ndarray], looks: np.ndarray, azimuths: Sequence[float]
+    ) -> None:
+        """Add a robot's views of a thing, beside any that the label has already."""
+        shown, lesson = _Shown(label, crops, azimuths), Lesson(label, looks, np.array(azimuths))
+        with self._lock:
+            self._shown.append(shown)
+            self.gallery = Gallery((*self.gallery.lessons, lesson))
+            if self.folder:
+                try:
+                    shown.save(self.folder)
+                except DataError as error:
+                    raise DataError(f"{error}. It is known only until this process ends.") from None
+
+    def save(self, folder: Path) -> int:
+        """Add the lessons since the start to an examples folder, once each; return their number."""
+        with self._lock:
+            if not self._shown:
+                raise DataError("Nothing has been taught since the start, so nothing was saved.")
+            for shown in self._shown:
+                shown.save(folder)
+            return len(self._shown)
+
+    def _lesson(self, album: Album) -> Lesson:
+        azimuths = None if album.azimuths is None else np.array(album.azimuths)
+        stamps = [file_stamps(str(file)) or file for file in album.files]
+        key = digest(self.looker.fingerprint, stamps, azimuths is None)
+        cached = cache_dir("examples") / f"{key}.safetensors"
+        try:
+            looks = load_file(cached)["looks"]
+        except (OSError, SafetensorError):
+            look = self.looker.at_photos if azimuths is None else self.looker.at_crops
+            looks = look([read_photo(file) for file in album.files])
+            with atomic(cached) as draft:
+                save_file({"looks": looks}, draft)
+        return Lesson(album.label, looks, azimuths)
