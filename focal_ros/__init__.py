@@ -17,6 +17,7 @@ _EXPORTS = {
     "Family": "canonical.family",
     "FocalError": "errors",
     "Frost": "frost.classifier",
+    "Identifier": "search.identifier",
     "ScorerConfig": "scoring.scorer",
     "Segmenter": "slots.segmenter",
     "ViewScorer": "scoring.scorer",

@@ -58,6 +58,7 @@ def run(args: argparse.Namespace) -> None:
         report = run_goal(namespace, target, lambda step: say(f"  {step}"), processes.check)
 
     from focal_ros.search.pictures import write_report
+    from focal_ros.search.types import ANSWERED
 
     say("3/3 Drawing")
     write_report(
@@ -65,7 +66,7 @@ def run(args: argparse.Namespace) -> None:
         args.out,
     )
     print(f"{report.result}\nSee {args.out / 'before_after.png'}, search.gif and result.json.")
-    if report.result.outcome not in ("found", "unsure"):
+    if report.result.outcome not in ANSWERED:
         raise FocalError(f"The search did not finish: {report.result.message}")
 
 

@@ -21,10 +21,11 @@ _SECTIONS = {
         "up": ("cli.up", "Start the nodes without `ros2 launch`"),
     },
     "Pictures and bags": {
+        "identify": ("cli.identify", "Say which of your things a picture shows, if any"),
         "classify": ("cli.classify", "Name pictures, and say what degrades them"),
         "canonicalize": ("cli.canonicalize", "Undo the rotation, tint or exposure of pictures"),
         "segment": ("cli.segment", "Split pictures into objects, and name them"),
-        "replay": ("cli.replay", "Score the frames of bags and write reports, without ROS"),
+        "replay": ("cli.replay", "Score the frames of bags and name what they show, without ROS"),
     },
     "Scenes for the simulator": {
         "scene info": ("cli.scene_info", "Show a scene's up axis, floor, scale and starting pose"),

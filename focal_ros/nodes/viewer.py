@@ -13,6 +13,7 @@ from focal_ros.geometry.robot import Point, RobotConfig
 from focal_ros.nodes.base import BaseNode, Status
 from focal_ros.nodes.inputs.images import ImageSubscriber
 from focal_ros.nodes.ros import LATCHED, fill, listen_to_tf, stance_at
+from focal_ros.nodes.searching.answers import read_answer, read_result
 from focal_ros.nodes.searching.goals import ACTION
 from focal_ros.nodes.settings import FramesConfig
 from focal_ros.nodes.startup.environment import SIM_NAMESPACE
@@ -81,7 +82,7 @@ class ViewerNode(BaseNode):
             )
 
     def _on_feedback(self, message: FindView.Impl.FeedbackMessage) -> None:
-        self._viewer.say(f"searching: {message.feedback.label} ({message.feedback.confidence:.0%})")
+        self._viewer.say(f"searching: {read_answer(message.feedback)}")
 
     def _on_accepted(self, sent: Future) -> None:
         if sent.result().accepted:
@@ -90,9 +91,7 @@ class ViewerNode(BaseNode):
             )
 
     def _on_result(self, result: FindView.Result) -> None:
-        self._viewer.say(
-            f"{result.outcome}: {result.label} ({result.confidence:.0%}). {result.message}"
-        )
+        self._viewer.say(str(read_result(result)))
 
     def _on_candidates(self, message: MarkerArray) -> None:
         arrows = [

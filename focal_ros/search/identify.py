@@ -5,7 +5,8 @@ import dataclasses
 import numpy as np
 
 from focal_ros.geometry.poses import bearing
-from focal_ros.geometry.robot import Frame
+from focal_ros.geometry.robot import Frame, Point
+from focal_ros.recognition.namer import Naming
 from focal_ros.recognition.steering import Score
 from focal_ros.search.belief import expected_share, likeness, predict
 from focal_ros.search.evidence import Evidence, places
@@ -120,15 +121,7 @@ class Identify:
         """See `Task`. A target that was never seen whole limits the confidence."""
         naming, seen = self.evidence.naming, min(self._visibility / _WHOLE, 1)
         air = _AIR_IS_EMPTY * self._placing.in_mid_air
-        named, other = (1 - air) * seen * naming.confidence, (1 - air) * seen * naming.other
-        nothing = seen * (air + (1 - air) * naming.nothing)
-        place, needed = self._placing.place(), max(self._config.unsure_confidence, 0.5)
-        if not may_say_no or max(other, nothing) < needed:
-            return Answer(naming.label, named, *place, naming.runners_up)
-        if nothing > other:
-            return Answer("", nothing, no=Outcome.NOTHING_THERE)
-        nearest = ((naming.label, named), *naming.runners_up)[:3] if naming.label else ()
-        return Answer("", other, *place, nearest, Outcome.NONE_OF_THESE)
+        return decide(naming, self._config, seen, air, self._placing.place(), may_say_no)
 
     def done(self) -> bool:
         """See `Task`. A no needs several sides, since the telling one may be turned away."""
@@ -236,6 +229,25 @@ class Identify:
                 box = (0, 0, self._size_px(frame.stance.eye[None])[0])
                 self._imagined.add(self._view(score, frame, dataclasses.replace(seen, box=box)))
         return self._imagined
+
+
+def decide(
+    naming: Naming,
+    config: SearchConfig,
+    seen: float = 1.0,
+    air: float = 0.0,
+    place: tuple[Point | None, Point | None] = (None, None),
+    may_say_no: bool = True,
+) -> Answer:
+    """Choose a label or a no, given the chances that the target was seen, and is in mid-air."""
+    named, other = (1 - air) * seen * naming.confidence, (1 - air) * seen * naming.other
+    nothing = seen * (air + (1 - air) * naming.nothing)
+    if not may_say_no or max(other, nothing) < max(config.unsure_confidence, 0.5):
+        return Answer(naming.label, named, *place, naming.runners_up)
+    if nothing > other:
+        return Answer("", nothing, no=Outcome.NOTHING_THERE)
+    nearest = ((naming.label, named), *naming.runners_up)[:3] if naming.label else ()
+    return Answer("", other, *place, nearest, Outcome.NONE_OF_THESE)
 
 
 def _sight_log_weight(visibility: np.ndarray | float, size_px: np.ndarray | float) -> np.ndarray:

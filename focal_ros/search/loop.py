@@ -57,9 +57,7 @@ def search(
             return Find(models, config, imagination)
         if goal.kind == "explore":
             return Explore(models, config)
-        camera = frame.camera
-        centre = point_at(frame, camera.cx, camera.cy, camera.height / 20, config.target_range_m)
-        target = np.array(goal.target or centre)
+        target = np.array(goal.target or centre_of(frame, config))
         if teacher:
             return teacher.start(config, target)
         if goal.kind == "inventory":
@@ -70,6 +68,12 @@ def search(
     config = dataclasses.replace(config, level=config.level and goal.kind != "explore")
     result = Run(rig, config, watcher or Watcher()).follow(start)
     return teacher.conclude(result) if teacher else result
+
+
+def centre_of(frame: Frame, config: SearchConfig) -> np.ndarray:
+    """Return the world point that a goal without a target means."""
+    camera = frame.camera
+    return point_at(frame, camera.cx, camera.cy, camera.height / 20, config.target_range_m)
 
 
 class Run:
@@ -100,11 +104,7 @@ class Run:
         except Exception as error:
             result = self._result(Outcome.ERROR, describe_error(error))
             return dataclasses.replace(result, error=error)
-        answer = self._so_far.answer
-        sure_enough = answer.confidence >= self._config.unsure_confidence
-        return self._result(
-            answer.no or (Outcome.FOUND if sure_enough else Outcome.UNSURE), message
-        )
+        return self._result(self._so_far.answer.outcome_at(self._config.unsure_confidence), message)
 
     def _seek(self) -> str:
         blocked: list[Viewpoint] = []

@@ -8,15 +8,18 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PathCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from PIL import Image
 
 from focal_ros.drawing import ACCENT, annotate
 from focal_ros.files import atomic, write_json
 from focal_ros.geometry.grid import OccupancyGrid
 from focal_ros.search.report import SearchReport, Step
+from focal_ros.search.types import Answer
 
 _ACCENT = tuple(channel / 255 for channel in ACCENT)
 _MOST_ANIMATED = 40
+_THINNEST_M = 0.04
 
 
 def write_report(report: SearchReport, folder: Path) -> None:
@@ -32,6 +35,8 @@ def write_report(report: SearchReport, folder: Path) -> None:
     figure.colorbar(_plan(plan, report, len(report.steps)), label="energy (lower is better)")
     plan.set(title="Path", xlabel="x (m)", ylabel="y (m)")
     _curves(curve, report)
+    heading = f"{report.result.outcome.value}: {report.result.answer.in_full()}"
+    figure.suptitle(heading, wrap=True, parse_math=False)
     with atomic(folder / "before_after.png") as draft:
         figure.savefig(draft, dpi=100)
 
@@ -61,11 +66,25 @@ def _plan(axes: Axes, report: SearchReport, count: int) -> PathCollection:
     axes.plot(x[:count], y[:count], color="0.4", linewidth=1)
     now = (values[count - 1] for values in (x, y, ahead_x, ahead_y))
     axes.quiver(*now, color=_ACCENT, scale=8, width=0.015)
-    reach = (max(np.ptp(x), np.ptp(y)) / 2 + 1.4) * np.array([-1, 1])
-    axes.set(xlim=(x.min() + x.max()) / 2 + reach, ylim=(y.min() + y.max()) / 2 + reach)
+    things = list(report.result.located().values())
+    for thing in things if count == len(report.steps) else ():
+        _outline(axes, thing)
+    xy = np.array([*poses[:, :3, 3], *(thing.position for thing in things)])[:, :2]
+    reach = (np.ptp(xy, axis=0).max() / 2 + 1.2) * np.array([-1, 1])
+    middle = (xy.min(0) + xy.max(0)) / 2
+    axes.set(xlim=middle[0] + reach, ylim=middle[1] + reach)
     shades = Normalize(energy.min(), energy.max())
     so_far = x[:count], y[:count]
     return axes.scatter(*so_far, s=30, c=energy[:count], cmap="viridis_r", norm=shades, zorder=3)
+
+
+def _outline(axes: Axes, thing: Answer) -> None:
+    assert thing.position
+    (x, y, _), (width, depth, _) = thing.position, np.maximum(thing.size or (0, 0, 0), _THINNEST_M)
+    axes.add_patch(Rectangle((x - width / 2, y - depth / 2), width, depth, color="C3", zorder=4))
+    paper = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
+    above = (x, y + depth / 2 + 0.08)
+    axes.text(*above, str(thing), ha="center", va="bottom", size=8, bbox=paper, parse_math=False)
 
 
 def _curves(axes: Axes, report: SearchReport) -> None:

@@ -35,13 +35,14 @@ class Step:
         return f"{self.travel_m:5.2f} m  energy {self.energy:.4f}  {self.answer}"
 
     def summary(self) -> dict[str, object]:
-        """Return the step without its picture."""
+        """Return the step without its picture. Its `position` is the camera's."""
         return {
             "stamp": self.stamp_s,
             "position": self.T_world_optical[:3, 3].tolist(),
             "quat_xyzw": quat_xyzw(self.T_world_optical).tolist(),
             "energy": self.energy,
-            **self.answer.summary(),
+            "label": self.answer.label,
+            "confidence": self.answer.confidence,
             "travel_m": self.travel_m,
         }
 

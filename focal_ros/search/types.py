@@ -2,12 +2,14 @@
 
 import dataclasses
 import enum
+import math
 from collections.abc import Generator
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from focal_ros.errors import FocalError, SettingError, suggest
+from focal_ros.files import IMAGE_SUFFIXES
 from focal_ros.geometry.robot import Frame, Point, Stance, Viewpoint
 from focal_ros.recognition.examples import check_label
 from focal_ros.recognition.steering import Score
@@ -33,6 +35,13 @@ class Outcome(str, enum.Enum):
     NO_INPUT = "no_input"
     MOTION_FAILED = "motion_failed"
     ERROR = "error"
+
+
+NOES = {Outcome.NONE_OF_THESE: "not in the list", Outcome.NOTHING_THERE: "no thing in sight"}
+"""The answers that have no label, and what people are shown in its place."""
+
+ANSWERED = (Outcome.FOUND, *NOES, Outcome.UNSURE)
+"""The outcomes of a search that ran to its end."""
 
 
 class Interrupted(FocalError):
@@ -74,6 +83,11 @@ class Goal:
             raise SettingError(f"A {kind} goal takes no target. Leave it out.")
         if len(text) > _MAX_TEXT:
             raise SettingError(f"The text is over the limit of {_MAX_TEXT} characters.")
+        if text.lower().endswith(tuple(IMAGE_SUFFIXES)):
+            raise SettingError(
+                f"The text '{text}' names a picture, but must be words. To show what a thing "
+                "looks like, put its photos in DIR/<label>/ and give --examples DIR."
+            )
         if self.target is not None and not all(abs(x) < 1e7 for x in self.target):  # Or NaN.
             raise SettingError(f"The target {self.target} is not a finite point.")
         object.__setattr__(self, "kind", kind)
@@ -122,12 +136,53 @@ class Answer:
     """`NONE_OF_THESE` or `NOTHING_THERE`, if that is the answer."""
 
     def __str__(self) -> str:
-        said = self.no.value.replace("_", " ") if self.no else self.label
-        return f"{said} ({self.confidence:.0%})"
+        return f"{NOES[self.no] if self.no else self.label or 'no label'} ({self.confidence:.0%})"
 
-    def summary(self) -> dict[str, str | float]:
-        """Return its fields in `result.json` and in `FindView`."""
-        return {"label": self.label, "confidence": self.confidence}
+    def in_full(self) -> str:
+        """Describe it with its place and its runners-up."""
+        text = str(self)
+        if self.position:
+            text += f" at ({', '.join(f'{round(x, 2) + 0:.2f}' for x in self.position)}) m"
+        if self.size and any(self.size):
+            text += f", {' x '.join(f'{100 * x:.0f}' for x in self.size)} cm"
+        others = ", ".join(f"{label} ({chance:.0%})" for label, chance in self.runners_up)
+        return f"{text}; next: {others}" if others else text
+
+    def outcome_at(self, needed: float) -> Outcome:
+        """Return how a search ends with this answer, if a label needs that confidence."""
+        return self.no or (Outcome.FOUND if self.confidence >= needed else Outcome.UNSURE)
+
+    def summary(self) -> dict[str, Any]:
+        """Return its fields in JSON."""
+        runners_up = [{"label": label, "confidence": chance} for label, chance in self.runners_up]
+        place = {"position": self.position, "size": self.size}
+        return {
+            "label": self.label,
+            "confidence": self.confidence,
+            **place,
+            "runners_up": runners_up,
+        }
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict(Answer):
+    """An answer that needed no moving, with its outcome."""
+
+    outcome: Outcome = Outcome.UNSURE
+    """One of `ANSWERED`."""
+
+    @classmethod
+    def of(cls, answer: Answer, needed: float) -> "Verdict":
+        """See `Answer.outcome_at`."""
+        return cls(**vars(answer), outcome=answer.outcome_at(needed))
+
+    def line(self) -> str:
+        """Describe it as the commands print it."""
+        return f"{self.outcome.value}: {self.in_full()}"
+
+    def summary(self) -> dict[str, Any]:
+        """Return its fields in JSON."""
+        return {"outcome": self.outcome.value, **super().summary()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -160,10 +215,21 @@ class Result:
 
     def __str__(self) -> str:
         effort = f"moves: {self.moves}, travel: {self.travel_m:.1f} m"
-        return f"{self.outcome.value}: {self.answer}; {effort}. {self.message}"
+        return f"{self.outcome.value}: {self.answer.in_full()}; {effort}. {self.message}"
 
-    def summary(self) -> dict[str, str | float]:
-        """Return the plain fields that `result.json` and `FindView` share."""
+    def located(self) -> dict[int, Answer]:
+        """Return what has a position: an inventory's things by their ids, or the answer as 0."""
+        answers = {0: self.answer}
+        for each in self.things:
+            side = 2 * each.radius_m / math.sqrt(3)  # Of the cube with that half diagonal.
+            no = None if each.label else Outcome.NONE_OF_THESE
+            answers[each.id] = Answer(
+                each.label, each.confidence, each.position, (side,) * 3, no=no
+            )
+        return {number: each for number, each in answers.items() if each.position}
+
+    def summary(self) -> dict[str, Any]:
+        """Return its plain fields in `result.json`."""
         ending = {"outcome": self.outcome.value, "message": self.message}
         return {**ending, **self.answer.summary(), "moves": self.moves, "travel_m": self.travel_m}
 

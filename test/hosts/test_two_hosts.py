@@ -22,7 +22,7 @@ PAGE = Path(__file__).parents[2] / "docs/machines.md"
 def test_a_cut_link_stops_the_robot_and_a_new_goal_works_afterwards(tmp_path, scorer):
     write_image(tmp_path / "grey.png", np.full((480, 640, 3), 128, np.uint8))
     # The limit is wider than the default only so that a busy machine causes no stop of its own.
-    common = ["--namespace", "robot", "tf_topic:=tf", "stale_s:=1.5"]
+    common = ["--namespace", "robot", "tf_topic:=tf", "stale_s:=1.5", "sure_confidence:=1.0"]
     on_robot, on_desktop = (
         [sys.executable, "-m", "focal_ros", *shlex.split(line, comments=True), *common]
         for line in re.findall("^focal (up robot .*)", PAGE.read_text(), re.MULTILINE)

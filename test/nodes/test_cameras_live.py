@@ -20,7 +20,9 @@ _STAMPS = itertools.count(1)
 
 @pytest.fixture(scope="module")
 def ros(scorer):
-    with running({"focal": {"frost": False, "image_topic": "eye/image"}}, "robot") as client:
+    with running(
+        {"focal": {"frost": False, "answer_model": "", "image_topic": "eye/image"}}, "robot"
+    ) as client:
         client.scores = client.collect(ViewScore, "focal/score")
         yield client
 

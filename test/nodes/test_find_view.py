@@ -16,11 +16,13 @@ from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import DescribeParameters
 from sensor_msgs.msg import Image
 from std_msgs.msg import Bool
-from visualization_msgs.msg import MarkerArray
+from vision_msgs.msg import Detection3DArray
+from visualization_msgs.msg import Marker, MarkerArray
 
-from focal_ros.nodes.ros import send
+from focal_ros.nodes.ros import LATCHED, send
 from focal_ros.recordings.images import decode_rgb
-from focal_ros.recordings.messages import read_xyz, seconds
+from focal_ros.recordings.messages import read_xyz, seconds, xyz
+from focal_ros.search.types import ANSWERED
 
 FAR = {"point": {"x": 2.55, "y": 1.15, "z": 0.6}}
 
@@ -32,6 +34,8 @@ def ros(scorer):
             client.collect(Odometry, "odom"),
             client.collect(Twist, "cmd_vel"),
         )
+        client.drawn = client.collect(MarkerArray, "focal/answer")
+        client.detected = client.collect(Detection3DArray, "focal/detections")
         client.until(lambda: client.odometry)
         yield client
 
@@ -102,6 +106,22 @@ def test_a_goal_moves_the_robot_and_improves_the_answer(ros):
     errors = [np.hypot(a.x - b.x, a.y - b.y) for a, b in credited if b]
     assert len(errors) > 2 and max(errors) < 1e-6
 
+    position, size = read_xyz(result.position.point), read_xyz(result.size)
+    assert position == pytest.approx(tuple(TEAPOT["point"].values()), abs=0.05)
+    assert result.position.header.frame_id == "sim/map" and 0.1 < min(size) <= max(size) < 0.4
+    assert feedback[-1].position.point == result.position.point
+    (detection,) = ros.until(ros.detected.copy)[-1].detections
+    best = detection.results[0].hypothesis
+    assert (best.class_id, best.score) == ("teapot", pytest.approx(result.confidence))
+    assert (detection.bbox.center.position, detection.bbox.size) == (
+        result.position.point,
+        result.size,
+    )
+    assert detection.header == result.position.header
+    _, box, label = ros.until(ros.collect(MarkerArray, "focal/answer", LATCHED).copy)[-1].markers
+    assert (box.pose.position, box.scale) == (result.position.point, result.size)
+    assert label.text.startswith("teapot") and box.header.frame_id == "sim/map"
+
 
 def test_the_documented_client(ros, request):
     script = request.config.rootpath / "docs/examples/client.py"
@@ -146,7 +166,34 @@ def test_frost_follows_a_corruption_that_changes_while_running(ros):
     ros.until(lambda: "noise" not in seen[-1].norm_set and "noise" not in scores[-1].norm_set)
 
 
+def test_the_answer_can_be_no(ros):
+    def ask(target):
+        ros.drawn.clear(), ros.detected.clear()
+        result = ros.result(ros.send(target=target)[0])
+        ros.until(lambda: len(ros.drawn) > 1 and ros.detected)
+        assert [marker.action for marker in ros.drawn[-2].markers] == [Marker.DELETEALL]
+        return result, ros.detected[-1].detections, ros.drawn[-1].markers[1:]
+
+    assert ros.set("focal", prompts=["banana", "hammer"], max_moves=1).successful
+    result, (detection,), (_, label) = ask(TEAPOT)
+    assert (result.outcome, result.label) == ("none_of_these", "") and result.confidence > 0.5
+    assert read_xyz(result.position.point) == pytest.approx((0.1, 0, 0.71), abs=0.05)
+    assert result.runners_up[0].label in ("banana", "hammer") and "not in" in label.text
+    assert detection.results[0].hypothesis.class_id == ""
+
+    assert ros.set("focal", max_moves=0).successful
+    eye, teapot = read_xyz(result.best_pose.pose.position), (0.1, 0, 0.71)
+    result, detections, markers = ask(
+        {"point": xyz(np.add(teapot, (0, 0, 0.25)) / 2 + np.divide(eye, 2))}
+    )
+    assert result.outcome == "nothing_there" and not detections and not markers
+    assert not result.position.header.frame_id
+    assert np.isnan([result.position.point.x, result.size.x]).all()
+    assert ros.set("focal", prompts=[], max_moves=8).successful
+
+
 def drive_off(ros, **goal):
+    assert ros.set("focal", sure_confidence=1.0, min_gain_per_m=0.0).successful
     ros.commands.clear()
     handle, _ = ros.send(**goal)
     ros.until(lambda: any(command.linear.x > 0.1 for command in ros.commands))
@@ -164,6 +211,7 @@ def test_a_second_goal_is_rejected_unless_it_preempts(ros):
     first = drive_off(ros, target=FAR)
     assert not ros.send(target=TEAPOT)[0].accepted
     assert ros.result(ros.send(kind="nonsense", preempt=True)[0]).outcome == "error"
+    assert "--examples" in ros.result(ros.send(text="my/mug.JPG", preempt=True)[0]).message
     second, _ = ros.send(target=FAR, preempt=True, deadline_s=0.5)
     assert ros.result(first).outcome == "preempted" and ros.result(second).outcome == "deadline"
 
@@ -183,4 +231,4 @@ def test_a_click_starts_a_goal_and_deactivation_ends_it(ros):
     ros.until(lambda: ros.commands[-1] == Twist())
     assert all(ros.transition("focal", step) for step in ("cleanup", "configure", "activate"))
     assert ros.set("focal", max_moves=0).successful
-    assert ros.result(ros.send()[0]).outcome in ("found", "unsure")
+    assert ros.result(ros.send()[0]).outcome in ANSWERED

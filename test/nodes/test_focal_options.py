@@ -19,7 +19,9 @@ from focal_ros.recordings.images import decode_rgb
 def test_a_rolled_camera_is_repaired_for_other_models(tmp_path, things, scorer):
     write_image(tmp_path / "0.png", np.rot90(things["teapot"]))
     camera = {"source": str(tmp_path), "fov_deg": 60, "rate_hz": 5.0}
-    with running({"camera": camera, "focal": {"vary": ["rotation"]}}, "robot") as ros:
+    with running(
+        {"camera": camera, "focal": {"vary": ["rotation"], "answer_model": ""}}, "robot"
+    ) as ros:
         kinds = {"image": Image, "camera_info": CameraInfo, "transform": Canonical}
         seen = [ros.collect(kind, f"focal/repaired/{name}") for name, kind in kinds.items()]
         seen += [
@@ -43,7 +45,7 @@ def test_batclip_learns_in_the_background_and_obeys_its_services(tmp_path, data,
     for index, image in enumerate(cifar.images):
         write_image(tmp_path / f"frames/{index}.png", image)
     camera = {"source": str(tmp_path / "frames"), "rate_hz": 8.0}
-    focal = {"batclip": True, "prompts": list(cifar.names), "frost": False}
+    focal = {"batclip": True, "prompts": list(cifar.names), "frost": False, "answer_model": ""}
     with running({"camera": camera, "focal": focal}, "robot") as ros:
         reports = ros.collect(DiagnosticArray, "/diagnostics")
 

@@ -1,5 +1,6 @@
 """Every goal ends, whatever the recogniser or the client does, and a bad one moves nothing."""
 
+import contextlib
 import math
 import re
 
@@ -15,17 +16,41 @@ from rclpy.qos import QoSProfile
 from focal_ros.nodes.testing.fault_tests import FaultTest
 
 
-@pytest.fixture(scope="module")
-def trial(tmp_path_factory, request):
+@contextlib.contextmanager
+def failing_as(role, tmp_path_factory, request):
     new_domain()
     (order := tmp_path_factory.mktemp("recogniser") / "order").touch()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ORDER", str(order))
         patch.setenv("PYTHONPATH", str(request.config.rootpath / "test"), prepend=":")
-        with FaultTest("robot", recogniser="support.failing:Failing", stale_s=1.0) as trial:
+        with FaultTest("robot", **{role: "support.failing:Failing"}, stale_s=1.0) as trial:
             trial.order = order.write_text
             trial.ros.collect(ViewScore, "focal/score")  # As RViz would, so every frame is scored.
             yield trial
+
+
+@pytest.fixture(scope="module")
+def trial(tmp_path_factory, request):
+    with failing_as("recogniser", tmp_path_factory, request) as trial:
+        yield trial
+
+
+def test_a_slow_answering_model_neither_stops_a_move_nor_holds_up_scores(tmp_path_factory, request):
+    with failing_as("answer_model", tmp_path_factory, request) as trial:
+        ros, body = trial.ros, trial.robot.body
+        scores = ros.collect(ViewScore, "focal/score")
+        trial.drive_off()
+        trial.order("hang")
+        assert diagnosed(ros, "hangs")  # Only after three times `stale_s`, and only at a stop.
+        scores.clear()
+        ros.until(lambda: len(scores) > 5)
+        arrived_m = body.travel_m
+        assert arrived_m > 0.4 and not trial.answer.done()
+        trial.order("")
+        ros.until(lambda: body.travel_m > arrived_m + 0.1 or trial.answer.done())
+        trial.handle.cancel_goal_async()
+        result = ros.result(trial.handle)
+        assert (result.outcome, result.label, result.moves) == ("cancelled", "mug", 2)
 
 
 @pytest.mark.parametrize(

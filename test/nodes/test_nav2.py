@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from support.ros import new_domain
+from support.ros import fault_test, new_domain
 
 # isort: split
 from diagnostic_msgs.msg import DiagnosticArray
@@ -13,7 +13,6 @@ from support.nav2 import Nav2Double, actions
 
 from focal_ros.geometry.poses import wrap
 from focal_ros.nodes.ros import QUEUED, fill, send
-from focal_ros.nodes.testing.fault_tests import FaultTest
 from focal_ros.recordings import messages
 
 _IDS = itertools.count()
@@ -24,7 +23,7 @@ def shared(scorer):
     new_domain()
     settings = {"output": "nav2", "stale_s": 1.2, "max_speed": 0.4, "max_distance_m": 2.5}
     settings.update(nav2_progress_checker_id="patient", nav2_path_handler_id="not_before_lyrical")
-    with Nav2Double("robot") as nav2, FaultTest("robot", **settings) as trial:
+    with Nav2Double("robot") as nav2, fault_test("robot", **settings) as trial:
         trial.nav2, nav2.body = nav2, trial.robot.body
         trial.statuses = trial.ros.collect(MoveStatus, "planner/status")
         trial.moves = trial.ros.node.create_publisher(Move, "planner/move", QUEUED)

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from support.ros import diagnosed, new_domain
+from support.ros import diagnosed, fault_test, new_domain
 
 # isort: split
 from geometry_msgs.msg import PoseStamped, TwistStamped
@@ -15,7 +15,6 @@ from focal_ros.geometry.poses import from_quat, pose
 from focal_ros.nodes.ros import LATCHED, send
 from focal_ros.nodes.testing.client import Client
 from focal_ros.nodes.testing.fake_robot import Hardware
-from focal_ros.nodes.testing.fault_tests import FaultTest
 from focal_ros.nodes.testing.faults import off_by
 from focal_ros.recordings import messages
 
@@ -28,10 +27,10 @@ def domain(scorer):
 def test_by_default_it_only_advises_and_two_robots_keep_apart():
     plain = Hardware(own_clock=False)
     with (
-        FaultTest(
+        fault_test(
             "a", hardware=dataclasses.replace(plain, calibrated=False), output="none", stale_s=1.0
         ) as a,
-        FaultTest("b", hardware=plain, stale_s=1.0) as b,
+        fault_test("b", hardware=plain, stale_s=1.0) as b,
     ):
         b.drive_off()
         a.send()
@@ -50,7 +49,7 @@ def test_by_default_it_only_advises_and_two_robots_keep_apart():
 
 
 def test_velocity_follows_the_bases_type_and_never_bypasses_a_collision_monitor():
-    with FaultTest("robot", hardware=Hardware(stamped=True), stale_s=1.0) as trial:
+    with fault_test("robot", hardware=Hardware(stamped=True), stale_s=1.0) as trial:
         trial.drive_off()
         with Client("collision_monitor", "robot") as monitor:
             monitor.node.create_publisher(TwistStamped, "cmd_vel", 1)
@@ -69,7 +68,7 @@ def test_it_drives_with_clocks_a_little_off_with_late_tf_and_in_a_wide_hall():
         result = trial.ros.result(trial.handle)
         assert result.outcome == "cancelled", result.message
 
-    with FaultTest("robot", hardware=Hardware(own_clock=False), stale_s=1.0) as trial:
+    with fault_test("robot", hardware=Hardware(own_clock=False), stale_s=1.0) as trial:
         robot = trial.robot
         for seconds in (0.45, -0.45):
             robot.edits.update({"/tf": off_by(seconds), "odom": off_by(seconds)})
@@ -88,7 +87,7 @@ def test_a_turtlebot3_searches_although_its_images_name_a_frame_that_tf_lacks():
     def renamed(fields):
         return {**fields, "header": {**fields["header"], "frame_id": "camera"}}
 
-    trial = FaultTest("robot", "turtlebot3", Hardware(stamped=True), stale_s=1.0)
+    trial = fault_test("robot", "turtlebot3", Hardware(stamped=True), stale_s=1.0)
     with trial:
         trial.robot.edits["camera/image_raw"] = renamed
         static = trial.ros.collect(TFMessage, "tf_static", LATCHED)
@@ -100,7 +99,7 @@ def test_a_turtlebot3_searches_although_its_images_name_a_frame_that_tf_lacks():
 
 
 def test_the_head_alone_turns_to_the_target():
-    with FaultTest(
+    with fault_test(
         "robot", "pan_tilt", output="head", trajectory_topic="joint_trajectory", stale_s=1.0
     ) as trial:
         trial.send(
@@ -112,7 +111,7 @@ def test_the_head_alone_turns_to_the_target():
 
 
 def test_depth_alone_guards_the_way_and_the_robot_stays_within_its_range():
-    trial = FaultTest(
+    trial = fault_test(
         "robot",
         hardware=Hardware(range_sensors=("camera/depth",)),
         pan_tilt=True,
@@ -125,7 +124,7 @@ def test_depth_alone_guards_the_way_and_the_robot_stays_within_its_range():
         body, far = trial.robot.body, []
         trial.robot.edits["odom"] = lambda fields: far.append(np.hypot(*body.place[:2])) or fields
         trial.send()
-        assert trial.ros.result(trial.handle).outcome == "unsure" and 0.2 < max(far) <= 0.6
+        assert trial.ros.result(trial.handle).outcome == "nothing_there" and 0.2 < max(far) <= 0.6
         trial.robot.edits["camera/depth"] = lambda f: {**f, "data": np.zeros_like(f["data"])}
         assert "covered" in diagnosed(trial.ros, "Depth on")
         trial.send()
@@ -144,7 +143,7 @@ def test_depth_is_measured_from_the_floor_when_the_base_frame_lies_above_it():
         return costmaps and messages.read_grid(costmaps[-1]).clearance((1.0, 0.0)) < 0.05
 
     hardware = Hardware(range_sensors=("scan", "camera/depth"))
-    with FaultTest("robot", hardware=hardware, output="none", stale_s=1.0) as trial:
+    with fault_test("robot", hardware=hardware, output="none", stale_s=1.0) as trial:
         camera, static = (
             trial.robot.simulator.camera,
             trial.ros.node.create_publisher(TFMessage, "tf_static", LATCHED),

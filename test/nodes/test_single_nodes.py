@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from support.browser import page_at
+from support.recorded import TEAPOT_AT, record_the_teapot
 from support.ros import Client, new_domain, running, simulation
 from support.splats import write_small_scene
 
@@ -28,7 +29,9 @@ from focal_ros.recordings.recorder import Recorder
 
 def test_the_camera_streams_a_folder_to_focal_without_any_tf(tmp_path, things, scorer):
     write_image(tmp_path / "0.png", things["banana"])
-    with running({"camera": {"source": str(tmp_path), "fov_deg": 90}, "focal": {}}, "robot") as ros:
+    with running(
+        {"camera": {"source": str(tmp_path), "fov_deg": 90}, "focal": {"answer_model": ""}}, "robot"
+    ) as ros:
         images, infos, scores = (
             ros.collect(Image, "camera/image_raw"),
             ros.collect(CameraInfo, "camera/camera_info"),
@@ -46,6 +49,7 @@ def test_a_looping_replay_starts_afresh_and_never_plays_commands(tmp_path, thing
             picture = messages.compressed_image(messages.header(time_s, "eye"), things["teapot"])
             bag.write("/eye/compressed", "sensor_msgs/msg/CompressedImage", time_s, picture)
     overrides = {"bag": tmp_path / "run.mcap", "loop": True, "frost.enabled": False}
+    overrides.update(answer_model="", sure_confidence=1.0)
     with running(load_setup("replay", overrides=overrides), "replay") as ros:
         scores = ros.collect(ViewScore, "focal/score")
         ros.until(lambda: scores)
@@ -53,6 +57,20 @@ def test_a_looping_replay_starts_afresh_and_never_plays_commands(tmp_path, thing
         scores.clear()
         assert ros.until(scores.copy)[0].labels[0] == "teapot"
         assert not any("cmd_vel" in name for name, _ in ros.node.get_topic_names_and_types())
+
+
+def test_a_goal_on_a_replay_locates_the_thing(tmp_path, room):
+    bag = record_the_teapot(tmp_path / "run.mcap", room, 20)
+    frames = {"world_frame": "sim/map", "base_frame": "sim/base_link", "stale_s": 2.0}
+    overrides = {"bag": bag, "loop": True, "frost.enabled": False, "answer_model": "", **frames}
+    with running(load_setup("replay", overrides=overrides), "replay") as ros:
+        ros.until(ros.collect(ViewScore, "focal/score").copy)
+        result = ros.result(ros.send()[0])
+        if "Time jumped back" in result.message:
+            result = ros.result(ros.send()[0])
+    assert (result.label, result.position.header.frame_id) == ("teapot", "sim/map"), result.message
+    assert messages.read_xyz(result.position.point) == pytest.approx(TEAPOT_AT, abs=0.06)
+    assert 0.1 < result.size.x < 0.4
 
 
 def test_the_sim_obeys_collides_and_records(tmp_path):
@@ -143,7 +161,9 @@ def test_a_mistake_is_one_line_and_a_failing_status(node, parameter, words):
 
 def test_the_viewer_node_sends_a_typed_goal(scorer, tmp_path):
     world = {"scene": tmp_path / "scene.ply", **write_small_scene(tmp_path / "scene.ply")}
-    with simulation("frost", view=True, port=18490, max_moves=0, camera_hz=2, **world) as ros:
+    with simulation(
+        "frost", view=True, port=18490, max_moves=0, camera_hz=2, answer_model="", **world
+    ) as ros:
         reports = ros.collect(DiagnosticArray, "/diagnostics")
         url = ros.until(
             lambda: next(

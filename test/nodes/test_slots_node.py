@@ -5,6 +5,7 @@ from support.ros import running, simulation
 # isort: split
 from focal_ros.msg import Things, ViewScore
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from vision_msgs.msg import Detection3DArray
 
 from focal_ros.bench.slots.scenes import fg_ari, points_of
 from focal_ros.nodes.ros import send
@@ -18,11 +19,14 @@ def test_the_node_locates_things_and_a_goal_returns_the_inventory(scorer):
     settings = {"slots.enabled": True, "start": (1.5, 1.4, 0), "max_moves": 1, "stale_s": 5.0}
     with simulation("frost", **settings, camera_hz=4, real_time_factor=2) as ros:
         scores = ros.collect(ViewScore, "focal/score")
+        detected = ros.collect(Detection3DArray, "focal/detections")
         result = ros.result(ros.send(kind="inventory", target=SIDE_TABLE)[0])
         found, masks = ros.collect(Things, "slots/things"), ros.collect(Image, "slots/masks")
-        ros.until(lambda: found and masks and scores)
+        ros.until(lambda: found and masks and scores and detected)
     banana = next(each for each in result.inventory.things if each.label == "banana")
     assert messages.read_xyz(banana.position) == pytest.approx((2.5, 1.45, 0.57), abs=0.06)
+    boxes = {each.id: each.bbox.center.position for each in detected[0].detections}
+    assert boxes == {str(each.id): each.position for each in result.inventory.things}
     assert (result.inventory.header.frame_id, masks[0].encoding) == ("sim/map", "mono16")
     assert found[0].header.frame_id == "sim/camera_optical_frame"
     assert any(each.label and 0.3 < each.position.z < 2 for each in found[0].things)

@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from support.ros import TEAPOT, diagnosed, new_domain, running, simulation
+from support.ros import TEAPOT, diagnosed, fault_test, new_domain, running, simulation
 
 # isort: split
 from nav_msgs.msg import OccupancyGrid
@@ -15,7 +15,6 @@ from rcl_interfaces.msg import Log
 from focal_ros.nodes.ros import LATCHED, send
 from focal_ros.nodes.startup.setups import load_setup
 from focal_ros.nodes.testing.fake_robot import Hardware, velocity_of
-from focal_ros.nodes.testing.fault_tests import FaultTest
 from focal_ros.nodes.testing.faults import FAULTS, free_map
 from focal_ros.recordings.messages import seconds
 
@@ -82,7 +81,7 @@ def trial(scorer):
     new_domain()
     # The limit is wider than the default only so that a busy machine causes no stop of its own.
     hardware = Hardware(stamped=True, range_sensors=("scan", "camera/depth"))
-    with FaultTest("robot", hardware=hardware, pan_tilt=True, stale_s=1.0) as trial:
+    with fault_test("robot", hardware=hardware, pan_tilt=True, stale_s=1.0) as trial:
         trial.idle_commands = len(trial.robot.commands)
         yield trial
 
@@ -167,10 +166,10 @@ def test_a_log_that_cannot_be_written_holds_up_nothing(trial):
 
 
 def test_a_search_without_a_planner_or_a_camera_says_so(scorer):
-    with running({"focal": load_setup("sim")["focal"]}) as ros:
+    with running({"focal": load_setup("sim", overrides={"answer_model": ""})["focal"]}) as ros:
         result = ros.result(ros.send()[0])
         assert result.outcome == "no_input" and "/sim/camera/image_raw" in result.message
-    with simulation("planner", "frost") as ros:
+    with simulation("planner", "frost", sure_confidence=1.0, answer_model="") as ros:
         result = ros.result(ros.send(target=TEAPOT)[0])
         assert result.outcome == "motion_failed" and "Start the planner" in result.message
-        assert result.label
+        assert result.confidence > 0

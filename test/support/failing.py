@@ -18,4 +18,4 @@ class Failing:
             raise MemoryError("CUDA out of memory")
         if order.read_text() == "exit":
             raise SystemExit(1)
-        return np.full((len(crops), 2), 0.1)
+        return np.full((len(crops), 2), 0.45)

@@ -1,6 +1,7 @@
 """Real nodes as separate processes, and a client in the test's own."""
 
 import contextlib
+import functools
 import itertools
 import os
 
@@ -16,8 +17,12 @@ from diagnostic_msgs.msg import DiagnosticArray
 from focal_ros.nodes.startup.processes import Processes
 from focal_ros.nodes.startup.setups import load_setup
 from focal_ros.nodes.testing.client import Client
+from focal_ros.nodes.testing.fault_tests import FaultTest
 
 TEAPOT = {"point": {"x": 0.1, "y": 0.0, "z": 0.71}}
+fault_test = functools.partial(FaultTest, answer_model="")
+"""A fake robot sees only grey, so the answering model would only slow its start."""
+
 _DOMAINS = itertools.count(os.getpid())
 
 

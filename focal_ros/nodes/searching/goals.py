@@ -17,13 +17,15 @@ from focal_ros.errors import FocalError, describe_error
 from focal_ros.nodes.base import BaseNode
 from focal_ros.nodes.inputs.posed_frames import PosedFrames
 from focal_ros.nodes.ros import fill
+from focal_ros.nodes.searching.answers import answer_fields
+from focal_ros.nodes.searching.detections import Detections
 from focal_ros.nodes.searching.markers import Markers
 from focal_ros.nodes.searching.rig import PlannerLink, RosRig
 from focal_ros.nodes.settings import FocalNodeConfig, FramesConfig
 from focal_ros.recordings import messages
 from focal_ros.search.loop import Watcher
 from focal_ros.search.settings import SearchConfig
-from focal_ros.search.types import Goal, Interrupted, Outcome, Progress, Result, View
+from focal_ros.search.types import ANSWERED, Goal, Interrupted, Outcome, Progress, Result, View
 
 ACTION = "find_view"
 _CLICK_LASTS_S = 60.0
@@ -34,10 +36,7 @@ _STUCK_S, _ALARM_S = 1.0, 3.0
 """A search that is silent this long is not waited for once it must end, and then reported."""
 
 _MOST_STUCK = 4
-_SUCCESSES = (
-    *(Outcome.FOUND, Outcome.NONE_OF_THESE, Outcome.NOTHING_THERE),
-    *(Outcome.UNSURE, Outcome.ADVISED),
-)
+_SUCCESSES = (*ANSWERED, Outcome.ADVISED)
 
 
 class _Job:
@@ -116,6 +115,7 @@ class GoalServer:
         """Take goals for a newly activated node."""
         node = self._node
         self._frames, self._planner, self._markers = frames, PlannerLink(node), Markers(node)
+        self._detections = Detections(node)
         self._world = node.config(FramesConfig).world_frame
         node.subscribe(PointStamped, "clicked_point", self._on_click)
 
@@ -168,6 +168,8 @@ class GoalServer:
             self._node.name_fault(f"A search failed: {result.message}")
         header = messages.header(self._node.now_s, self._world)
         fields = {**result.summary(), "inventory": messages.things(header, result.things)}
+        seen_s = result.best.stamp_s if result.best else 0
+        fields.update(answer_fields(result.answer, seen_s, self._world))
         if result.best:
             fields.update(best_pose=self._pose(result.best), energy=result.best.energy)
         if result.advice:
@@ -198,7 +200,11 @@ class GoalServer:
             if len(self._abandoned) >= _MOST_STUCK:
                 raise FocalError("The recogniser hangs in every search. Restart the focal node.")
             watcher = Watcher(lambda progress: self._feed_back(job, progress), self._markers.show)
-            job.finish(self._search(job.rig, goal, watcher))
+            self._detections.clear()
+            result = self._search(job.rig, goal, watcher)
+            if result.outcome in _SUCCESSES and not job.ending:
+                self._detections.publish(result)
+            job.finish(result)
         except (Exception, SystemExit) as error:  # Whatever went wrong, the client gets an outcome.
             outcome = error.outcome if isinstance(error, Interrupted) else Outcome.ERROR
             job.finish(Result(outcome, describe_error(error)))
@@ -233,9 +239,8 @@ class GoalServer:
             Outcome.ERROR, "", best, progress.answer, progress.moves, progress.travel_m
         )
         fields = {"pose": self._pose(view), "box": view.box, "energy": view.energy, **effort}
-        job.handle.publish_feedback(
-            fill(FindView.Feedback(), {**fields, **progress.answer.summary()})
-        )
+        fields.update(answer_fields(progress.answer, view.stamp_s, self._world))
+        job.handle.publish_feedback(fill(FindView.Feedback(), fields))
 
     def _on_click(self, point: PointStamped) -> None:
         point.header.stamp.sec = point.header.stamp.nanosec = 0  # RViz may be on another clock.

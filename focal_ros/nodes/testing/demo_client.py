@@ -13,12 +13,12 @@ from focal_ros.geometry.poses import from_quat
 from focal_ros.geometry.robot import Point
 from focal_ros.msg import Corruption, Recognition
 from focal_ros.nodes.ros import FRAMES, LATCHED, NEWEST
+from focal_ros.nodes.searching.answers import read_answer, read_result
 from focal_ros.nodes.settings import ImageTopics
 from focal_ros.nodes.testing.client import Client
 from focal_ros.recordings import messages
 from focal_ros.recordings.images import decode_rgb
 from focal_ros.search.report import SearchReport, Step
-from focal_ros.search.types import Answer, Outcome, Result
 
 _START_S, _SEARCH_S = 300.0, 600.0
 
@@ -61,14 +61,7 @@ def run_goal(
             "label": newest[Recognition].label,
         }
         return SearchReport(
-            Result(
-                Outcome(result.outcome),
-                result.message,
-                None,
-                Answer(result.label, result.confidence),
-                result.moves,
-                result.travel_m,
-            ),
+            read_result(result),
             _stamp(result.best_pose),
             steps,
             messages.read_grid(newest[OccupancyGrid]),
@@ -85,12 +78,4 @@ def _step(feedback: FindView.Feedback, frames: Iterable[Image]) -> Step:
     values = messages.read_pose(pose.position, pose.orientation)
     rgb = decode_rgb(min(frames, key=lambda frame: abs(_stamp(frame) - stamp_s)))
     T, box = from_quat(values[:3], values[3:]), np.asarray(feedback.box).tolist()
-    return Step(
-        stamp_s,
-        T,
-        rgb,
-        box,
-        feedback.energy,
-        Answer(feedback.label, feedback.confidence),
-        feedback.travel_m,
-    )
+    return Step(stamp_s, T, rgb, box, feedback.energy, read_answer(feedback), feedback.travel_m)

@@ -49,7 +49,13 @@ class FaultTest(contextlib.ExitStack):
         **overrides: object,
     ) -> None:
         super().__init__()
-        overrides = {"output": "velocity", "tf_topic": "tf", "frost.enabled": False, **overrides}
+        overrides = {
+            "output": "velocity",
+            "tf_topic": "tf",
+            "frost.enabled": False,
+            "sure_confidence": 1.0,  # The room is empty, and the robot must keep driving.
+            **overrides,
+        }
         self.namespace, self._hardware = namespace, hardware or Hardware()
         self._nodes = load_setup("robot", config, overrides)
         for values in self._nodes.values():
