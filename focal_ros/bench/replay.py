@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Make bags of photos, and replay them."""
-    photos, config = labelled_photos(args, "flickr", _PHOTOS)[0], ReplayConfig()
+    photos, config = labelled_photos(args, "flickr", _PHOTOS)[0], ReplayConfig(answers=False)
     scorer, table = FrameScorer(config, ScorerConfig()), Table()
     assert scorer.frost
     networks = (scorer.encoder.network, scorer.frost.network)

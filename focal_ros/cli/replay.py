@@ -15,6 +15,7 @@ from focal_ros.scoring.scorer import ScorerConfig
 EXAMPLES = [
     "focal replay run.mcap --out report",
     "focal replay run.mcap --topic /left/image_raw --prompts door person --max-rate-hz 2",
+    "focal replay run.mcap --examples parts/ --target 2.5 1 0.7",
 ]
 
 
@@ -49,6 +50,8 @@ def run(args: argparse.Namespace) -> None:
             continue
         if facts["dropped"]:
             say(facts["losses"][-1])
+        if facts.get("answer"):
+            print(facts["message"], file=output)
         page = job.out / "report.html"
         done = f"Scored {facts['frames']} frames of {facts['topic']}."
         print(f"{done} See {page}", file=output, flush=True)

@@ -66,7 +66,7 @@ def export_dataset(bag_path: Path, folder: Path, config: ExportConfig) -> dict[s
         topic = bag.camera_topic(config.topic)
         optical = bag.first(topic).header.frame_id
         poses = CameraTrack(bag, optical, config.world_frame, config.pose_topic, config.pose_of)
-        lens = _Lens(_info_for(bag, topic, config.info_topic))
+        lens = _Lens(info_for(bag, topic, config.info_topic))
         (draft / "images").mkdir(parents=True)
         kept, posed = [], posed_frames(bag, topic, poses, bag.topics[topic].count)
         for index, frame in enumerate(keyframes(posed, config.spacing_m, config.spacing_deg)):
@@ -139,7 +139,7 @@ class _Lens:
         return rgb, camera
 
 
-def _info_for(bag: Bag, image_topic: str, wanted: str = "") -> CameraInfo:
+def info_for(bag: Bag, image_topic: str, wanted: str = "") -> CameraInfo:
     """Return the camera info nearest to an image topic by name."""
     choices = bag.of_type(INFO_TYPE)
     folder = messages.info_topic_beside(image_topic).rpartition("/")[0]
@@ -165,7 +165,7 @@ def _seeds(
         return np.empty((0, 6))
     choices = depths if wanted else registered[:1] or joined
     topic = bag.choose(wanted, choices, "depth image", "--depth-topic")
-    info = None if topic in registered else _info_for(bag, topic)
+    info = None if topic in registered else info_for(bag, topic)
 
     def lens(_: str, width: int, height: int) -> Pinhole:
         own = messages.read_camera(info, width, height) if info else None

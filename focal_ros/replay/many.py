@@ -22,7 +22,10 @@ from focal_ros.scoring.scorer import ScorerConfig
 Configs = tuple[ReplayConfig, ScorerConfig, BatclipConfig]
 S = TypeVar("S", ReplayConfig, ScorerConfig, BatclipConfig)
 
-_FILES = ("codebook", "clip_codebook", "trajectory_head", "prompts_file", "batclip_state")
+_FILES = (
+    *("codebook", "clip_codebook", "trajectory_head"),
+    *("prompts_file", "batclip_state", "examples"),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +45,9 @@ class Job:
     def models(self) -> str:
         """Identifies the settings, and the files that they name."""
         values = {k: v for each in self.configs for k, v in vars(each).items() if k != "threads"}
-        named = [values["pretrained"], *(values[name] for name in _FILES)]
+        named = [values[name] for name in ("pretrained", "answer_pretrained", *_FILES)]
+        if values["examples"]:
+            named += sorted(map(str, Path(values["examples"]).rglob("*")))
         return digest(__version__, values, [file_stamps(name) for name in named])
 
     def finished(self) -> Facts | None:

@@ -8,13 +8,15 @@ from collections.abc import Iterator
 
 from focal_ros.geometry.transforms import TransformError, TransformTree
 from focal_ros.recordings import messages
-from focal_ros.recordings.bags import TF_TYPE, Bag
+from focal_ros.recordings.bags import TF_TYPE, Bag, Entry
+from focal_ros.recordings.depth import SYNC_S
 from focal_ros.recordings.poses import POSE_TYPES, TRACKED, read_tracked
 from focal_ros.recordings.ros_types import AnyImage
 
 Position = tuple[float, float, float]
 
 _HISTORY_S, _POSE_LAG_S = 30.0, 2.0
+_DEPTH_LEAD_S = 0.5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,12 +34,15 @@ class BagFrame:
     """Its stamp or, if that is zero, `time_s`."""
 
     position: Position | None = None
+    depths: tuple[Entry, ...] = ()
+    """The depth images that were taken at about its stamp."""
 
 
 class BagFrames:
     """Reads the bag once, and keeps only the last seconds of its poses."""
 
-    def __init__(self, bag: Bag, topic: str, max_rate_hz: float) -> None:
+    def __init__(self, bag: Bag, topic: str, max_rate_hz: float, depth_topic: str = "") -> None:
+        self._depth_topic, self._depths = depth_topic, collections.deque[Entry]()
         self._bag, self._topic, self._period_s = bag, topic, max_rate_hz and 1 / max_rate_hz
         self._tf, self._track = TransformTree(_HISTORY_S), TransformTree(_HISTORY_S)
         # Of several pose topics, the busiest is the robot's own; the rest are goals and the like.
@@ -52,7 +57,7 @@ class BagFrames:
         waiting: collections.deque[BagFrame] = collections.deque()
         due_s, topics = -math.inf, [self._topic, self._pose_topic, *self._bag.of_type(TF_TYPE)]
         indices = itertools.count()
-        for entry in self._bag.entries(topics):
+        for entry in self._bag.entries([*topics, self._depth_topic]):
             while waiting and (
                 abs(entry.time_s - waiting[0].time_s) > _POSE_LAG_S or len(waiting) > 16
             ):
@@ -60,6 +65,11 @@ class BagFrames:
             message = entry.message
             if entry.topic == self._pose_topic:
                 read_tracked(self._track, entry)
+            elif entry.topic == self._depth_topic:
+                self._depths.append(entry)
+                needed_s = (waiting[0] if waiting else entry).time_s - _DEPTH_LEAD_S
+                while self._depths and self._depths[0].time_s < needed_s:
+                    self._depths.popleft()
             elif entry.topic != self._topic:
                 messages.read_transforms(self._tf, message, static=entry.topic.endswith("_static"))
             else:
@@ -73,7 +83,8 @@ class BagFrames:
 
     def _placed(self, frame: BagFrame) -> BagFrame:
         position = self._locate(frame.message.header.frame_id, frame.stamp_s)
-        return dataclasses.replace(frame, position=position)
+        depths = tuple(it for it in self._depths if abs(it.stamp_s - frame.stamp_s) <= SYNC_S)
+        return dataclasses.replace(frame, position=position, depths=depths)
 
     def _locate(self, camera: str, stamp_s: float) -> Position | None:
         """Keep to the first source that moves, so that the whole path is in one frame."""

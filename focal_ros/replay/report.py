@@ -11,6 +11,7 @@ from matplotlib import colormaps, colors, ticker
 
 from focal_ros.corruption_names import CLEAN
 from focal_ros.replay.summary import Span, Summary
+from focal_ros.search.types import Verdict
 
 _STILL_M = 0.02
 
@@ -34,7 +35,7 @@ class _Axis:
         return [(self(v), f"{round(v, 9) + 0:g}") for v in values if self.low <= v <= self.high]
 
 
-def render(summary: Summary, facts: dict[str, object]) -> str:
+def render(summary: Summary, facts: dict[str, object], of_target: Verdict | None) -> str:
     """Return the page. `facts` is the content of `summary.json`."""
     spans = summary.spans
     low, high = min(span.low for span in spans), max(span.high for span in spans)
@@ -60,6 +61,7 @@ def render(summary: Summary, facts: dict[str, object]) -> str:
     return pages.get_template("report.html").render(
         **facts,
         summary=summary,
+        of_target=of_target,
         spans=list(zip(spans, ends, strict=True)),
         x=_Axis(0, length_s, 64, 950),
         y=_Axis(low - margin, high + margin, 230, 10),

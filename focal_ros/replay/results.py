@@ -12,6 +12,7 @@ from focal_ros.progress import track
 from focal_ros.recordings import messages
 from focal_ros.recordings.bags import Bag
 from focal_ros.recordings.recorder import Recorder
+from focal_ros.replay.answers import Answers
 from focal_ros.replay.reading import BagFrames
 from focal_ros.replay.report import render
 from focal_ros.replay.scoring import FrameScorer, ScoredFrame
@@ -37,7 +38,10 @@ def replay(
     with contextlib.ExitStack() as stack:
         bag = stack.enter_context(Bag(path))
         topic = bag.camera_topic(config.topic)
-        scorer, frames = load(), BagFrames(bag, topic, config.max_rate_hz)
+        scorer = load()
+        identifier = scorer.identifier if config.answers else None
+        answers = Answers(bag, topic, config, identifier, scorer.rgb) if identifier else None
+        frames = BagFrames(bag, topic, config.max_rate_hz, answers.depth_topic if answers else "")
         total = bag.topics[topic].count
         summary, dropped, first_error = Summary(scorer.rgb), 0, ""
         page = stack.enter_context(atomic(out / "report.html"))
@@ -48,6 +52,7 @@ def replay(
             if isinstance(scored, DataError):
                 dropped, first_error = dropped + 1, first_error or str(scored)
                 continue
+            scored = answers.add(scored) if answers else scored
             lines.write(json.dumps(_line(scored, topic)) + "\n")
             _record(recorder, scored)
             summary.add(scored, scored.frame.index / total)
@@ -66,11 +71,14 @@ def replay(
             "duration_s": summary.duration_s,
             "position_of": frames.position_of,
             "losses": [*bag.losses, *(unusable if dropped else [])],
+            **(answers.facts() if answers else {}),
         }
         if (adapter := scorer.encoder.adapter) and not adapter.frozen:
             adapter.save(out / "batclip.safetensors")
             facts.update(adapter.status())
-        page.write_text(render(summary, facts), "utf-8", "replace")
+        page.write_text(
+            render(summary, facts, answers.of_target() if answers else None), "utf-8", "replace"
+        )
         # The summary must never vouch for another run's files.
         (out / "summary.json").unlink(missing_ok=True)
     write_json(out / "summary.json", facts)
@@ -90,6 +98,7 @@ def _line(scored: ScoredFrame, topic: str) -> dict[str, object]:
         "class_label": answer and answer.label,
         "position": frame.position,
         "keyframe": scored.keyframe,
+        "answer": scored.answer and scored.answer.summary(),
     }
 
 

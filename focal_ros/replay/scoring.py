@@ -23,6 +23,8 @@ from focal_ros.replay.reading import BagFrame
 from focal_ros.replay.settings import ReplayConfig
 from focal_ros.runtime.device import cores
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
+from focal_ros.search.identifier import SETTINGS, Identifier
+from focal_ros.search.types import Verdict
 
 BATCH = 16
 _TOP_LABELS = 5
@@ -40,6 +42,8 @@ class ScoredFrame:
     keyframe: bool | None
     """None if the encoder has no trajectory head."""
 
+    answer: Verdict | None = None
+
 
 @dataclasses.dataclass(frozen=True)
 class _Input:
@@ -56,6 +60,8 @@ class FrameScorer:
         self, config: ReplayConfig, scorer: ScorerConfig, batclip: BatclipConfig | None = None
     ) -> None:
         self._encoding, self._keyframe_deg = config.encoding, config.keyframe_deg
+        answering = {name: value for name, value in vars(config).items() if name in SETTINGS}
+        self.identifier = Identifier(**vars(scorer), **answering) if config.answers else None
         self.clip = ClipSteering.of(
             ViewScorer(scorer), config.frost, config.clip_codebook, batclip, config.trajectory_head
         )

@@ -10,9 +10,11 @@ from PIL import Image
 
 from focal_ros.replay.reading import BagFrame, Position
 from focal_ros.replay.scoring import ScoredFrame
+from focal_ros.search.types import Verdict
 
 _SPANS, _CHAPTERS, _SHOWN = 600, 24, 6
 _ALIKE = 4.0
+_MOST_LISTED = 200
 _THUMBNAIL_PX = (360, 270)
 
 
@@ -48,6 +50,8 @@ class Still:
     look: np.ndarray
     """The picture at 8 x 8 pixels, to tell it from its like."""
 
+    answer: Verdict | None
+
 
 class Summary:
     """Times count from the first frame."""
@@ -58,6 +62,9 @@ class Summary:
         self.labels: collections.Counter[str] = collections.Counter()
         self.corruptions: collections.Counter[str] = collections.Counter()
         self.keyframes, self._key_stills, self._key_chapter = 0, list[Still](), -1
+        self.answers: list[tuple[float, Verdict]] = []
+        """The first of them, each with its time."""
+
         self._stills: list[Still] = []
         self._chapter, self._span = -1, -1
         self._extremes: list[tuple[float, ScoredFrame]] = []
@@ -82,6 +89,8 @@ class Summary:
             self._chapter = int(progress * _CHAPTERS)
             self._close_chapter()
         self.keyframes += bool(scored.keyframe)
+        if scored.answer and len(self.answers) < _MOST_LISTED:
+            self.answers.append((self.duration_s, scored.answer))
         if scored.keyframe and self._key_chapter < self._chapter:
             self._key_chapter = self._chapter
             self._key_stills.append(self._still(self.duration_s, scored))
@@ -111,7 +120,8 @@ class Summary:
         corruption = scored.diagnosis.corruption if scored.diagnosis else ""
         label = score["labels"][0], score["probabilities"][0]
         look = np.asarray(picture.resize((8, 8), Image.Resampling.BOX), float)
-        return Still(time_s, score["energy"], *label, corruption, file.getvalue(), look)
+        jpeg = file.getvalue()
+        return Still(time_s, score["energy"], *label, corruption, jpeg, look, scored.answer)
 
 
 def _distinct(stills: list[Still]) -> list[Still]:

@@ -6,12 +6,14 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
+from support.recorded import TEAPOT_AT
 
 from focal_ros.cli.main import COMMANDS, parser_for
 from focal_ros.files import write_image
 from focal_ros.nodes.startup.environment import ros_problem
 from focal_ros.recordings.bags import Bag
 from focal_ros.runtime.device import cuda_problem
+from focal_ros.search.types import ANSWERED
 from focal_ros.sim.corruptions import corrupt
 
 
@@ -57,6 +59,8 @@ assert not {'torch', 'rclpy'} & sys.modules.keys()
         ("scene inf", "Did you mean 'scene info'"),
         ("search --max-move 3", "Did you mean '--max-moves'"),
         ("search --max-moves -1", "'max_moves' cannot be"),
+        ("search --text photos/mug.png", "--examples"),
+        ("replay a.mcap --no-answers --target 1 2 3", "no use for a target"),
         ("search missing.ply", "missing.ply does not exist"),
         ("search --model ViT-B-33", "Unknown model"),
         ("search --start 0 0 0", "would touch something"),
@@ -88,6 +92,7 @@ def test_the_demo(tmp_path, scorer):
         result["label"] == "teapot" != result["first"]["label"]
         and result["best"]["energy"] < result["first"]["energy"]
     )
+    assert result["position"] == pytest.approx(TEAPOT_AT, abs=0.05) != result["best"]["position"]
     assert result["frost"]["corruption"] and result["travel_m"] > 0.5
     assert (
         Image.open(tmp_path / "search.gif").n_frames > 3
@@ -104,13 +109,20 @@ def test_search_records_and_repeats(focal, tmp_path):
     with Bag(tmp_path / "run.mcap") as bag:
         assert bag.topics["/sim/camera/image_raw"].count >= len(json.loads(runs[0])["views"])
 
+    words = ("replay", tmp_path / "run.mcap", "--out", tmp_path / "out", "--no-frost")
+    assert focal(*words, "--target", *TEAPOT_AT)[1].startswith("found: teapot")
+    live, replayed = json.loads(runs[0]), json.loads((tmp_path / "out/summary.json").read_text())
+    assert replayed["target_frames"] > 1 and replayed["world_frame"] == "sim/map"
+    for field in ("position", "size"):
+        assert replayed["answer"][field] == pytest.approx(live[field], abs=0.04)
+
 
 @pytest.mark.parametrize("words", ["apartment --start -2.4 -3.4 0", "plant.splat"])
 def test_search_completes_in_captures(focal, data, tmp_path, words):
     scene, *flags = words.split()
     assert focal("search", data / "splats" / scene, *flags, "--out", tmp_path)[0] == 0
     result = json.loads((tmp_path / "result.json").read_text())
-    assert result["outcome"] in ("found", "unsure") and result["collisions"] == 0
+    assert result["outcome"] in ANSWERED and result["collisions"] == 0
     assert "pot" in result["label"] or scene == "apartment"
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
 from support.browser import page_at
+from support.recorded import TEAPOT_AT, record_the_teapot
 
 from focal_ros.errors import DataError, SettingError
 from focal_ros.geometry.poses import planar_pose
@@ -24,8 +25,8 @@ def frame_scorer(scorer):
     return FrameScorer(ReplayConfig(), ScorerConfig())
 
 
-def run(frame_scorer, bag, out, **settings):
-    facts = replay(bag, out, ReplayConfig(**settings), lambda: frame_scorer)
+def run(frame_scorer, bag, out, answers=False, **settings):
+    facts = replay(bag, out, ReplayConfig(answers=answers, **settings), lambda: frame_scorer)
     return facts, [json.loads(line) for line in (out / "frames.jsonl").read_text().splitlines()]
 
 
@@ -48,11 +49,14 @@ def drive(tmp_path_factory, photos):
 def test_the_results_agree_with_the_library_and_with_each_other(
     frame_scorer, drive, tmp_path, photos, scorer
 ):
-    facts, lines = run(frame_scorer, drive, tmp_path)
+    facts, lines = run(frame_scorer, drive, tmp_path, answers=True)
     assert (facts["frames"], facts["dropped"], len(lines)) == (38, 2, 38)
     assert lines[0]["energy"] == pytest.approx(scorer.energy(photos[0][:1])[0], abs=1e-3)
     assert lines[0]["corruption"] == "clean" and "noise" in lines[-1]["norm_set"]
     np.testing.assert_allclose(lines[-1]["position"], (np.cos(3.9), np.sin(3.9), 0), atol=1e-3)
+    answers = [line["answer"] for line in lines if line["keyframe"]]
+    assert all(each["position"] is None for each in answers) and answers[0]["confidence"] > 0
+    assert sum(bool(line["answer"]) for line in lines) == facts["keyframes"] == len(answers)
     with AnyReader([tmp_path / "results.mcap"]) as reader:
         read = [(c.topic, reader.deserialize(raw, c.msgtype)) for c, _, raw in reader.messages()]
     scores = [message for topic, message in read if topic == "/focal/score"]
@@ -68,8 +72,25 @@ def test_the_results_agree_with_the_library_and_with_each_other(
         assert len({each.get_attribute("fill") for each in page.locator("#path circle").all()}) > 5
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert 6 <= len(widths) <= 18 and min(widths) > 100 and NASTY in page.inner_text("body")
+        assert page.locator("#answers tr").count() == len(answers)
         assert "2 frames could not be decoded" in page.inner_text("#losses")
         assert [url for url in requests if not url.startswith("data:")] == [page.url]
+
+
+def test_depth_and_poses_locate_the_thing(frame_scorer, room, drive, tmp_path):
+    bag, out = record_the_teapot(tmp_path / "run.mcap", room, 1), tmp_path / "out"
+    at_centre = run(frame_scorer, bag, out, answers=True)[1][0]["answer"]
+    facts, lines = run(frame_scorer, bag, out, answers=True, target=TEAPOT_AT)
+    for answer in (at_centre, facts["answer"]):
+        assert (answer["outcome"], answer["label"]) == ("found", "teapot")
+        assert answer["position"] == pytest.approx(TEAPOT_AT, abs=0.06)
+        assert 0.1 < answer["size"][0] < 0.4
+    assert not lines[0]["answer"] and "<b>found</b>: teapot" in (out / "report.html").read_text()
+    in_mid_air = run(frame_scorer, bag, out, answers=True, target=(0.2, 0.3, 0.95))[0]["answer"]
+    assert (in_mid_air["outcome"], in_mid_air["position"]) == ("nothing_there", None)
+    for path, words in (bag, "No frame shows the target"), (drive, "no camera info"):
+        with pytest.raises(DataError, match=words):
+            run(frame_scorer, path, out, answers=True, target=(0, 2, 1))
 
 
 def test_a_rate_thins_the_frames_evenly(frame_scorer, drive, tmp_path):
@@ -103,7 +124,7 @@ def test_every_real_bag_gives_a_report_or_its_topics(frame_scorer, data, tmp_pat
     reports = {}
     for bag in sorted((data / "bags").iterdir()):
         try:
-            reports[bag.stem] = run(frame_scorer, bag, tmp_path / bag.stem)[0]
+            reports[bag.stem] = run(frame_scorer, bag, tmp_path / bag.stem, answers=True)[0]
         except DataError as error:
             assert "Its topics: /" in str(error) or "Choose with --topic" in str(error)
     assert {"soccer_goal", "spot_raw", "spot_compressed", "svo_posed"} <= reports.keys()
@@ -134,6 +155,7 @@ def test_many_bags_go_on_past_a_broken_one_and_resume(focal, drive, tmp_path):
     (broken := tmp_path / "broken.mcap").write_bytes(b"not a bag")
     shutil.copy(drive, good := tmp_path / "good.mcap")
     words = ("replay", broken, good, "--out", tmp_path / "out", "--max-rate-hz", 1, "--resume")
+    words += ("--no-answers",)
     status, out, err = focal(*words)
     assert status == 1 and "Scored 4 frames" in out and "1 of 2 bags could not" in err
     assert (tmp_path / "out/good.mcap/report.html").exists()
