@@ -18,14 +18,16 @@ from focal_ros.bench.common import (
     positive,
     report,
 )
-from focal_ros.bench.system.scenes import Scene, write_scene
-from focal_ros.bench.system.trials import METHODS, Shift, Trial, work_shift
+from focal_ros.bench.system.scenes import Scene, Trial, write_scene
+from focal_ros.bench.system.trials import METHODS, Shift, work_shift
 from focal_ros.nodes.startup.environment import require_ros
 from focal_ros.progress import track
 from focal_ros.runtime.cache import file_stamps
 from focal_ros.scoring.scorer import ViewScorer
 
 _SCENES_A_SHIFT = 24
+_HALVES = {"all": slice(None), "even": slice(0, None, 2), "odd": slice(1, None, 2)}
+_COMPARED = ("fixed", "full", "orbit", "orbit_equal_travel")
 
 EXAMPLES = ["focal bench system --data DATA"]
 
@@ -34,6 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     add_common(parser)
     parser.add_argument("--objects", type=positive, default=24, help="An even sample of them.")
+    parser.add_argument(
+        "--subset",
+        choices=_HALVES,
+        default="all",
+        help="Sample the objects at these places in name order. The answers are fitted on `even`.",
+    )
     parser.add_argument("--scenes", type=positive, default=1, help="For each object.")
     parser.add_argument(
         "--methods", nargs="+", choices=METHODS, default=list(METHODS), help="Run only these."
@@ -59,7 +67,9 @@ def run(args: argparse.Namespace) -> None:
         scenes = [
             Scene(meshes[name], named[name], (abs(args.seed), index, number), Path(folder))
             for number in range(args.scenes)
-            for index, name in even_sample(list(enumerate(meshes)), args.objects)
+            for index, name in even_sample(
+                list(enumerate(meshes))[_HALVES[args.subset]], args.objects
+            )
         ]
         for scene in track(scenes, "Furnishing rooms"):
             write_scene(scene)
@@ -73,6 +83,9 @@ def run(args: argparse.Namespace) -> None:
     trials: dict[str, list[Trial]] = {method: [] for method in methods}
     for shift, found in zip(shifts, done, strict=True):
         trials[shift.method] += found
+    if {"full", "orbit"} <= trials.keys():
+        pairs = zip(trials["orbit"], trials["full"], strict=True)
+        trials["orbit_equal_travel"] = [orbit.cut_short(ours.travel_m) for orbit, ours in pairs]
     report(_summarise(trials, args.scenes), args)
 
 
@@ -91,9 +104,15 @@ def _summarise(trials: dict[str, list[Trial]], scenes: int) -> Table:
             row.update({metric: values.mean(), f"{metric}_ci95": interval(values)})
         row.update({each: by_object(method, each).mean() for each in ("moves", "aborted")})
         row["collided"] = sum(trial.collided for trial in trials[method])
-        for rival in {"fixed", "full"} & trials.keys() - {method}:
-            lead = by_object(method, "accuracy") - by_object(rival, "accuracy")
-            row.update({f"over_{rival}": lead.mean(), f"over_{rival}_ci95": interval(lead)})
+        if found := [trial.accuracy for trial in trials[method] if trial.found]:
+            row["precision"] = np.mean(found)
+        errors_m = [trial.position_error_m for trial in trials[method]]
+        if placed := [each for each in errors_m if each is not None]:
+            row["median_position_error_m"] = np.median(placed)
+        for rival in (each for each in _COMPARED if each in trials and each != method):
+            for name, metric in (("over", "accuracy"), ("guess_over", "guess_accuracy")):
+                lead = by_object(method, metric) - by_object(rival, metric)
+                row[f"{name}_{rival}"], row[f"{name}_{rival}_ci95"] = lead.mean(), interval(lead)
         if "fixed" in trials and (error := 1 - by_object("fixed", "accuracy").mean()):
             row["error_ratio"] = (1 - row["accuracy"]) / error
     return table

@@ -1,4 +1,4 @@
-"""The rooms of the `cluttered` search benchmark, as world files for the `sim` node."""
+"""The rooms of the `cluttered` search benchmark, as world files, and what happens in one."""
 
 import dataclasses
 import json
@@ -41,10 +41,40 @@ class Scene:
             "severity": 3,
         }
 
+    def middle(self) -> np.ndarray:
+        """Return where the object is."""
+        return np.array(json.loads(self.world_file.read_bytes())["target"])
+
     def target(self) -> np.ndarray:
         """Return the object's middle, as roughly as a person would click it."""
         noise = np.random.default_rng([*self.seed, 2]).normal(0, _TARGET_NOISE_M, 3)
-        return np.asarray(json.loads(self.world_file.read_bytes())["target"] + noise)
+        return np.asarray(self.middle() + noise)
+
+
+@dataclasses.dataclass(frozen=True)
+class Trial:
+    """How one method did in one scene."""
+
+    accuracy: bool
+    """`unsure` counts as wrong."""
+    guess_accuracy: bool
+    seconds: float = 0.0
+    """Simulated."""
+    travel_m: float = 0.0
+    moves: int = 0
+    aborted: bool = False
+    collided: bool = False
+    found: bool = True
+    position_error_m: float | None = None
+    stops: tuple[tuple[int, float, bool], ...] = ()
+    """Of the orbit: the moves and the travel up to each stop, and whether it was right there."""
+
+    def cut_short(self, travel_m: float) -> "Trial":
+        """Return the orbit as of its first stop with at least this much travel, or its last."""
+        far_enough = (stop for stop in self.stops if stop[1] >= travel_m)
+        moves, travel_m, right = next(far_enough, self.stops[-1])
+        seconds = self.seconds * travel_m / (self.travel_m or 1)
+        return Trial(right, right, seconds, travel_m, moves)
 
 
 def write_scene(scene: Scene) -> None:

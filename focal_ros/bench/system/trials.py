@@ -1,31 +1,30 @@
 """The methods, and running one of them through the nodes."""
 
 import dataclasses
+import math
 import os
 
 from focal_ros.bench.pipeline import own_domain
 from focal_ros.bench.search.mapping import DEPTH_NOISE
-from focal_ros.bench.system.scenes import Scene
+from focal_ros.bench.system.rivals import RIVALS
+from focal_ros.bench.system.scenes import Scene, Trial
 from focal_ros.nodes.startup.processes import Processes
 from focal_ros.nodes.startup.setups import load_setup
+from focal_ros.search.types import ANSWERED, Outcome
 
-_NO_FROST: dict[str, object] = {"frost": False, "frost.enabled": False}
 METHODS: dict[str, dict[str, object]] = {
     "with_imagining": {"imagine": "seen"},
     "with_batclip": {"batclip": True},
     "with_repair": {"vary": ["rotation", "colour", "contrast"]},
     "with_distinct_views": {"distinct_views": True},
     "full": {},
-    "no_frost": _NO_FROST,
+    "no_frost": {"frost": False, "frost.enabled": False},
     "no_levelling": {"level": False},
     "no_bursts": {"burst_frames": 1},
     "no_motion": {"max_moves": 0},
-    "fixed": _NO_FROST,
+    **{name: {} for name in RIVALS},
 }
-"""What each changes in the shipped defaults; the slowest start first.
-
-`fixed` takes the `focal` node's score of the first whole frame, and sends no goal.
-"""
+"""What each changes in the shipped defaults; the slowest start first."""
 
 _COMMON = {
     "camera_hz": 2.0,
@@ -51,39 +50,24 @@ class Shift:
     prompts: tuple[str, ...]
 
 
-@dataclasses.dataclass(frozen=True)
-class Trial:
-    """How one method did in one scene."""
-
-    accuracy: bool
-    """`unsure` counts as wrong."""
-    guess_accuracy: bool
-    seconds: float = 0.0
-    """Simulated."""
-    travel_m: float = 0.0
-    moves: int = 0
-    aborted: bool = False
-    collided: bool = False
-
-
 def work_shift(shift: Shift) -> list[Trial]:
     """Start the `sim` set-up on a DDS domain of its own, and give it one scene after another."""
+    overrides = {**_COMMON, **METHODS[shift.method], "prompts": shift.prompts}
+    nodes, namespace = load_setup("sim", "", overrides), f"bench_{os.getpid()}"
+    if rival := RIVALS.get(shift.method):
+        return [rival(scene, nodes["sim"], shift.prompts) for scene in shift.scenes]
     os.environ.pop("ROS_DOMAIN_ID", None)  # Each worker has a /clock of its own.
     own_domain()
     from focal_ros.nodes.testing.rehearsal import Rehearsal
 
-    overrides = {**_COMMON, **METHODS[shift.method], "prompts": shift.prompts}
-    nodes, namespace = load_setup("sim", "", overrides), f"bench_{os.getpid()}"
     nodes["sim"]["autostart"], trials = False, []
     with Processes(nodes, namespace) as processes, Rehearsal(namespace, processes) as stage:
         for scene in shift.scenes:
             with stage.scene(scene.sim_parameters()):
-                if shift.method == "fixed":
-                    right = stage.first_label() == scene.label
-                    trials.append(Trial(right, right))
-                    continue
                 result, seconds, collided = stage.identify(scene.target())
-            right, ended = result.label == scene.label, result.outcome in ("found", "unsure")
-            effort = (seconds, result.travel_m, result.moves, not ended, collided)
-            trials.append(Trial(right and result.outcome == "found", right, *effort))
+            answer, found = result.answer, result.outcome is Outcome.FOUND
+            right, aborted = answer.label == scene.label, result.outcome not in ANSWERED
+            effort = (seconds, result.travel_m, result.moves, aborted, collided)
+            error_m = math.dist(answer.position, scene.middle()) if answer.position else None
+            trials.append(Trial(right and found, right, *effort, found, error_m))
     return trials

@@ -7,13 +7,13 @@ import numpy as np
 from nav_msgs.msg import OccupancyGrid
 from std_msgs.msg import Bool
 
-from focal_ros.action import FindView
 from focal_ros.errors import FocalError
-from focal_ros.msg import ViewScore
 from focal_ros.nodes.ros import FRAMES, LATCHED
+from focal_ros.nodes.searching.answers import read_result
 from focal_ros.nodes.startup.processes import Processes
 from focal_ros.nodes.testing.client import Client
 from focal_ros.recordings import messages
+from focal_ros.search.types import Result
 
 _CLOCK_WATCH_S = 0.15
 """Long enough for every node to have noticed that time began again."""
@@ -42,18 +42,10 @@ class Rehearsal(Client):
         yield
         self._change("deactivate", "cleanup")
 
-    def first_label(self) -> str:
-        """Return what the `focal` node makes of the next whole frame."""
-        scores: list[ViewScore] = []
-        listener = self.node.create_subscription(ViewScore, "focal/score", scores.append, FRAMES)
-        self.until(scores.copy, what="a score")
-        self.node.destroy_subscription(listener)
-        return str(scores[0].labels[0])
-
-    def identify(self, target: np.ndarray) -> tuple[FindView.Result, float, bool]:
+    def identify(self, target: np.ndarray) -> tuple[Result, float, bool]:
         """Return the result, the simulated time from first view to last, and if it collided."""
         handle, views = self.send(kind="identify", target={"point": messages.xyz(target)})
-        result = self.result(handle, 900)
+        result = read_result(self.result(handle, 900))
         stamps = [messages.seconds(view.pose.header.stamp) for view in views] or [0]
         return result, stamps[-1] - stamps[0], any(each.data for each in self._touches)
 
