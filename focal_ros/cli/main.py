@@ -50,6 +50,7 @@ _BENCHMARKS = {
     "bench scoring": ("bench.scoring", "Time the scorer against other runtimes"),
     "bench render": ("bench.render", "Time the renderer against gausscam"),
     "bench search": ("bench.search", "Compare the search with its rivals"),
+    "bench answers": ("bench.answers", "Measure how often the search says yes and no rightly"),
     "bench frost": ("bench.frost", "Measure FROST on the 15 corruptions"),
     "bench canonicalize": ("bench.canonicalize", "Compare the repair of frames with its rivals"),
     "bench batclip": ("bench.batclip", "Compare online adaptation with BATCLIP and TENT"),

@@ -1,6 +1,7 @@
 """The labels that a crop is compared with."""
 
 import dataclasses
+import functools
 import re
 
 import numpy as np
@@ -52,12 +53,8 @@ def bare_name(text: str) -> str:
     return re.sub(r"^(the|an?)\s+(?=\S)", "", text, flags=re.IGNORECASE)
 
 
-def everyday_names(scorer: ViewScorer) -> list[str]:
-    """Return the things that a label competes with."""
-    known = (name for name in scorer.encoder.network.card.labels if name not in PLACES)
-    return list(dict.fromkeys([*known, *EVERYDAY]))
-
-
+@functools.lru_cache(2)
 def everyday_things(scorer: ViewScorer) -> Vocabulary:
-    """Return those things, and the names of emptiness."""
-    return scorer.embed_prompts([*everyday_names(scorer), *EMPTY])
+    """Return the things that a label competes with, and the names of emptiness."""
+    known = (name for name in scorer.encoder.network.card.labels if name not in PLACES)
+    return scorer.embed_prompts(list(dict.fromkeys([*known, *EVERYDAY, *EMPTY])))

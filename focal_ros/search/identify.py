@@ -71,7 +71,7 @@ class Identify:
         self._imagined, self._imagined_version = Evidence(models.namer), -1
         self._stops: list[np.ndarray] = []
         self._visibility, self._may_aim = 0.0, True
-        self._placing, self._hunches, self._halt = Placing(), set[int](), False
+        self.placing, self._hunches, self._halt = Placing(), set[int](), False
         self.frame: Frame | None = None
         """The last frame that was scored, which is where the next move starts."""
 
@@ -100,7 +100,7 @@ class Identify:
             if self._imagination:
                 self._imagination.learn(frame, seen, self.target)
         if seen.centre is None or not self._is_other(seen):
-            self._placing.add(seen, self.target)
+            self.placing.add(seen, self.target)
         self._track(seen)
         score = min(self._models.rate(crops, frame.rgb), key=lambda each: each.energy)
         view = self._view(score, frame, seen)
@@ -114,14 +114,14 @@ class Identify:
         self._halt = not reads and new and self._visibility >= _WHOLE
         if reads:
             self._hunches.update([int(hunch.argmax())] * bool(new))
-            self.evidence.read(self._placing.solid)
+            self.evidence.read(self.placing.solid)
         return view
 
     def answer(self, may_say_no: bool = True) -> Answer:
         """See `Task`. A target that was never seen whole limits the confidence."""
         naming, seen = self.evidence.naming, min(self._visibility / _WHOLE, 1)
-        air = _AIR_IS_EMPTY * self._placing.in_mid_air
-        return decide(naming, self._config, seen, air, self._placing.place(), may_say_no)
+        air = _AIR_IS_EMPTY * self.placing.in_mid_air
+        return decide(naming, self._config, seen, air, self.placing.place(), may_say_no)
 
     def done(self) -> bool:
         """See `Task`. A no needs several sides, since the telling one may be turned away."""

@@ -16,10 +16,10 @@ class SearchConfig(AnswerConfig):
     max_moves: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 8
     """The most viewpoints to go to, the return to the best included."""
 
-    sure_confidence: Fraction = 0.85
+    sure_confidence: Fraction = 0.9
     """The search stops as soon as it is this confident."""
 
-    unsure_confidence: Fraction = 0.6
+    unsure_confidence: Fraction = 0.7
     """An answer below this confidence has the outcome `unsure`."""
 
     min_gain_per_m: NonNegative = 0.025

@@ -49,7 +49,7 @@ class Sighting:
     """The extent of that piece along the world's axes."""
 
     surface: np.ndarray | None = None
-    """Failing a piece, the point that depth shows in the target's direction, if nothing hides it."""
+    """Failing a piece, what depth shows in the target's direction, if nothing hides that."""
 
 
 def surface_points(frame: Frame) -> tuple[np.ndarray, np.ndarray, int]:

@@ -1,26 +1,27 @@
 """`focal bench search`: our policy against its rivals, on scanned objects."""
 
 import argparse
+import dataclasses
 from pathlib import Path
 
 from focal_ros.bench.cells import add_resume, run_cells
 from focal_ros.bench.common import (
     add_common,
-    data_path,
-    object_labels,
-    object_vocabulary,
     positive,
     report,
 )
+from focal_ros.bench.common import data_path as data_path
+from focal_ros.bench.common import object_labels as object_labels
+from focal_ros.bench.common import object_vocabulary as object_vocabulary
 from focal_ros.bench.search import cluttered, open_air
-from focal_ros.bench.search.methods import Subject, Trials
+from focal_ros.bench.search.methods import HALVES, Subject, Trials, load_subjects
 from focal_ros.bench.search.summary import plot, summarise
 from focal_ros.cli.flags import add_settings
 from focal_ros.runtime.cache import file_stamps
 from focal_ros.runtime.parallel import ClusterConfig
-from focal_ros.scoring.scorer import ViewScorer
+from focal_ros.scoring.scorer import ViewScorer as ViewScorer
 
-_METHODS = ("stay", "random", "orbit", "ours_distinct", "ours_imagined")
+_METHODS = ("stay", "random", "orbit", "orbit_equal", "ours_distinct", "ours_imagined")
 SETTINGS = {"open": open_air.trials, "cluttered": cluttered.trials}
 
 EXAMPLES = ["focal bench search --data DATA"]
@@ -34,6 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--methods", nargs="+", choices=_METHODS, default=(), help="Run only these and `ours`."
     )
+    parser.add_argument(
+        "--half", choices=HALVES, help="Use only the objects of the fit, or only the others."
+    )
+    parser.add_argument("--own-labels", action="store_true", help="List only the objects' labels.")
+    parser.add_argument(
+        "--answer-model", default=Subject.answer_model, help="Empty leaves CLIP to answer."
+    )
     parser.add_argument("--seed", type=int, default=0, help="Of the starts and placements.")
     parser.add_argument(
         "--plot", type=Path, help="Draw accuracy against moves and travel to this PNG."
@@ -44,15 +52,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Run every method on every object, one process a core, here or on Ray."""
-    named = object_labels(args)
-    vocabulary = object_vocabulary(named, (scorer := ViewScorer()).labels)
-    scorer.embed_prompts(vocabulary)
-    names, seed, only = sorted(named)[: args.objects], abs(args.seed), tuple(args.methods)
-    meshes = [data_path(args, f"objects/{name}/model.obj").absolute() for name in names]
+    common = {
+        "seed": abs(args.seed),
+        "only": tuple(args.methods),
+        "answer_model": args.answer_model,
+    }
     subjects = [
-        Subject(i, meshes[i], named[n], vocabulary, seed, only) for i, n in enumerate(names)
-    ]
-    stamps = [file_stamps(str(mesh)) for mesh in meshes]
+        dataclasses.replace(each, **common)
+        for each in load_subjects(args, args.own_labels)[HALVES.get(args.half, slice(None))]
+    ][: args.objects]
+    stamps = [file_stamps(str(each.mesh)) for each in subjects]
     results = {
         setting: run_cells(setting, SETTINGS[setting], subjects, Trials, stamps, args)
         for setting in ([args.setting] if args.setting else SETTINGS)

@@ -7,7 +7,16 @@ import functools
 import numpy as np
 
 from focal_ros.bench.search.mapping import DEPTH_NOISE, imagining, noisy_map, shoot
-from focal_ros.bench.search.methods import Subject, Trial, Trials, follow, rivals, teleported
+from focal_ros.bench.search.methods import (
+    UNHURRIED,
+    Subject,
+    Trial,
+    Trials,
+    equal_orbit,
+    follow,
+    rivals,
+    teleported,
+)
 from focal_ros.bench.search.reference import bayesian_search
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import bearing, planar_pose, pose, transform
@@ -83,18 +92,25 @@ def trials(subject: Subject) -> Trials:
         ring = SimulatedRig(simulator, SearchConfig()).space().around(centre, 4 * radius)
         camera, eighths = simulator.camera, np.linspace(0, len(ring) - 1, 8).astype(int)
         mapping_eyes = ring.eyes[eighths] + random.normal(0, 0.05, (8, 3))
-        known_map = noisy_map(renderer, mapping_eyes, centre, camera, random)
+        imagines = subject.wants("ours_imagined")
+        known_map = imagines and noisy_map(
+            renderer, mapping_eyes, centre, camera, random.spawn(1)[0]
+        )
         for each in worlds:
             target = centre + random.normal(0, _TARGET_NOISE_M, 3)
-            methods = rivals(target, random, subject.models)
-            methods["ours_imagined"] = imagining(subject.models(), target, known_map)
+            methods = rivals(target, random.spawn(1)[0], subject.models)
+            if known_map:
+                methods["ours_imagined"] = imagining(subject.models(), target, known_map)
             sensors = dataclasses.replace(_SENSORS, seed=int(random.integers(2**31)))
             for name, (task, config) in methods.items():
                 if not subject.wants(name):
                     continue
                 simulator = Simulator(each, RobotConfig(), sensors, renderer)
-                trial = follow(SimulatedRig(simulator, config), task, config, subject.label)
+                trial = follow(SimulatedRig(simulator, config), task, config, subject.label, centre)
                 found[name].append(dataclasses.replace(trial, collisions=simulator.body.collisions))
+            if subject.wants("orbit_equal"):
+                rig = SimulatedRig(Simulator(each, RobotConfig(), sensors, renderer), UNHURRIED)
+                found["orbit_equal"].append(equal_orbit(rig, subject, target, found["ours"][-1]))
         if subject.only:
             continue
         found["oracle"].append(_oracle(subject, renderer, ring, centre, radius, camera))

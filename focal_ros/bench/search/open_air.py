@@ -2,20 +2,24 @@
 
 import collections
 import dataclasses
-import hashlib
 import itertools
 from collections.abc import Generator, Sequence
 
 import numpy as np
 
 from focal_ros.bench.search.mapping import imagining, noisy_map, shoot
-from focal_ros.bench.search.methods import UNHURRIED, Subject, Trials, follow, rivals, teleported
+from focal_ros.bench.search.methods import (
+    UNHURRIED,
+    Subject,
+    Trials,
+    equal_orbit,
+    follow,
+    rivals,
+    teleported,
+)
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.robot import Frame, Viewpoint
-from focal_ros.recognition.catalogue import Catalogue
-from focal_ros.recognition.encoder import CropEncoder, Encoded
 from focal_ros.search.identify import Identify
-from focal_ros.search.models import Models
 from focal_ros.search.sighting import crop, sight
 from focal_ros.search.space import FreeSpace, directions
 from focal_ros.splats.formats import load_gaussians
@@ -54,21 +58,6 @@ class Jumps:
         yield from ()
 
 
-@dataclasses.dataclass(frozen=True)
-class _Remembering(CropEncoder):
-    """Encodes each picture once. Every view is judged by itself, without hysteresis."""
-
-    memory: dict[bytes, list[Encoded]] = dataclasses.field(default_factory=dict)
-
-    def encode(
-        self, crops: Sequence[np.ndarray], rgb: np.ndarray | None, catalogue: Catalogue
-    ) -> list[Encoded]:
-        key = hashlib.sha1(b"".join(np.ascontiguousarray(each).data for each in crops)).digest()
-        if key not in self.memory:
-            self.memory[key] = CropEncoder.encode(self.restarted(), crops, rgb, catalogue)
-        return self.memory[key]
-
-
 def trials(subject: Subject) -> Trials:
     """Run every method on one object."""
     gaussians = load_gaussians(subject.mesh)
@@ -76,25 +65,33 @@ def trials(subject: Subject) -> Trials:
     centre = (gaussians.means.min(0) + gaussians.means.max(0)).astype(float) / 2
     distance = _DISTANCE * np.linalg.norm(gaussians.means - centre, axis=1).max()
     renderer = make_renderer([Placed(gaussians)], "cpu")
-    clip = dataclasses.replace(subject.clip, encoder=_Remembering(**vars(subject.clip.encoder)))
+    clip = subject.clip
     sides = directions(np.radians(np.arange(0, 360, 30)), -np.radians([[5], [30], [60]]))
     eyes = centre + distance * sides.reshape(-1, 3)
     frames = shoot(renderer, eyes, centre, _CAMERA)
     between = directions(np.radians(np.arange(15, 360, 45)), -np.radians([15, 50] * 4))
     mapping_eyes = centre + distance * between
-    known_map = noisy_map(renderer, mapping_eyes, centre, _CAMERA, random)
+    imagines = subject.wants("ours_imagined")
+    known_map = imagines and noisy_map(renderer, mapping_eyes, centre, _CAMERA, random.spawn(1)[0])
 
     found: Trials = collections.defaultdict(list)
     for start in random.choice(len(frames), STARTS, replace=False):
-        methods = rivals(centre, random, lambda: Models(clip))
-        methods["ours_imagined"] = imagining(Models(clip), centre, known_map)
+        methods = rivals(centre, random.spawn(1)[0], subject.models)
+        if known_map:
+            methods["ours_imagined"] = imagining(subject.models(), centre, known_map)
         for unit, sure in TUNED:
             config = dataclasses.replace(UNHURRIED, sure_confidence=sure)
-            tuned = Models(dataclasses.replace(clip, energy_unit=unit))
+            steering = dataclasses.replace(clip, energy_unit=unit)
+            tuned = dataclasses.replace(subject.models(), steering=steering)
             methods[f"tuned {unit} {sure}"] = (Identify(tuned, config, centre), config)
         for name, (task, config) in methods.items():
             if subject.wants(name):
-                found[name].append(follow(Jumps(frames, start), task, config, subject.label))
+                found[name].append(
+                    follow(Jumps(frames, start), task, config, subject.label, centre)
+                )
+        if subject.wants("orbit_equal"):
+            rig = Jumps(frames, start)
+            found["orbit_equal"].append(equal_orbit(rig, subject, centre, found["ours"][-1]))
 
     if subject.only:
         return dict(found)

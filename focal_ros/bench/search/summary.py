@@ -8,7 +8,6 @@ from scipy import optimize, special
 from focal_ros.bench.common import Table, interval
 from focal_ros.bench.search.methods import BUDGET, Trial, Trials
 from focal_ros.files import atomic
-from focal_ros.recognition.namer import CALIBRATION
 
 Results = dict[str, list[Trials]]
 """For each setting, each object's trials."""
@@ -28,6 +27,7 @@ def summarise(results: Results) -> Table:
             row = table[f"{setting}/{method}"] = {
                 "accuracy": np.mean(own := _accuracies(present, method)),
                 "accuracy_ci95": interval(own),
+                "top1": np.mean(first := _first_choices(present, method)),
                 "moves": np.mean([trial.moves for trial in trials]),
                 "travel_m": np.mean([trial.travel_m for trial in trials]),
                 "collisions": sum(trial.collisions for trial in trials),
@@ -36,6 +36,8 @@ def summarise(results: Results) -> Table:
             if method != "ours":
                 lead = _accuracies(present, "ours") - own
                 row.update(ours_leads_by=lead.mean(), ours_leads_by_ci95=interval(lead))
+                lead = _first_choices(present, "ours") - first
+                row.update(top1_lead=lead.mean(), top1_lead_ci95=interval(lead))
             if method in ("random", "orbit"):
                 budget_m = np.mean([trial.travel_m for each in objects for trial in each["ours"]])
                 row["accuracy_at_our_travel"] = _accuracy_by(trials, _TRAVEL, budget_m)
@@ -43,7 +45,10 @@ def summarise(results: Results) -> Table:
         choose_ms = [ms for trial in ours for ms in trial.choose_ms] or 0
         row, pairs = table[f"{setting}/ours"], [(t.confidence, t.trace[-1][2]) for t in ours]
         row.update(choose_ms=np.median(choose_ms), choose_ms_p99=np.quantile(choose_ms, 0.99))
-        row["calibration_error"] = _calibration_error(pairs)
+        row["precision"] = np.mean([t.right for t in ours if t.outcome == "found"] or 0)
+        errors_m = [t.position_error_m for t in ours if t.position_error_m is not None]
+        row.update(position_error_m=np.median(errors_m or 0), placed=len(errors_m) / len(ours))
+        row["calibration_error"] = calibration_error(pairs)
     table["confidence/refitted"] = _refit_confidence(list(zip(*results.values(), strict=True)))
     return table
 
@@ -75,6 +80,10 @@ def _accuracies(objects: list[Trials], method: str) -> np.ndarray:
     return np.array([np.mean([trial.right for trial in each[method]]) for each in objects])
 
 
+def _first_choices(objects: list[Trials], method: str) -> np.ndarray:
+    return np.array([np.mean([t.first_choice for t in each[method]]) for each in objects])
+
+
 def _accuracy_by(trials: list[Trial], along: int, budget: float | np.floating) -> np.floating:
     """How often was the answer right when the budget ran out? A finished search gives its last."""
 
@@ -97,7 +106,7 @@ def _cross_validated(objects: list[Trials]) -> list[Trials]:
     return kept
 
 
-def _calibration_error(pairs: list[tuple[float | None, bool]]) -> float:
+def calibration_error(pairs: list[tuple[float | None, bool]]) -> float:
     """Return the mean gap between confidence and accuracy, over five equal bins."""
     ordered = np.array(sorted(pairs, key=lambda pair: pair[0] or 0), float)
     bins = np.array_split(ordered, min(5, len(ordered)))
@@ -105,7 +114,7 @@ def _calibration_error(pairs: list[tuple[float | None, bool]]) -> float:
 
 
 def _refit_confidence(objects: list[tuple[Trials, ...]]) -> dict[str, float]:
-    """Fit the confidence model to every stop of `ours`, and judge it on objects left out."""
+    """Recalibrate the confidence on every stop of `ours`; 0, 1 and 0 would change nothing."""
     rows = [
         (index % _FOLDS, *terms, right)
         for index, settings in enumerate(objects)
@@ -121,10 +130,10 @@ def _refit_confidence(objects: list[tuple[Trials, ...]]) -> dict[str, float]:
             likelihood = special.log_expit((2 * right - 1) * (terms @ weights))[used].sum()
             return float(weights @ weights / 10 - likelihood)
 
-        return np.asarray(optimize.minimize(loss, CALIBRATION).x)
+        return np.asarray(optimize.minimize(loss, (0, 1, 0)).x)
 
     weights = np.array([fit(fold != each) for each in range(_FOLDS)])[fold.astype(int)]
     held_out = special.expit((terms * weights).sum(1))
     names = ("offset", "log_odds_weight", "log_views_weight")
-    error = _calibration_error(list(zip(held_out, right, strict=True)))
+    error = calibration_error(list(zip(held_out, right, strict=True)))
     return {**dict(zip(names, fit(fold >= 0), strict=True)), "calibration_error": error}
