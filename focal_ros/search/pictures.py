@@ -1,5 +1,6 @@
 """Writes a search's result, its before-and-after picture and its animation."""
 
+import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,8 @@ def write_report(report: SearchReport, folder: Path) -> None:
         return
     figure = Figure((11, 7.6), layout="constrained")
     before, after, plan, curve = figure.subplots(2, 2, height_ratios=(1.2, 1)).ravel()
-    for axes, title, step in ((before, "Before", report.steps[0]), (after, "After", report.best)):
+    best = dataclasses.replace(report.best, answer=report.result.answer)
+    for axes, title, step in ((before, "Before", report.steps[0]), (after, "After", best)):
         axes.imshow(_captioned(step))
         axes.set(title=title, xticks=[], yticks=[])
     figure.colorbar(_plan(plan, report, len(report.steps)), label="energy (lower is better)")
