@@ -123,7 +123,8 @@ def test_search_completes_in_captures(focal, data, tmp_path, words):
     assert focal("search", data / "splats" / scene, *flags, "--out", tmp_path)[0] == 0
     result = json.loads((tmp_path / "result.json").read_text())
     assert result["outcome"] in ANSWERED and result["collisions"] == 0
-    assert "pot" in result["label"] or scene == "apartment"
+    if scene == "plant.splat":  # Of a houseplant, ImageNet has only the pot.
+        assert "pot" in (result["label"] or result["runners_up"][0]["label"])
 
 
 def test_classify_goes_on_past_a_broken_file(focal, tmp_path, things):

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from support.recorded import TEAPOT_AT, record_the_teapot
 
 from focal_ros import FocalError, Identifier
 from focal_ros.files import write_image
@@ -37,6 +38,20 @@ def test_the_command_answers_for_each_picture_or_for_all(focal, things, tmp_path
         ("1.png", "banana"),
     ]
     assert focal(*words, "--together")[1].startswith("found: banana (")
+
+
+def test_examples_are_the_list_for_photos_and_for_bags(focal, things, room, tmp_path):
+    for index, step in enumerate((1, -1)):
+        write_image(
+            tmp_path / f"parts/P-17/{index}.png", things["teapot"][40:200, 80:240][:, ::step]
+        )
+    flags = ("--examples", tmp_path / "parts", "--answer-model", "")
+    identify = Identifier(examples=tmp_path / "parts", answer_model="")
+    assert identify(things["teapot"][30:210, 70:250]).label == "P-17"
+    assert identify(things["banana"]).outcome == "none_of_these"
+    bag = record_the_teapot(tmp_path / "run.mcap", room, 0.2)
+    words = ("replay", bag, "--out", tmp_path / "out", "--no-frost", "--target", *TEAPOT_AT)
+    assert focal(*words, *flags)[1].startswith("found: P-17")
 
 
 def test_the_printed_line():
