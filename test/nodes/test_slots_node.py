@@ -17,7 +17,7 @@ SIDE_TABLE = {"point": {"x": 2.55, "y": 1.5, "z": 0.6}}
 
 def test_the_node_locates_things_and_a_goal_returns_the_inventory(scorer):
     settings = {"slots.enabled": True, "start": (1.5, 1.4, 0), "max_moves": 1, "stale_s": 5.0}
-    with simulation("frost", **settings, camera_hz=4, real_time_factor=2) as ros:
+    with simulation("frost", **settings, camera_hz=4, real_time_factor=2, answer_model="") as ros:
         scores = ros.collect(ViewScore, "focal/score")
         detected = ros.collect(Detection3DArray, "focal/detections")
         result = ros.result(ros.send(kind="inventory", target=SIDE_TABLE)[0])
