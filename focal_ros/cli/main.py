@@ -51,6 +51,7 @@ _BENCHMARKS = {
     "bench render": ("bench.render", "Time the renderer against gausscam"),
     "bench search": ("bench.search", "Compare the search with its rivals"),
     "bench answers": ("bench.answers", "Measure how often the search says yes and no rightly"),
+    "bench teach": ("bench.teach", "Measure teaching by photos, and telling look-alikes apart"),
     "bench frost": ("bench.frost", "Measure FROST on the 15 corruptions"),
     "bench canonicalize": ("bench.canonicalize", "Compare the repair of frames with its rivals"),
     "bench batclip": ("bench.batclip", "Compare online adaptation with BATCLIP and TENT"),

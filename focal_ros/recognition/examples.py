@@ -21,8 +21,8 @@ from focal_ros.files import (
 )
 
 FORMAT_VERSION = 1
-MOST_LABELS, MOST_PHOTOS = 1000, 200
-"""In a folder, and for each label."""
+MOST_PICTURES, MOST_PHOTOS = 3000, 200
+"""In all, and of one label."""
 
 _SIDES = "sides.json"
 _SUFFIXES = IMAGE_SUFFIXES | {".avif", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jxl"}
@@ -69,9 +69,10 @@ def list_albums(folder: Path, may_be_empty: bool = False) -> list[Album]:
         raise DataError(f"{loose[0]} has no label. {_LAYOUT}")
     if not entries and not may_be_empty:
         raise DataError(f"The examples folder {folder} is empty. {_LAYOUT}")
-    if len(entries) > MOST_LABELS:
-        raise DataError(f"{folder} has {len(entries)} labels, over the limit of {MOST_LABELS}.")
-    return [album for each in entries for album in _albums_of(each)]
+    albums = [album for each in entries for album in _albums_of(each)]
+    if (count := sum(len(album.files) for album in albums)) > MOST_PICTURES:
+        raise DataError(f"{folder} has {count} pictures, over the limit of {MOST_PICTURES}.")
+    return albums
 
 
 def read_photo(path: Path) -> np.ndarray:

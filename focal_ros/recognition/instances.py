@@ -2,24 +2,36 @@
 
 import dataclasses
 import functools
+import itertools
+import math
+import weakref
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from focal_ros.recognition.looks import Looker
+from focal_ros.recognition.looks import Look, Looker
 from focal_ros.recognition.namer import Chances, Reader
 from focal_ros.recognition.steering import Score
 
 _TRUST = 0.3
 """How far a view's weight follows the steering's."""
 
-_TWINS = 0.85
-"""Two things are look-alikes if their views match each other this well."""
+WEIGHTS = np.array([-4.9, 9.6, 9.9, 1.4, -7.8, -0.9])
+"""Logits for each of `Gallery.cues`. `focal bench teach --only fit` fits them."""
 
-_NOISE, _WITHIN_NOISE, _BEYOND_NOISE = 0.08, 2.0, 60.0
-"""A view favours one look-alike by a margin. These logits go to each unit, either side of this."""
+_TWINS = 0.75
+"""Two things are look-alikes if the looks of one are found this well in the other's."""
+
+_MOST_TWINS = 16
+
+_TELLING_PATCHES, _LEAST_NOISE, _NOISE = 24, 0.06, 0.6
+"""A view tells look-alikes apart if this many patches favour one by more than this, and by more
+than this share of what the two differ by on a typical side."""
+
+_TELLING_LOGIT, _SLIGHT = 70.0, 0.3
+"""For each unit beyond that; and the most for any other lead, which then only sets the order."""
 
 _TELLS = -6.0
 """Only views this near the best log weight may tell look-alikes apart."""
@@ -27,17 +39,44 @@ _TELLS = -6.0
 _TURNS = np.radians(np.arange(0, 360, 10))
 _SIDE, _POSE_LOGIT = np.radians(20), 30.0
 
-WEIGHTS = np.array([-16, 25, 0.0])
-"""Logits for each of `Gallery.cues`. `focal bench teach --only fit` fits them."""
-
 
 class Lesson(NamedTuple):
     """Some looks of one thing."""
 
     label: str
-    looks: np.ndarray
+    looks: Sequence[Look]
     azimuths: np.ndarray | None = None
     """The sides that they are from. Only their differences mean anything."""
+
+
+class Instance:
+    """All looks of one taught thing."""
+
+    def __init__(self, looks: Sequence[Look]) -> None:
+        self.looks, self._few = looks, looks[:: math.ceil(len(looks) / 6)]
+        self._whole = np.array([look.whole for look in looks])
+        self._setting = np.mean([look.setting for look in looks], 0)
+        self._palette = np.sqrt(np.mean([look.palette**2 for look in looks], 0))
+        self._found: weakref.WeakKeyDictionary[Look, np.ndarray] = weakref.WeakKeyDictionary()
+
+    def found(self, look: Look) -> np.ndarray:
+        """Return each patch's match in the two looks of this thing that have it best, in order."""
+        if look not in self._found:
+            matches = np.sort([look.found_in(own) for own in self.looks], 0)
+            self._found[look] = matches[::-1][:2].copy()
+        return self._found[look]
+
+    def likeness(self, other: "Instance") -> float:
+        """Return how well a typical look of this thing is found in another."""
+        return float(np.median([look.weights @ other.found(look)[0] for look in self._few]))
+
+    def match(self, look: Look) -> list[float]:
+        """Compare by patches, as a whole, by colours and by background. Each is at most 1.
+
+        Anything matches better where the thing was taught, so the background counts against.
+        """
+        patches, whole = look.weights @ self.found(look)[0], (self._whole @ look.whole).max()
+        return [patches, whole, self._palette @ look.palette, self._setting @ look.setting]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -47,49 +86,53 @@ class Gallery:
     lessons: tuple[Lesson, ...] = ()
 
     @functools.cached_property
-    def looks(self) -> dict[str, np.ndarray]:
-        """Each label's looks."""
-        parts: dict[str, list[np.ndarray]] = {}
+    def instances(self) -> dict[str, Instance]:
+        """The thing behind each label."""
+        looks: dict[str, list[Look]] = {}
         for lesson in self.lessons:
-            parts.setdefault(lesson.label, []).append(lesson.looks)
-        return {label: np.vstack(each) for label, each in parts.items()}
+            looks.setdefault(lesson.label, []).extend(lesson.looks)
+        return {label: Instance(each) for label, each in looks.items()}
 
     @property
     def labels(self) -> tuple[str, ...]:
         """What is taught."""
-        return tuple(self.looks)
+        return tuple(self.instances)
 
-    def match(self, looks: np.ndarray) -> np.ndarray:
-        """Return the cosine of each look to each label's nearest, (looks, labels)."""
-        return np.column_stack([(looks @ own.T).max(1) for own in self.looks.values()])
-
-    def cues(self, looks: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+    def cues(self, looks: Sequence[Look], log_weights: np.ndarray) -> np.ndarray:
         """Return what speaks for each label in some views of one thing, (labels, cues)."""
-        matches, weights = self.match(looks), softmax(_TRUST * log_weights)
-        return np.column_stack([np.ones(len(self.looks)), weights @ matches, matches.max(0)])
+        weights, rivals = softmax(_TRUST * log_weights), np.log(len(self.instances))
+        return np.array(
+            [
+                [1, *weights @ np.array([*map(each.match, looks)]), rivals]
+                for each in self.instances.values()
+            ]
+        )
 
-    def chances(self, looks: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+    def chances(self, looks: Sequence[Look], log_weights: np.ndarray) -> np.ndarray:
         """Return each label's chance. The rest is that of a thing that was never taught."""
         return np.asarray(softmax(np.append(self.cues(looks, log_weights) @ WEIGHTS, 0))[:-1])
 
     def among_twins(
-        self, chances: np.ndarray, looks: np.ndarray, log_weights: np.ndarray
+        self, chances: np.ndarray, looks: Sequence[Look], log_weights: np.ndarray
     ) -> np.ndarray:
         """Share the chances of the likeliest label and its look-alikes by the sides that differ.
 
         A slight lead comes from which angles happened to be taught, however many views show it.
         """
-        first = self.looks[self.labels[chances.argmax()]]
-        twins = np.median(self.match(first), 0) > _TWINS
-        matches = self.match(looks)[log_weights >= log_weights.max() + _TELLS][:, twins]
-        behind = matches.max(1, keepdims=True) - matches
-        against = _WITHIN_NOISE * behind.mean(0) + _BEYOND_NOISE * (behind.max(0) - _NOISE).clip(0)
+        instances, order = list(self.instances.values()), np.argsort(-chances)[:_MOST_TWINS]
+        likeness = np.array([1, *(instances[order[0]].likeness(instances[at]) for at in order[1:])])
+        twins, unlike = order[likeness > _TWINS], 1 - likeness[likeness > _TWINS].min()
+        noise = max(_LEAST_NOISE, _NOISE * unlike)
+        clear = itertools.compress(looks, log_weights >= log_weights.max() + _TELLS)
+        behind = np.array([_behind(look, [instances[at] for at in twins]) for look in clear])
+        slight = _SLIGHT * np.tanh(np.log(chances[order[0]] / chances[twins]) / 4)
+        against = slight + _TELLING_LOGIT * (behind.max(0) - noise).clip(0)
         shared = chances.copy()
         shared[twins] = chances[twins].sum() * softmax(-against)
         return shared
 
     def telling_sides(
-        self, pair: tuple[str, str], looks: np.ndarray, seen: np.ndarray, sides: np.ndarray
+        self, pair: tuple[str, str], looks: Sequence[Look], seen: np.ndarray, sides: np.ndarray
     ) -> np.ndarray | None:
         """Return how well each of `sides` tells two labels apart, up to 1; None if it is unknown.
 
@@ -98,15 +141,17 @@ class Gallery:
         found = []
         for label, other in (pair, pair[::-1]):
             for lesson in self.lessons:
-                if lesson.label == label and lesson.azimuths is not None and other in self.looks:
-                    differs = 1 - (lesson.looks @ self.looks[other].T).max(1)
-                    near = _nearest(seen - _TURNS[:, None], lesson.azimuths)
-                    fit = np.einsum("tvn,vn->t", near, looks @ lesson.looks.T)
-                    turned = _nearest(sides - _TURNS[:, None], lesson.azimuths) @ differs
-                    found.append(softmax(_POSE_LOGIT * fit) @ turned)
+                if lesson.label != label or lesson.azimuths is None or other not in self.instances:
+                    continue
+                differs = [_lead(-self.instances[other].found(own)[0]) for own in lesson.looks]
+                alike = [[a.weights @ a.found_in(b) for b in lesson.looks] for a in looks]
+                fit = np.einsum("tvn,vn->t", _nearest(seen, lesson.azimuths), alike)
+                found.append(
+                    softmax(_POSE_LOGIT * fit) @ (_nearest(sides, lesson.azimuths) @ differs)
+                )
         if not found:
             return None
-        return np.asarray(np.mean(found, 0) / max(np.mean(found, 0).max(initial=0), 2 * _NOISE))
+        return np.asarray(np.mean(found, 0) / max(np.mean(found, 0).max(initial=0), _LEAST_NOISE))
 
 
 class TaughtReader:
@@ -136,6 +181,20 @@ class TaughtReader:
         return self._gallery.telling_sides(pair, self._looker.at_scores(scores), seen, sides)
 
 
+def _behind(look: Look, twins: list[Instance]) -> np.ndarray:
+    """Return how far each is behind the best, on the part of a view that favours one most."""
+    # One taught look alone may happen to have the very same angle.
+    found = [each.found(look).mean(0) for each in twins]
+    leads = np.array([[_lead(a - b) for b in found] for a in found])
+    return np.asarray((leads - leads.T).max(0))
+
+
+def _lead(margins: np.ndarray) -> float:
+    """Return how far the largest margins stand out, since other light would shift them all."""
+    return float(np.sort(margins)[-_TELLING_PATCHES:].mean() - np.median(margins))
+
+
 def _nearest(sides: np.ndarray, taught: np.ndarray) -> np.ndarray:
-    """Return weights, (..., taught), that interpolate between the taught sides."""
-    return np.asarray(softmax(np.cos(sides[..., None] - taught) / _SIDE**2, -1))
+    """Interpolate between the taught sides, for each turn of the thing: (turns, sides, taught)."""
+    apart = sides[:, None] - _TURNS[:, None, None] - taught
+    return np.asarray(softmax(np.cos(apart) / _SIDE**2, -1))

@@ -15,7 +15,7 @@ from focal_ros.files import atomic
 from focal_ros.progress import track
 from focal_ros.recognition.examples import Album, list_albums, read_photo, save_crops
 from focal_ros.recognition.instances import Gallery, Lesson
-from focal_ros.recognition.looks import Looker
+from focal_ros.recognition.looks import Look, Looker
 from focal_ros.runtime.cache import cache_dir, digest, file_stamps
 from focal_ros.runtime.device import RuntimeConfig
 
@@ -56,14 +56,18 @@ class Taught:
 
     def refuse_to_find(self, text: str) -> None:
         """Refuse a search of the room for a taught label, which means nothing to CLIP."""
-        if text in self.gallery.looks:
+        if text in self.gallery.instances:
             raise SettingError(
                 f"'{text}' is taught, and only words can be searched for across a room. "
                 "Ask whether one thing is it, with the kind identify."
             )
 
     def learn(
-        self, label: str, crops: Sequence[np.ndarray], looks: np.ndarray, azimuths: Sequence[float]
+        self,
+        label: str,
+        crops: Sequence[np.ndarray],
+        looks: Sequence[Look],
+        azimuths: Sequence[float],
     ) -> None:
         """Add a robot's views of a thing, beside any that the label has already."""
         shown, lesson = _Shown(label, crops, azimuths), Lesson(label, looks, np.array(azimuths))
@@ -91,10 +95,14 @@ class Taught:
         key = digest(self.looker.fingerprint, stamps, azimuths is None)
         cached = cache_dir("examples") / f"{key}.safetensors"
         try:
-            looks = load_file(cached)["looks"]
+            stored, names = load_file(cached), [each.name for each in dataclasses.fields(Look)]
+            looks = [Look(*(stored[f"{name}{at}"] for name in names)) for at in range(len(stamps))]
         except (OSError, SafetensorError):
-            look = self.looker.at_photos if azimuths is None else self.looker.at_crops
-            looks = look([read_photo(file) for file in album.files])
+            look_at = self.looker.at_photos if azimuths is None else self.looker.at_crops
+            looks = look_at([read_photo(file) for file in album.files])
             with atomic(cached) as draft:
-                save_file({"looks": looks}, draft)
+                parts = (
+                    (at, *part) for at, look in enumerate(looks) for part in vars(look).items()
+                )
+                save_file({f"{name}{at}": part for at, name, part in parts}, draft)
         return Lesson(album.label, looks, azimuths)

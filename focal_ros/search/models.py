@@ -90,7 +90,7 @@ class Models:
     def namer(self) -> Namer:
         """What answers. A taught mug is still a mug to whoever seeks one in words."""
         reader, gallery = self._reader(), self.taught.gallery
-        if gallery.lessons and (not self.sought or self.sought in gallery.looks):
+        if gallery.lessons and (not self.sought or self.sought in gallery.instances):
             reader = TaughtReader(gallery, self.taught.looker, reader)
         return Namer(reader, self.sought)
 
@@ -124,7 +124,7 @@ class Models:
         """Return models for one search, which BATCLIP no longer changes, seeking any `text`."""
         models = self._with(encoder=self.encoder.restarted().pinned()) if self.encoder else self
         steering, listed = models.steering, self.listed
-        if text in self.taught.gallery.looks:  # The label may mean nothing, so it cannot steer.
+        if text in self.taught.gallery.instances:  # The label may mean nothing, so it cannot steer.
             return dataclasses.replace(self.for_goal(""), listed=(), sought=text)
         if text:
             steering, listed = steering.seeking(text), (text,)

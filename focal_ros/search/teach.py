@@ -49,7 +49,7 @@ class Teach(Identify):
             return None
         seen = self.sighting
         # Where depth has shown a thing, a view in which it does not is of something else.
-        same = self._placing.solid <= 0 if seen.centre is None else not self._is_other(seen)
+        same = self.placing.solid <= 0 if seen.centre is None else not self._is_other(seen)
         clear = seen.visibility >= _CLEAR and view.box[2] >= _LEAST_PX
         if same and clear and (at_rest or view.quality >= _CLEAN):
             side = round(float(azimuths(frame.stance.eye, self.target)) * _SIDES / 2 / np.pi)
@@ -65,7 +65,7 @@ class Teach(Identify):
         if may_say_no and (answer := super().answer()).no is Outcome.NOTHING_THERE:
             return answer
         learned = may_say_no and bool(self.kept)
-        return Answer(self._label, float(learned), *self._placing.place())
+        return Answer(self._label, float(learned), *self.placing.place())
 
     def done(self) -> bool:
         """See `Task`."""
