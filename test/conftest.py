@@ -30,9 +30,10 @@ def scorer():
 @pytest.fixture(scope="session")
 def models(scorer):
     from focal_ros.recognition.steering import ClipSteering
-    from focal_ros.search.models import Models
+    from focal_ros.search.models import Models, load_answering
+    from focal_ros.search.settings import SearchConfig
 
-    return Models(ClipSteering.of(scorer))
+    return Models(ClipSteering.of(scorer), answering=load_answering(SearchConfig(), scorer.config))
 
 
 @pytest.fixture(scope="session")

@@ -37,8 +37,8 @@ class Fusion(NamedTuple):
     """A label's prior falls with this power of the list's length."""
 
 
-WITH_SIGLIP2 = Fusion(105, 12, 0.46, 0.1, 0.01, -0.75, -2.5, 3.6, 0.98)
-CLIP_ALONE = Fusion(0, 110, 0.22, 0.19, 0.35, -0.67, -1.05, 3.0, 1.0)
+WITH_SIGLIP2 = Fusion(106.9, 12.0, 0.46, 0.1, 0.01, -0.75, -2.49, 3.57, 1.0)
+CLIP_ALONE = Fusion(0, 110.7, 0.22, 0.19, 0.35, -0.67, -1.05, 2.97, 1.03)
 
 
 def chances_of(

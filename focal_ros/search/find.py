@@ -21,6 +21,7 @@ _WORTH_A_LOOK = 0.05
 _MOST_LEADS = 4
 _SAME_M = 1.0
 _MOVES_PER_LEAD = 2
+_CLOSE_M = 5.0
 
 
 @dataclasses.dataclass(eq=False)
@@ -31,10 +32,17 @@ class _Lead:
     moves: int = 0
 
     @property
-    def confidence(self) -> float:
-        """The answering model's, or CLIP's until that has had a look."""
+    def certainty(self) -> float:
+        """The answering model's confidence. A sight from afar is only a reason to go there."""
         evidence = self.task.evidence
-        return evidence.naming.confidence if evidence.views_read else float(evidence.hunch()[0])
+        distance_m = np.linalg.norm(evidence.eyes - self.task.target, axis=1).min()
+        return evidence.naming.confidence * min(_CLOSE_M / float(distance_m), 1) ** 2
+
+    @property
+    def confidence(self) -> float:
+        """That certainty or, until the answering model has had a look, CLIP's."""
+        evidence = self.task.evidence
+        return self.certainty if evidence.views_read else float(evidence.hunch()[0])
 
 
 class Find:
@@ -68,12 +76,9 @@ class Find:
     def answer(self) -> Answer:
         """See `Task`."""
         lead = self._likeliest()
-        answer, confidence = (
-            lead.task.answer(may_say_no=False),
-            lead.task.evidence.naming.confidence,
-        )
+        answer = lead.task.answer(may_say_no=False)
         seen = None if self._frame.depth_m is None else tuple(lead.task.target.tolist())
-        return Answer(self._models.sought, confidence, answer.position or seen, answer.size)
+        return Answer(self._models.sought, lead.certainty, answer.position or seen, answer.size)
 
     def done(self) -> bool:
         """See `Task`."""

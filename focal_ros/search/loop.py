@@ -25,7 +25,7 @@ from focal_ros.search.types import Advised, Goal, Interrupted, Outcome, Progress
 
 _MOST_BLOCKED = 6
 _DEGRADED = 0.8
-_ANYWHERE = -2.0
+_ANYWHERE = -3.0
 """The log odds of a label for a thing that the search picked, against one that a user picked."""
 
 _AROUND = directions(np.arange(8) * np.pi / 4, 0)

@@ -12,7 +12,7 @@ _WELL_SEEN = 0.7
 
 
 class Placing:
-    """One side shows only the near half of a thing, so the boxes of several views are joined."""
+    """Joins the boxes of several views."""
 
     def __init__(self) -> None:
         self._boxes: list[tuple[float, np.ndarray]] = []
@@ -22,8 +22,8 @@ class Placing:
     def add(self, seen: Sighting, target: np.ndarray) -> None:
         """Take a sighting of the same thing into account."""
         if seen.centre is not None:
-            size = np.full(3, 2 * seen.radius_m / np.sqrt(3)) if seen.size is None else seen.size
-            box = np.array([seen.centre - size / 2, seen.centre + size / 2])
+            cube = seen.centre + np.array([[-1], [1]]) * seen.radius_m / np.sqrt(3)
+            box = cube if seen.bounds is None else seen.bounds
             self._boxes.append((seen.visibility, box))
         elif seen.surface is not None:
             self._bare += 1

@@ -45,8 +45,8 @@ class Sighting:
     others: np.ndarray = dataclasses.field(default_factory=lambda: np.empty((0, 3)))
     """Nearby surface points that are neither the target nor what it stands on."""
 
-    size: np.ndarray | None = None
-    """The extent of that piece along the world's axes."""
+    bounds: np.ndarray | None = None
+    """The lowest and highest corner of the whole thing, its far side included."""
 
     surface: np.ndarray | None = None
     """Failing a piece, what depth shows in the target's direction, if nothing hides that."""
@@ -107,9 +107,8 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
         box = (middle_px.real, middle_px.imag, side_px)
         radius = float(np.linalg.norm(high - low) / 2)
         visibility = _outline_share(piece, standing, depth)
-        return Sighting(
-            box, visibility, (low + high) / 2, radius, points[solid & ~piece], high - low
-        )
+        whole = _whole_box(points[piece], target - frame.stance.eye)
+        return Sighting(box, visibility, (low + high) / 2, radius, points[solid & ~piece], whole)
     # It is hidden, too flat to stand out from its support, or invisible to the depth sensor.
     middle, reach = (round(row / step), round(column / step)), max(round(assumed[2] / 8 / step), 1)
     window = tuple(slice(max(at - reach, 0), at + reach + 1) for at in middle)
@@ -160,6 +159,19 @@ def upright_crop(frame: Frame, box: Box, zoom: float = ZOOM) -> np.ndarray:
     matrix = cv2.getRotationMatrix2D(box[:2], np.degrees(roll), 1)
     matrix[:, 2] += (side - 1) / 2 - np.array(box[:2])
     return cv2.warpAffine(frame.rgb, matrix, (side, side), None, cv2.INTER_CUBIC, borderValue=_GREY)
+
+
+def _whole_box(points: np.ndarray, towards: np.ndarray) -> np.ndarray:
+    """Guess the far side: a thing's left and right edges lie either side of its middle."""
+    ahead = np.append(towards[:2], 0) / (np.hypot(*towards[:2]) + 1e-9)
+    along, aside = points @ ahead, points @ (-ahead[1], ahead[0], 0)
+    left, right = np.quantile(aside, [0.03, 0.97])
+    middle = (np.median(along[aside <= left]) + np.median(along[aside >= right])) / 2
+    near, far = np.quantile(along, [0.01, 0.99])
+    if 2 * middle - near > far:
+        mirrored = points + 2 * (middle - along)[:, None] * ahead
+        points = np.vstack([points, mirrored[2 * middle - along > far]])
+    return np.asarray(np.quantile(points, [0.005, 0.995], axis=0))
 
 
 def _roll(frame: Frame) -> float:

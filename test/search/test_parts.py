@@ -70,7 +70,8 @@ def test_new_prompts_leave_a_running_search_its_own(things):
     before = Models(ClipSteering.of(ViewScorer(prompts=["teapot", "mug"])))
     running, after = before.for_goal(""), before.with_prompts(["bowl", "banana", "teapot"])
     names = [each.namer.name(each.steering.rate([things["teapot"]])) for each in (running, after)]
-    assert [(each.label, each.index) for each in names] == [("teapot", 0), ("teapot", 2)]
+    assert [each.label for each in names] == ["teapot", "teapot"]
+    assert [each.namer.reader.labels[0] for each in (running, after)] == ["teapot", "bowl"]
 
 
 def test_imagining_renders_on_the_chosen_device_and_first_while_loading(room, monkeypatch):

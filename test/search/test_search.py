@@ -11,7 +11,7 @@ from focal_ros.geometry.poses import bearing, look_at, pose, wrap
 from focal_ros.geometry.robot import RobotConfig, Stance
 from focal_ros.motion.driver import Blocked
 from focal_ros.recognition.namer import Namer
-from focal_ros.recognition.own import OwnSteering
+from focal_ros.recognition.own import OwnReader, OwnSteering
 from focal_ros.search.evidence import Evidence
 from focal_ros.search.loop import Watcher, search
 from focal_ros.search.rigs import FreeRig, SimulatedRig
@@ -171,7 +171,7 @@ def test_a_text_with_a_target_checks_that_thing(room, models):
         )
         for text in ("a teapot", "a banana")
     )
-    assert (yes.outcome, no.outcome) == (Outcome.FOUND, Outcome.UNSURE)
+    assert (yes.outcome, no.outcome) == (Outcome.FOUND, Outcome.NONE_OF_THESE)
 
 
 def test_find_spots_a_small_thing_behind_the_robot(room, models):
@@ -239,13 +239,16 @@ def test_standing_still_adds_no_evidence_and_better_views_count_more():
         where = {"stamp_s": 0, "stance": stance, "box": (0, 0, 1), "gaze": np.zeros(3)}
         return View(None, 0, np.array(probabilities), log_weight, **where)
 
-    evidence = Evidence(Namer(["mug", "bowl"]))
+    evidence = Evidence(Namer(OwnReader(OwnSteering(None, ("mug", "bowl"), (0, 1)), steers=True)))
     evidence.add(view((1, 0, 0), 0, 0.6, 0.4))
+    evidence.read()
     once = evidence.naming
     for _ in range(50):
         evidence.add(view((1, 0.01, 0), 0, 0.6, 0.4))
+    evidence.read()
     assert evidence.naming == once
     evidence.add(better := view((0, 1, 0), 2, 0.3, 0.7))
+    evidence.read()
     assert evidence.naming.label == "bowl" and evidence.best() is better
 
 

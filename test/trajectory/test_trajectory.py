@@ -10,7 +10,6 @@ from focal_ros.files import write_image
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at, pose, turn
 from focal_ros.geometry.robot import Stance
-from focal_ros.recognition.namer import Namer
 from focal_ros.recordings import messages
 from focal_ros.recordings.recorder import Recorder
 from focal_ros.search.evidence import Evidence
@@ -109,7 +108,7 @@ def test_the_estimated_rotation_grows_with_the_real_one(head, scorer, walk):
 
 def test_views_that_look_alike_count_once_and_make_other_sides_less_worth_a_visit(head):
     def evidence(embeddings, head):
-        gathered = Evidence(Namer(["thing"]), head)
+        gathered = Evidence(None, head)
         for index, embedding in enumerate(embeddings):
             stance = Stance.floating(look_at(directions(index, 0), (0, 0, 0)))
             where = {"stamp_s": 0, "stance": stance, "box": (0, 0, 0), "gaze": np.zeros(3)}
