@@ -21,14 +21,16 @@ _TRUST = 0.3
 WEIGHTS = np.array([-4.9, 9.6, 9.9, 1.4, -7.8, -0.9])
 """Logits for each of `Gallery.cues`. `focal bench teach --only fit` fits them."""
 
-_TWINS = 0.75
+_TWINS = 0.78
 """Two things are look-alikes if the looks of one are found this well in the other's."""
 
 _MOST_TWINS = 16
 
-_TELLING_PATCHES, _LEAST_NOISE, _NOISE = 24, 0.06, 0.6
-"""A view tells look-alikes apart if this many patches favour one by more than this, and by more
-than this share of what the two differ by on a typical side."""
+_TELLING_PATCHES, _SIDES, _NOISE = 24, (3, 4, 6, 8), (0.35, 0.25, 0.1, 0.06)
+"""A view tells look-alikes apart if this many patches favour one by more than the noise.
+
+That depends on the number of sides taught: with few, one may just lack a face that they share.
+"""
 
 _TELLING_LOGIT, _SLIGHT = 70.0, 0.3
 """For each unit beyond that; and the most for any other lead, which then only sets the order."""
@@ -48,11 +50,20 @@ class Lesson(NamedTuple):
     azimuths: np.ndarray | None = None
     """The sides that they are from. Only their differences mean anything."""
 
+    @property
+    def sides(self) -> int:
+        """How many eighths of the way round it covers. Each plain photo is taken to add one."""
+        if self.azimuths is None:
+            return len(self.looks)
+        return len(np.unique(np.round(self.azimuths / (np.pi / 4)) % 8))
+
 
 class Instance:
     """All looks of one taught thing."""
 
-    def __init__(self, looks: Sequence[Look]) -> None:
+    def __init__(self, lessons: Sequence[Lesson]) -> None:
+        looks = [look for lesson in lessons for look in lesson.looks]
+        self.sides = sum(lesson.sides for lesson in lessons)
         self.looks, self._few = looks, looks[:: math.ceil(len(looks) / 6)]
         self._whole = np.array([look.whole for look in looks])
         self._setting = np.mean([look.setting for look in looks], 0)
@@ -88,10 +99,10 @@ class Gallery:
     @functools.cached_property
     def instances(self) -> dict[str, Instance]:
         """The thing behind each label."""
-        looks: dict[str, list[Look]] = {}
+        lessons: dict[str, list[Lesson]] = {}
         for lesson in self.lessons:
-            looks.setdefault(lesson.label, []).extend(lesson.looks)
-        return {label: Instance(each) for label, each in looks.items()}
+            lessons.setdefault(lesson.label, []).append(lesson)
+        return {label: Instance(each) for label, each in lessons.items()}
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -121,8 +132,8 @@ class Gallery:
         """
         instances, order = list(self.instances.values()), np.argsort(-chances)[:_MOST_TWINS]
         likeness = np.array([1, *(instances[order[0]].likeness(instances[at]) for at in order[1:])])
-        twins, unlike = order[likeness > _TWINS], 1 - likeness[likeness > _TWINS].min()
-        noise = max(_LEAST_NOISE, _NOISE * unlike)
+        twins = order[likeness > _TWINS]
+        noise = np.interp(min(instances[at].sides for at in twins), _SIDES, _NOISE)
         clear = itertools.compress(looks, log_weights >= log_weights.max() + _TELLS)
         behind = np.array([_behind(look, [instances[at] for at in twins]) for look in clear])
         slight = _SLIGHT * np.tanh(np.log(chances[order[0]] / chances[twins]) / 4)
@@ -151,7 +162,7 @@ class Gallery:
                 )
         if not found:
             return None
-        return np.asarray(np.mean(found, 0) / max(np.mean(found, 0).max(initial=0), _LEAST_NOISE))
+        return np.asarray(np.mean(found, 0) / max(np.mean(found, 0).max(initial=0), _NOISE[-1]))
 
 
 class TaughtReader:

@@ -8,7 +8,7 @@ from focal_ros.recognition.examples import list_albums
 
 
 def test_the_service_teaches_what_later_goals_name(tmp_path):
-    with simulation(focal={"answer_model": "", "max_moves": 3}) as ros:
+    with simulation(answer_model="", max_moves=3) as ros:
 
         def teach(label):
             with ros.service(Teach, "focal/teach") as client:

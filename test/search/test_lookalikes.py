@@ -56,6 +56,14 @@ def test_shared_sides_claim_neither(lessons):
         assert chances.max() < 0.6 < chances.sum()
 
 
+def test_three_photos_each_do_not_make_a_shared_side_telling(lessons):
+    a, _, copy = lessons
+    gallery = Gallery((Lesson("A", a.looks[::3]), Lesson("B", copy.looks[1::3])))
+    for look in lessons[1].looks[4:]:
+        views = [look], np.zeros(1)
+        assert gallery.among_twins(gallery.chances(*views), *views).max() < 0.6
+
+
 def test_the_telling_side_follows_how_the_thing_is_turned(lessons):
     a, b, copy = lessons
     sides = np.radians(np.arange(0, 360, 10))
