@@ -1,5 +1,6 @@
 """The `focal` node: scores the newest frame, and serves `FindView`."""
 
+import functools
 import threading
 import time
 from collections.abc import Callable
@@ -80,6 +81,7 @@ class FocalNode(BaseNode):
         self._posed = PosedFrames(self, self._images, infos, listen_to_tf(self))
         self._goals = self._goals or GoalServer(self, self._search)
         self._goals.connect(self._posed)
+        self._images.on_failure = functools.partial(self._goals.end_all, Outcome.ERROR)
         self._images.process(self._on_frame, self._reset)
         watch_clock(self, self._on_jump)
         if self._adapter:

@@ -58,6 +58,7 @@ class ImageSubscriber:
         self.keep_s = 0.0
 
         self.on_arrival: Callable[[Arrival], None] = lambda _: None
+        self.on_failure: Callable[[str], None] = lambda _: None
         self._busy_s, self._dropped, self._failure = 0.0, 0, ""
         self._handling_s: float | None = None
         self._decoded_s, self._last_error = time.monotonic(), ""
@@ -132,6 +133,7 @@ class ImageSubscriber:
         except (Exception, SystemExit) as error:  # The model may recover, as from a full GPU.
             self._dropped, self._failure = self._dropped + 1, describe_error(error)
             self._node.complain("The model failed on a frame", self._failure)
+            self.on_failure(self._failure)
         else:
             self._decoded_s, self._last_error, self._failure = time.monotonic(), "", ""
             self._busy_s = self._decoded_s - started_s
