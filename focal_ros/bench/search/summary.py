@@ -75,14 +75,14 @@ def _accuracies(objects: list[Trials], method: str) -> np.ndarray:
     return np.array([np.mean([trial.right for trial in each[method]]) for each in objects])
 
 
-def _accuracy_by(trials: list[Trial], along: int, budget: float | np.floating) -> np.floating:
+def _accuracy_by(trials: list[Trial], along: int, budget: float | np.floating) -> float:
     """How often was the answer right when the budget ran out? A finished search gives its last."""
 
     def right(trial: Trial) -> bool:
         within = [step for step in trial.trace if step[along] <= budget]
         return trial.right if len(within) == len(trial.trace) else within[-1][2]
 
-    return np.mean([right(trial) for trial in trials])
+    return float(np.mean([right(trial) for trial in trials]))
 
 
 def _cross_validated(objects: list[Trials]) -> list[Trials]:
