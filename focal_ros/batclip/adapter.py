@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from focal_ros.batclip.condition import STEP_FRAMES, Condition
+from focal_ros.batclip.condition import STEP_FRAMES, ConditionState
 from focal_ros.batclip.memory import ClassMeans
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.corruption_names import CLEAN
-from focal_ros.runtime.stored import Format
+from focal_ros.runtime.stored import FileFormat
 from focal_ros.scoring.scorer import ViewScorer, Vocabulary
 
 if TYPE_CHECKING:
     from focal_ros.batclip.learner import Learner
 
-FORMAT = Format("batclip", 1, "BATCLIP state", "Save one from the focal node or `focal replay`.")
+FORMAT = FileFormat(
+    "batclip", 1, "BATCLIP state", "Save one from the focal node or `focal replay`."
+)
 _PUBLISH_EVERY, _FIRST_WAIT = 8, 16
 
 
@@ -150,7 +152,7 @@ class Adapter:
 
     def save(self, path: Path) -> None:
         """Write each condition's change and class means. No frame is in the file."""
-        FORMAT.make_way(path)
+        FORMAT.check_target(path)
         with self._lock:
             names, labels = list(self._conditions), self.snapshot.source.labels
             sections = {
@@ -188,15 +190,15 @@ class Adapter:
                     raise ValueError("its values are not finite")
         self._replace(conditions, vocabulary)
 
-    def _ready(self, state: Condition) -> bool:
+    def _ready(self, state: ConditionState) -> bool:
         soon = _FIRST_WAIT << min(state.steps, 16)
         return state.waiting >= min(soon, self._config.batclip_every) and state.can_learn
 
-    def _fresh(self, change: np.ndarray | None = None) -> Condition:
+    def _fresh(self, change: np.ndarray | None = None) -> ConditionState:
         change = np.zeros_like(self._scorer.encoder.network.own_norms) if change is None else change
-        return Condition(change, ClassMeans.empty(*self._scorer.vocabulary.vectors.shape))
+        return ConditionState(change, ClassMeans.empty(*self._scorer.vocabulary.vectors.shape))
 
-    def _replace(self, conditions: dict[str, Condition], source: Vocabulary) -> None:
+    def _replace(self, conditions: dict[str, ConditionState], source: Vocabulary) -> None:
         with self._lock:
             self._conditions, self._due = conditions, None
             self.snapshot = Snapshot(
@@ -208,5 +210,5 @@ class Adapter:
         self.snapshot = Snapshot(source, {**before, name: _adapted(self._conditions[name], source)})
 
 
-def _adapted(state: Condition, source: Vocabulary) -> tuple[np.ndarray, Vocabulary]:
+def _adapted(state: ConditionState, source: Vocabulary) -> tuple[np.ndarray, Vocabulary]:
     return state.change, Vocabulary(source.labels, state.texts(source.vectors))

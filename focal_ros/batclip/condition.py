@@ -5,7 +5,7 @@ import dataclasses
 
 import numpy as np
 
-from focal_ros.batclip.memory import ClassMeans, Frames, Novelty
+from focal_ros.batclip.memory import ClassMeans, FrameBuffer, NoveltyFilter
 
 STEP_FRAMES = 12
 _RATE, _ANCHOR, _MOMENTUM = 6e-3, 0.1, 0.5
@@ -18,7 +18,7 @@ _COLLAPSED, _SUSPICIOUS_RUN = 0.4, 16
 
 
 @dataclasses.dataclass(eq=False)
-class Condition:
+class ConditionState:
     """Adapts on top of whichever normalisation set FROST gives the condition."""
 
     change: np.ndarray
@@ -28,7 +28,7 @@ class Condition:
     steps: int = 0
 
     def __post_init__(self) -> None:
-        self.frames, self.novelty, self.waiting = Frames(), Novelty(), 0
+        self.frames, self.novelty, self.waiting = FrameBuffer(), NoveltyFilter(), 0
         self._mean, self._square, self._taken = 0 * self.change, 0 * self.change, 0
         self._kept_variety, self._checked = 1.0, True
         self._labels: collections.deque[int] = collections.deque(maxlen=_SUSPICIOUS_RUN)

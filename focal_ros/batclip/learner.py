@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from focal_ros.runtime.cuda_graphs import use_gpu
 from focal_ros.runtime.model import Source
-from focal_ros.runtime.norms import Swappable
+from focal_ros.runtime.norms import SwappableNorms
 from focal_ros.runtime.precision import lower_products, reduced_precision
 
 
@@ -17,7 +17,7 @@ class Learner:
 
     def __init__(self, source: Source, device: str) -> None:
         use_gpu()
-        self._model, self._device = Swappable(source.module, source.spec).to(device), device
+        self._model, self._device = SwappableNorms(source.module, source.spec).to(device), device
         lower_products(self._model)
 
     def gradient(

@@ -13,7 +13,7 @@ _DUPLICATE = 0.97
 _HORIZON, _PRIOR = 64, 8
 
 
-class Novelty:
+class NoveltyFilter:
     """Passes only frames that are unlike the last few hundred that it passed."""
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class Novelty:
         return True
 
 
-class Frames:
+class FrameBuffer:
     """A few frames for each predicted class, in memory only. The fullest class gives way first."""
 
     def __init__(self) -> None:

@@ -24,7 +24,7 @@ _ANGLES = np.arange(0, 360, 5.0)
 
 
 @dataclasses.dataclass(frozen=True)
-class Groups:
+class ViewGroups:
     """Encoded views. For each family, arrays of (groups, VIEWS, ...)."""
 
     inputs: dict[str, np.ndarray]
@@ -33,7 +33,7 @@ class Groups:
     """Marks the groups of the last fifth of the frames."""
 
 
-def encode(network: Network, frames: Sequence[np.ndarray], groups: int) -> Groups:
+def encode(network: Network, frames: Sequence[np.ndarray], groups: int) -> ViewGroups:
     """Spoil the frames in turn, and pass the views through the encoder."""
     if len(frames) < MIN_FRAMES:
         raise DataError(f"Calibrating needs {MIN_FRAMES} frames or more, but has {len(frames)}.")
@@ -47,11 +47,11 @@ def encode(network: Network, frames: Sequence[np.ndarray], groups: int) -> Group
             inputs[name].append(np.hstack([features, cues]))
             repairs[name].append(values[name])
     stacked = ({name: np.array(rows) for name, rows in each.items()} for each in (inputs, repairs))
-    return Groups(next(stacked), next(stacked), which >= 0.8 * len(frames))
+    return ViewGroups(next(stacked), next(stacked), which >= 0.8 * len(frames))
 
 
 def fit(
-    network: Network, groups: Groups, base: FittedEnergy | None
+    network: Network, groups: ViewGroups, base: FittedEnergy | None
 ) -> tuple[FittedEnergy, dict[str, dict[str, float]]]:
     """Return the energy, and each family's held-out error before and after.
 

@@ -10,9 +10,9 @@ from focal_ros.canonical.light import Colour, Contrast
 from focal_ros.canonical.warps import Rotation
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.pixels import Images
-from focal_ros.runtime.stored import Description, Format, Sections
+from focal_ros.runtime.stored import Description, FileFormat, Sections
 
-FORMAT = Format("canonical", 1, "fitted energy", "Make one with `focal calibrate`.")
+FORMAT = FileFormat("canonical", 1, "fitted energy", "Make one with `focal calibrate`.")
 """The version covers the layout, `read`, `warps.disc` and the families' cues."""
 
 SHIPPED = Path(__file__).parent / "energies"

@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     """Fit, print the held-out errors, and write the file."""
     if not _LEAST_GROUPS <= args.groups <= _MOST_GROUPS:
         raise SettingError(f"--groups must be from {_LEAST_GROUPS} to {_MOST_GROUPS}.")
-    FORMAT.make_way(args.out)
+    FORMAT.check_target(args.out)
     from focal_ros.canonical.calibration import MAX_FRAMES, encode, fit
 
     frames = sample_frames(args.frames, min(MAX_FRAMES, args.groups), _SHORT_SIDE, args.topic)

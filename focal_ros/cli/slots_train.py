@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     from focal_ros.slots.model_files import FORMAT, save_model
     from focal_ros.slots.training import train_slots
 
-    FORMAT.make_way(args.out)
+    FORMAT.check_target(args.out)
     runtime = settings_from(args, RuntimeConfig)
     with torch_threads(runtime.threads):
         model = train_slots(

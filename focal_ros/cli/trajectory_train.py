@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     from focal_ros.runtime.threads import torch_threads
     from focal_ros.trajectory import resnet, training
 
-    (FORMAT if args.form == "head" else resnet.FORMAT).make_way(args.out)
+    (FORMAT if args.form == "head" else resnet.FORMAT).check_target(args.out)
     count = args.orbits if args.orbits is not None else 0 if args.sources else _ORBITS
     own = (recorded(path, args.topic) for path in args.sources)
     footage, device = (

@@ -13,9 +13,9 @@ from focal_ros.errors import ModelError
 from focal_ros.frost.selector import Selector
 from focal_ros.frost.spectrum import features
 from focal_ros.runtime.network import Network
-from focal_ros.runtime.stored import Format
+from focal_ros.runtime.stored import FileFormat
 
-FORMAT = Format("frost", 1, "FROST codebook", "Make one with `focal frost fit`.")
+FORMAT = FileFormat("frost", 1, "FROST codebook", "Make one with `focal frost fit`.")
 """The version covers the file's layout and the features in `spectrum`."""
 
 GENERIC = "generic"

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from focal_ros.files import atomic
 from focal_ros.frost.codebook import Codebook
 from focal_ros.runtime.model import Source
-from focal_ros.runtime.norms import FromPixels, Swappable, describe, editable_copy
+from focal_ros.runtime.norms import FromPixels, SwappableNorms, describe, editable_copy
 from focal_ros.runtime.onnx_export import check_onnx, write_onnx
 from focal_ros.scoring.scorer import Vocabulary
 
@@ -31,7 +31,7 @@ class _Exported(nn.Module):
             self.register_buffer("texts", torch.tensor(vocabulary.vectors.T))
         self.network: nn.Module = FromPixels(editable_copy(source.module), source.spec)
         if codebook:
-            self.network = Swappable(source.module, source.spec)
+            self.network = SwappableNorms(source.module, source.spec)
             self.register_buffer("sets", torch.tensor(np.array(list(codebook.sets.values()))))
 
     def forward(self, pixels: Tensor, *norm_set: Tensor) -> tuple[Tensor, ...]:

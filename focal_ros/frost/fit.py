@@ -15,7 +15,7 @@ from focal_ros.errors import DataError, ModelError, SettingError
 from focal_ros.files import atomic
 from focal_ros.frost.codebook import GENERIC, Codebook, Group
 from focal_ros.frost.distil import Distiller, Objective
-from focal_ros.frost.imitation import Imitation
+from focal_ros.frost.imitation import ImitatedCorruption
 from focal_ros.frost.prototypes import fit_selector, merge_groups
 from focal_ros.frost.samples import Samples, draw_views, held_out_frames, make_samples
 from focal_ros.frost.selector import Selector
@@ -25,7 +25,7 @@ from focal_ros.progress import say, track
 from focal_ros.runtime.cache import cache_dir, digest
 from focal_ros.runtime.network import Network
 
-Frames = Sequence[np.ndarray]
+FrameBuffer = Sequence[np.ndarray]
 _BATCH = 8
 _MOST_JUDGED = 192
 _MOST_RECORDED = 512
@@ -33,9 +33,9 @@ _MOST_RECORDED = 512
 
 def fit_codebook(
     network: Network,
-    frames: Frames,
+    frames: FrameBuffer,
     config: FitConfig | None = None,
-    conditions: Mapping[str, Frames] | None = None,
+    conditions: Mapping[str, FrameBuffer] | None = None,
     base: Codebook | None = None,
     class_vectors: np.ndarray | None = None,
 ) -> Codebook:
@@ -82,7 +82,7 @@ def fit_codebook(
 
 
 def _check(
-    network: Network, frames: Frames, conditions: Mapping[str, Frames], taken: set[str]
+    network: Network, frames: FrameBuffer, conditions: Mapping[str, FrameBuffer], taken: set[str]
 ) -> None:
     if not network.own_norms.size:
         raise ModelError(f"{network.card.name} has no BatchNorm, LayerNorm or GroupNorm to swap.")
@@ -107,7 +107,7 @@ def _stage(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
     return np.asarray(np.load(path))
 
 
-def _content(frames: Frames) -> str:
+def _content(frames: FrameBuffer) -> str:
     return digest([hashlib.sha256(frame.tobytes()).hexdigest() for frame in frames])
 
 
@@ -115,7 +115,7 @@ class _Fitting:
     """The views, the samples and the sets so far."""
 
     def __init__(
-        self, network: Network, frames: Frames, config: FitConfig, objective: Objective
+        self, network: Network, frames: FrameBuffer, config: FitConfig, objective: Objective
     ) -> None:
         self._network, self._frames, self._objective = network, frames, objective
         self._size = (network.card.spec.width, network.card.spec.height)
@@ -133,7 +133,7 @@ class _Fitting:
     def add_corruption(self, name: str) -> None:
         self._samples[name] = make_samples(name, self._frames, self._views, self._size, self.folder)
 
-    def add_condition(self, name: str, frames: Frames) -> np.ndarray:
+    def add_condition(self, name: str, frames: FrameBuffer) -> np.ndarray:
         """Imitate the condition on clean views; return features of its own frames, in order."""
         views = sorted(
             draw_views(frames, self._size, _MOST_RECORDED, 1), key=lambda view: view.frame
@@ -144,7 +144,7 @@ class _Fitting:
         held = held_out_frames(len(real))
         coloured = np.array([index for index, view in enumerate(self._views) if not view.mono])
         chosen, random = coloured[: len(self._views) // 2], np.random.default_rng(0)
-        imitation = Imitation.fit(self._clean_pixels(chosen[:_MOST_RECORDED]), real[~held])
+        imitation = ImitatedCorruption.fit(self._clean_pixels(chosen[:_MOST_RECORDED]), real[~held])
         pixels = self._clean_pixels(chosen)
         for picture in track(pixels, f"Imitating {name}"):
             picture[:] = imitation.apply(picture, random)

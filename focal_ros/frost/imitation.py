@@ -22,7 +22,7 @@ _BAND_CENTRES = (TILE_BAND_EDGES[1:] + TILE_BAND_EDGES[:-1]) / 2
 
 
 @dataclasses.dataclass(frozen=True)
-class Imitation:
+class ImitatedCorruption:
     """Per plane: `gain` and `noise` at frequency 0 and at each band, and `offset`."""
 
     gain: np.ndarray
@@ -30,7 +30,7 @@ class Imitation:
     offset: np.ndarray
 
     @classmethod
-    def fit(cls, clean: np.ndarray, condition: np.ndarray) -> "Imitation":
+    def fit(cls, clean: np.ndarray, condition: np.ndarray) -> "ImitatedCorruption":
         """Compare two unpaired batches of RGB `uint8` pictures."""
         (level, spread, flat, mean), (level_c, spread_c, flat_c, mean_c) = map(
             _measure, (clean, condition)

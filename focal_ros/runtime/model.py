@@ -32,7 +32,7 @@ class Source:
 
 
 @dataclasses.dataclass(frozen=True)
-class Card:
+class ModelCard:
     """What is kept beside a converted model, so that a warm start needs no torch."""
 
     name: str

@@ -10,7 +10,7 @@ import numpy as np
 from focal_ros.errors import ModelError
 from focal_ros.runtime.device import RuntimeConfig, resolve_device
 from focal_ros.runtime.int8.support import instructions
-from focal_ros.runtime.model import MAX_BATCH, Card, Run, Source
+from focal_ros.runtime.model import MAX_BATCH, ModelCard, Run, Source
 from focal_ros.runtime.pixels import Images, InputSpec, to_pixels
 
 
@@ -92,7 +92,7 @@ class Network:
 
 def _open_int8(
     load: Callable[[], Source], threads: int, cache_key: object
-) -> tuple[Card, np.ndarray, Run] | None:
+) -> tuple[ModelCard, np.ndarray, Run] | None:
     if cache_key is None or not instructions():
         return None
     from focal_ros.runtime.int8.backend import open_int8

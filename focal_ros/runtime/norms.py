@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from focal_ros.runtime.model import Card, Source
+from focal_ros.runtime.model import ModelCard, Source
 from focal_ros.runtime.pixels import InputSpec
 
 Norm = nn.modules.batchnorm._BatchNorm | nn.LayerNorm | nn.GroupNorm
@@ -94,9 +94,9 @@ def fingerprint(model: nn.Module) -> str:
     return hasher.hexdigest()[:16]
 
 
-def describe(source: Source) -> tuple[Card, np.ndarray]:
+def describe(source: Source) -> tuple[ModelCard, np.ndarray]:
     """Return a loaded model's card, and its own normalisation set."""
-    card = Card(source.name, fingerprint(source.module), source.spec, source.labels)
+    card = ModelCard(source.name, fingerprint(source.module), source.spec, source.labels)
     return card, fold(editable_copy(source.module)).numpy()
 
 
@@ -120,7 +120,7 @@ class FromPixels(nn.Module):
         return tuple(outputs) if isinstance(outputs, (tuple, list)) else (outputs,)
 
 
-class Swappable(nn.Module):
+class SwappableNorms(nn.Module):
     """`forward(pixels, norms)`: the model with its normalisation set as a second input."""
 
     def __init__(self, model: nn.Module, spec: InputSpec) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from focal_ros.runtime.converted import converted
-from focal_ros.runtime.model import Card, Run, Source
+from focal_ros.runtime.model import ModelCard, Run, Source
 
 # OpenVINO reports usage on import unless this import fails, when it takes a silent stub instead.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
@@ -28,7 +28,7 @@ def precision() -> str:
 
 def open_openvino(
     load: Callable[[], Source], threads: int, cache_key: object
-) -> tuple[Card, np.ndarray, Run]:
+) -> tuple[ModelCard, np.ndarray, Run]:
     """Compile the model, converting it first unless the cache has it."""
     if cache_key is None:
         from focal_ros.runtime.norms import describe
@@ -69,9 +69,9 @@ def trace(module: "nn.Module", *example: "Tensor") -> ov.Model:
 def _convert(source: Source) -> ov.Model:
     import torch
 
-    from focal_ros.runtime.norms import Swappable
+    from focal_ros.runtime.norms import SwappableNorms
 
-    model = Swappable(source.module, source.spec)
+    model = SwappableNorms(source.module, source.spec)
     # Only at a fixed size does OpenVINO fuse a swappable scale and shift between convolutions,
     # and a convolutional network gains nothing from batching on a CPU.
     convolutions = sum(isinstance(layer, torch.nn.Conv2d) for layer in model.modules())

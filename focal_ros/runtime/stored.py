@@ -13,7 +13,7 @@ import safetensors.numpy
 
 from focal_ros.errors import ModelError, SettingError
 from focal_ros.files import atomic
-from focal_ros.runtime.model import Card
+from focal_ros.runtime.model import ModelCard
 
 T = TypeVar("T")
 Description = dict[str, Any]
@@ -23,7 +23,7 @@ Sections = dict[str, dict[str, np.ndarray]]
 
 
 @dataclasses.dataclass(frozen=True)
-class Format:
+class FileFormat:
     """One kind of file."""
 
     key: str
@@ -31,7 +31,7 @@ class Format:
     name: str
     remedy: str
 
-    def make_way(self, path: Path) -> None:
+    def check_target(self, path: Path) -> None:
         """Check, before any long work, that `path` can be written and is no other kind of file."""
         if path.suffix != ".safetensors":
             raise SettingError(f"'{path}' must end in .safetensors.")
@@ -57,7 +57,7 @@ class Format:
             draft.write_bytes(safetensors.numpy.save(tensors, metadata))
 
     def fitted_for(
-        self, card: Card, path: str, shipped: Path, build: Callable[[Description, Sections], T]
+        self, card: ModelCard, path: str, shipped: Path, build: Callable[[Description, Sections], T]
     ) -> T | None:
         """Build from the file at `path`, or else from the one in `shipped` that fits a network."""
         for file in [Path(path).expanduser()] if path else sorted(shipped.glob("*.safetensors")):
@@ -67,7 +67,7 @@ class Format:
                     return build(description, sections)
         return None
 
-    def check_model(self, path: Path, description: Mapping[str, object], card: Card) -> None:
+    def check_model(self, path: Path, description: Mapping[str, object], card: ModelCard) -> None:
         """Refuse a file that was made for other weights."""
         if description["fingerprint"] != card.fingerprint:
             raise ModelError(

@@ -6,16 +6,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from focal_ros.runtime.cuda_graphs import graphed, use_gpu
-from focal_ros.runtime.model import MAX_BATCH, Card, Run, Source
-from focal_ros.runtime.norms import Swappable, describe
+from focal_ros.runtime.model import MAX_BATCH, ModelCard, Run, Source
+from focal_ros.runtime.norms import SwappableNorms, describe
 from focal_ros.runtime.pixels import Images, InputSpec, as_rgb, check_batch, on_host, to_pixels
 from focal_ros.runtime.precision import PRODUCTS
 
 
-def open_torch(source: Source, device: str) -> tuple[Card, np.ndarray, Run]:
+def open_torch(source: Source, device: str) -> tuple[ModelCard, np.ndarray, Run]:
     """Run `source` with fp16 products; normalisation stays in fp32, where it cannot overflow."""
     use_gpu()
-    model = Swappable(source.module, source.spec).to(device)
+    model = SwappableNorms(source.module, source.spec).to(device)
     for layer in model.modules():
         if isinstance(layer, PRODUCTS):
             layer.half()

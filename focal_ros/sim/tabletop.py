@@ -9,7 +9,7 @@ from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at, planar_pose, pose, transform, turn
 from focal_ros.geometry.robot import Stance
 from focal_ros.runtime.device import Device
-from focal_ros.sim.oddments import colour, paint
+from focal_ros.sim.random_things import colour, paint
 from focal_ros.sim.shapes import Paint, box, lit, panel
 from focal_ros.sim.simulator import BACKGROUND, Capture
 from focal_ros.splats.gaussians import Gaussians, Placed

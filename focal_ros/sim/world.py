@@ -58,7 +58,7 @@ class World:
 
 
 @dataclasses.dataclass(frozen=True)
-class Contents:
+class SceneContents:
     """What a scene or world file holds, before any grid is derived."""
 
     parts: list[Placed]
@@ -68,21 +68,21 @@ class Contents:
     up_basis: str = ""
 
 
-def load_parts(config: WorldConfig) -> Contents:
+def load_parts(config: WorldConfig) -> SceneContents:
     """Load or generate what `config` names."""
     path = Path(config.scene).expanduser()
     if config.scene and path.suffix.lower() not in (".yaml", ".yml"):
         gaussians = load_gaussians(path)
         T_world_file, basis = stand(path, gaussians, config)
-        return Contents([Placed(gaussians, T_world_file)], [], up_basis=basis)
+        return SceneContents([Placed(gaussians, T_world_file)], [], up_basis=basis)
     if config.up or config.scale or config.transforms or config.floor is not None:
         raise SettingError(
             "up, floor, scale and transforms need a scene file. In a world file, set them per item."
         )
     if not config.scene:
-        return Contents(*room.built_in(), room.START, room.TARGET)
+        return SceneContents(*room.built_in(), room.START, room.TARGET)
     parts, labels, rest = read_world_file(path)
-    return Contents(parts, labels, rest.start, rest.target)
+    return SceneContents(parts, labels, rest.start, rest.target)
 
 
 def load_world(config: WorldConfig, robot_radius_m: float = 0.2) -> World:

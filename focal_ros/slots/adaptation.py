@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from focal_ros.slots.model import Moments, Seen, SlotModel, Slots
+from focal_ros.slots.model import EncodedTokens, Moments, SlotModel, Slots
 from focal_ros.slots.settings import SlotsConfig
 from focal_ros.slots.tokens import Tokens
 
@@ -28,11 +28,11 @@ _ABSENT, _EDGE_NATS = -30.0, 1.4
 
 
 @dataclasses.dataclass(frozen=True)
-class Fit:
+class SceneFit:
     """A model's account of one scene."""
 
     model: SlotModel
-    seen: Seen
+    seen: EncodedTokens
     slots: Slots
     steps: int = 0
 
@@ -53,11 +53,11 @@ def adapt(
     price: float,
     config: SlotsConfig,
     cancelled: Callable[[], bool],
-) -> Fit:
+) -> SceneFit:
     """Take steps until they, the time or the caller's patience run out."""
     until_s, whole = time.monotonic() + config.adapt_budget_s, config.adapt == "weights"
     with torch.no_grad():
-        fit = Fit(model, seen := model.see(tokens), model.gather(seen))
+        fit = SceneFit(model, seen := model.see(tokens), model.gather(seen))
     if config.adapt == "off" or not (seen.thing > 0).any():
         return fit
     if whole:
@@ -79,7 +79,7 @@ def adapt(
     with torch.no_grad():
         if whole:
             slots = model.gather(seen := model.see(tokens))
-    return Fit(model, seen, slots, steps)
+    return SceneFit(model, seen, slots, steps)
 
 
 def _adam(rated: list[tuple[Tensor, float]], *betas: float) -> Callable[[Tensor], None]:
@@ -98,7 +98,7 @@ def _adam(rated: list[tuple[Tensor, float]], *betas: float) -> Callable[[Tensor]
 
 
 @torch.no_grad()
-def _reassign(slots: Slots, seen: Seen, price: float) -> None:
+def _reassign(slots: Slots, seen: EncodedTokens, price: float) -> None:
     """Free the slots that are not worth their price, and give spare ones to what is ill explained.
 
     A gradient can do neither: an idle slot gets none, and a slot in use always helps a little.
@@ -135,7 +135,7 @@ def _reassign(slots: Slots, seen: Seen, price: float) -> None:
             getattr(slots, name)[0, index] = getattr(new, name)[0, best]
 
 
-def _proposals(slots: Slots, seen: Seen, errors: Tensor) -> Slots:
+def _proposals(slots: Slots, seen: EncodedTokens, errors: Tensor) -> Slots:
     """Return a slot for the tokens that are like each of the worst ones."""
     thing, moments = seen.thing.sigmoid()[:, None], Moments(seen.tokens)
     code = seen.code[:, errors.topk(_SEEDS).indices]

@@ -11,7 +11,7 @@ from focal_ros.progress import track
 from focal_ros.runtime.cache import cache_dir, digest, file_stamps
 from focal_ros.runtime.device import Device, RuntimeConfig
 from focal_ros.runtime.network import Network
-from focal_ros.sim.oddments import TRAINING_PATTERNS, oddment
+from focal_ros.sim.random_things import TRAINING_PATTERNS, random_thing
 from focal_ros.sim.simulator import Capture
 from focal_ros.sim.tabletop import Tabletop, backdrop
 from focal_ros.slots.backbone import SIDE_PX, backbone
@@ -30,7 +30,9 @@ def training_scene(
     """Return two to four things. If there are `own` ones, half are drawn from those."""
     random = np.random.default_rng(seed)
     things = [
-        own[int(random.integers(len(own)))] if own and random.random() < 0.5 else oddment(random)
+        own[int(random.integers(len(own)))]
+        if own and random.random() < 0.5
+        else random_thing(random)
         for _ in range(random.integers(2, MOST_THINGS + 1))
     ]
     return Tabletop(things, backdrop(TRAINING_PATTERNS, random), random, device)

@@ -16,7 +16,7 @@ _TAIL = 6.0
 
 
 @dataclasses.dataclass(frozen=True)
-class Seen:
+class EncodedTokens:
     """The encoded tokens, (scenes, tokens, ...)."""
 
     tokens: Tokens
@@ -98,15 +98,17 @@ class SlotModel(nn.Module):
         self.describe, self.bins = _mlp(_WIDTH, _WIDTH, 11), _mlp(9, 32, _BINS)
         self.nearness = nn.Parameter(torch.ones(()))
 
-    def see(self, tokens: Tokens) -> Seen:
+    def see(self, tokens: Tokens) -> EncodedTokens:
         """Encode each token by itself."""
         kept = self.dropout(torch.ones_like(tokens.features[:, :1]))
         features = (tokens.features - self.mean) * (kept / self.spread)
         hidden = functional.layer_norm(self.embed(features), (_WIDTH,))
         thing = self.thing(hidden)[..., 0]
-        return Seen(tokens, hidden, self.project(features), thing if self.masks else 0 * thing + 9)
+        return EncodedTokens(
+            tokens, hidden, self.project(features), thing if self.masks else 0 * thing + 9
+        )
 
-    def gather(self, seen: Seen, shown: slice | Tensor = slice(None)) -> Slots:
+    def gather(self, seen: EncodedTokens, shown: slice | Tensor = slice(None)) -> Slots:
         """Let the slots compete for the `shown` tokens."""
         tokens = seen.tokens.map(lambda each: each[:, shown])
         hidden, code, thing = seen.hidden[:, shown], seen.code[:, shown], seen.thing[:, shown]
@@ -140,7 +142,7 @@ class SlotModel(nn.Module):
             slots = self._slots(state, centre, spread, codes, attention @ tokens.colours, backdrop)
         return slots
 
-    def decode(self, slots: Slots, seen: Seen) -> Decoded:
+    def decode(self, slots: Slots, seen: EncodedTokens) -> Decoded:
         """Reconstruct each token's code, colour and being covered, from where it lies."""
         tokens, thing = seen.tokens, seen.thing.detach().sigmoid()
         log_shapes, log_prior, local = self._log_prior(slots, tokens)

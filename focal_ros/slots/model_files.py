@@ -5,12 +5,12 @@ from pathlib import Path
 
 import torch
 
-from focal_ros.runtime.stored import Format
+from focal_ros.runtime.stored import FileFormat
 from focal_ros.slots.backbone import NAME
 from focal_ros.slots.model import SlotModel
 from focal_ros.slots.settings import FORMS
 
-FORMAT = Format("slots", 1, "slot model", "Make one with `focal slots train`.")
+FORMAT = FileFormat("slots", 1, "slot model", "Make one with `focal slots train`.")
 """The version covers the layout, the model's structure and the tokens' features."""
 
 SHIPPED = Path(__file__).parent / "heads"

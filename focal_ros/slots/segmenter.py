@@ -15,13 +15,13 @@ from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.pixels import as_rgb
 from focal_ros.runtime.threads import torch_threads
-from focal_ros.slots.adaptation import Fit, adapt
+from focal_ros.slots.adaptation import SceneFit, adapt
 from focal_ros.slots.backbone import NAME, backbone
 from focal_ros.slots.clouds import Cloud
 from focal_ros.slots.masks import parted, pixel_labels
 from focal_ros.slots.model_files import load_models
 from focal_ros.slots.settings import SlotsConfig
-from focal_ros.slots.tokens import Stage, Tokens, image_tokens, view_tokens
+from focal_ros.slots.tokens import Tokens, ViewedRegion, image_tokens, view_tokens
 
 MAX_VIEWS = 32
 Cancelled = Callable[[], bool]
@@ -46,7 +46,7 @@ class Segmentation(Generic[Labels]):
     steps: int
     """Of adaptation."""
 
-    _views: tuple[Fit, Stage] | None = dataclasses.field(default=None, repr=False)
+    _views: tuple[SceneFit, ViewedRegion] | None = dataclasses.field(default=None, repr=False)
 
     @torch.no_grad()
     def render(self, T_world_optical: np.ndarray, camera: Pinhole) -> np.ndarray:
@@ -126,7 +126,7 @@ class Segmenter:
             labels = cloud.spread(fit.chances().argmax(0).numpy(), chosen)
         return Segmentation(_by_size([labels.reshape(points.shape[:-1])])[0], fit.steps)
 
-    def _fit(self, form: str, tokens: Tokens, views: int, cancelled: Cancelled) -> Fit:
+    def _fit(self, form: str, tokens: Tokens, views: int, cancelled: Cancelled) -> SceneFit:
         tensors = tokens.map(lambda each: torch.tensor(each, dtype=torch.float32)[None])
         with torch.enable_grad():
             return adapt(

@@ -34,14 +34,14 @@ class Tokens(Generic[A]):
 
 
 @dataclasses.dataclass(frozen=True)
-class Stage:
+class ViewedRegion:
     """Where some cameras look, and half the width of what they see there."""
 
     centre: np.ndarray
     reach_m: float
 
     @classmethod
-    def of(cls, poses: Sequence[np.ndarray], cameras: Sequence[Pinhole]) -> "Stage":
+    def of(cls, poses: Sequence[np.ndarray], cameras: Sequence[Pinhole]) -> "ViewedRegion":
         """Find the point nearest to all the optical axes."""
         eyes, axes = np.array(poses)[:, :3, 3], np.array(poses)[:, :3, 2]
         across = np.eye(3) - axes[:, :, None] * axes[:, None]
@@ -70,10 +70,12 @@ def image_tokens(features: np.ndarray) -> Tokens[np.ndarray]:
     return Tokens(features, origins, 0 * origins, origins[:, :0])
 
 
-def view_tokens(features: np.ndarray, frames: Sequence[Frame]) -> tuple[Tokens[np.ndarray], Stage]:
+def view_tokens(
+    features: np.ndarray, frames: Sequence[Frame]
+) -> tuple[Tokens[np.ndarray], ViewedRegion]:
     """Put the patches of posed `Frame`s on their rays, one frame after another."""
     poses, cameras = [each.stance.T_world_optical for each in frames], [f.camera for f in frames]
-    stage = Stage.of(poses, cameras)
+    stage = ViewedRegion.of(poses, cameras)
     rays = [stage.rays(T, each.resized(GRID, GRID)) for T, each in zip(poses, cameras, strict=True)]
     colours = [per_patch(each.rgb) / 255 for each in frames]
     return Tokens(*map(np.concatenate, (features, *zip(*rays, strict=True), colours))), stage

@@ -13,7 +13,7 @@ from focal_ros.runtime.cache import file_stamps
 from focal_ros.runtime.device import RuntimeConfig, resolve_device
 from focal_ros.runtime.training import train
 from focal_ros.slots.examples import VIEWS, examples
-from focal_ros.slots.model import Decoded, Seen, SlotModel
+from focal_ros.slots.model import Decoded, EncodedTokens, SlotModel
 
 _BATCH, _RATE = {"image": 16, "multiview": 8, "points": 16}, 3e-3
 _MASK_WEIGHT = 3.0
@@ -59,7 +59,7 @@ def train_slots(
     return model.cpu()
 
 
-def mask_loss(seen: Seen, decoded: Decoded, shares: Tensor) -> Tensor:
+def mask_loss(seen: EncodedTokens, decoded: Decoded, shares: Tensor) -> Tensor:
     """Match things to slots one to one. `shares` is (scenes, tokens, things)."""
     costs = -(decoded.log_masks.detach().exp() @ shares).cpu().numpy()
     wanted = torch.zeros_like(decoded.log_masks)

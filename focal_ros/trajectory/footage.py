@@ -13,7 +13,7 @@ from focal_ros.geometry.poses import look_at, turn
 from focal_ros.progress import say, track
 from focal_ros.recordings.frames import sample_frames, sample_posed
 from focal_ros.runtime.device import Device
-from focal_ros.sim.oddments import TRAINING_PATTERNS, oddment
+from focal_ros.sim.random_things import TRAINING_PATTERNS, random_thing
 from focal_ros.sim.tabletop import Tabletop, backdrop
 from focal_ros.trajectory import triplets
 
@@ -75,7 +75,7 @@ def orbits(count: int, device: Device) -> Iterator[Footage]:
     """Circle made-up things, from close up or from afar, while rising or sinking."""
     for seed in track(range(count), "Rendering orbits"):
         random = np.random.default_rng([2, seed])
-        things = [oddment(random) for _ in range(random.choice([1, 1, 1, 3, 6]))]
+        things = [random_thing(random) for _ in range(random.choice([1, 1, 1, 3, 6]))]
         scene = Tabletop(things, backdrop(TRAINING_PATTERNS, random), random, device)
         stride = np.radians(random.uniform(10, 22)) * random.choice([-1, 1])
         yaws = random.uniform(0, 2 * np.pi) + stride * np.arange(_ORBIT_VIEWS)

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from focal_ros.runtime.network import Network
-from focal_ros.runtime.stored import Format
+from focal_ros.runtime.stored import FileFormat
 
-FORMAT = Format("trajectory", 1, "trajectory head", "Make one with `focal trajectory train`.")
+FORMAT = FileFormat("trajectory", 1, "trajectory head", "Make one with `focal trajectory train`.")
 SHIPPED = Path(__file__).parent / "heads"
 COMPRESSION = 32
 

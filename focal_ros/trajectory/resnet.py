@@ -6,9 +6,9 @@ import torch
 from timm.models.resnet import BasicBlock, downsample_conv
 from torch import Tensor, nn
 
-from focal_ros.runtime.stored import Format
+from focal_ros.runtime.stored import FileFormat
 
-FORMAT = Format(
+FORMAT = FileFormat(
     "trajectory_resnet", 1, "trajectory ResNet", "Make one with `focal trajectory train`."
 )
 SIDE = 32

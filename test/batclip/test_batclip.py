@@ -11,7 +11,7 @@ from safetensors import safe_open
 from focal_ros import ViewScorer
 from focal_ros.batclip import condition
 from focal_ros.batclip.adapter import Adapter
-from focal_ros.batclip.memory import Frames, Novelty
+from focal_ros.batclip.memory import FrameBuffer, NoveltyFilter
 from focal_ros.batclip.paper import Batclip, batclip_loss, entropy
 from focal_ros.bench.batclip.methods import Ours, predict
 from focal_ros.bench.batclip.streams import load
@@ -133,7 +133,7 @@ def test_a_wrong_file_is_neither_loaded_nor_replaced(scorer, tmp_path):
 
 @given(st.lists(st.integers(1, 9), max_size=40))
 def test_a_long_run_never_pushes_rarer_classes_out_of_memory(rare):
-    frames = Frames()
+    frames = FrameBuffer()
     for label in [*rare, *[0] * 300]:
         frames.add(np.array([label]), label)
     pixels, labels = frames.sample(12, np.random.default_rng(0))
@@ -141,7 +141,7 @@ def test_a_long_run_never_pushes_rarer_classes_out_of_memory(rare):
 
 
 def test_a_covered_lens_is_never_learned_from():
-    assert not Novelty().admits(np.full((224, 224, 3), 7, np.uint8))
+    assert not NoveltyFilter().admits(np.full((224, 224, 3), 7, np.uint8))
 
 
 def test_replay_adapts_and_leaves_a_state_to_start_from(focal, noisy, tmp_path):

@@ -11,7 +11,7 @@ from focal_ros.files import list_images, read_image, write_image
 from focal_ros.frost import distil
 from focal_ros.frost.codebook import Codebook
 from focal_ros.frost.fit import fit_codebook
-from focal_ros.frost.imitation import Imitation
+from focal_ros.frost.imitation import ImitatedCorruption
 from focal_ros.frost.prototypes import merge_groups
 from focal_ros.frost.settings import FitConfig
 from focal_ros.runtime.device import RuntimeConfig
@@ -55,7 +55,7 @@ def test_inseparable_classes_merge_but_never_with_clean():
 
 def test_an_imitation_has_the_conditions_level_and_noise(photos):
     pixels = to_pixels(photos[0], InputSpec())
-    imitation = Imitation.fit(
+    imitation = ImitatedCorruption.fit(
         pixels[:32], np.stack([dusty(x, i) for i, x in enumerate(pixels[32:])])
     )
     imitated, real = imitation.apply(pixels[0], np.random.default_rng(1)), dusty(pixels[0], 0)

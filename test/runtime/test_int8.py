@@ -13,7 +13,7 @@ from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.runtime.int8.support import instructions
 from focal_ros.runtime.model import Source
 from focal_ros.runtime.network import Network
-from focal_ros.runtime.norms import Swappable
+from focal_ros.runtime.norms import SwappableNorms
 from focal_ros.runtime.pixels import InputSpec
 from focal_ros.scoring.clip import _ImageTower, _transformer
 
@@ -27,7 +27,9 @@ def cosines(a, b):
 
 def in_torch(source, pixels, norms):
     with torch.no_grad():
-        outputs = Swappable(source.module, source.spec)(torch.tensor(pixels), torch.tensor(norms))
+        outputs = SwappableNorms(source.module, source.spec)(
+            torch.tensor(pixels), torch.tensor(norms)
+        )
     return [each.numpy() for each in outputs]
 
 

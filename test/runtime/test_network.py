@@ -18,7 +18,7 @@ from focal_ros.runtime.model import Source
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.norms import (
     FromPixels,
-    Swappable,
+    SwappableNorms,
     editable_copy,
     fingerprint,
     fold,
@@ -89,7 +89,7 @@ def test_the_fp16_path_matches_torch(device, norm):
 @pytest.mark.parametrize(("batch", "shape"), [(1, "[1,32,32,3]"), (2, "[?,32,32,3]")])
 def test_openvino_knows_every_size_but_the_batch(batch, shape):
     """Otherwise it fuses less, and ResNet-50 takes a quarter longer."""
-    model = Swappable(tiny(NORMS["batch"]), SPEC)
+    model = SwappableNorms(tiny(NORMS["batch"]), SPEC)
     converted = trace(model, torch.tensor(PIXELS[:batch]), model.own_norms)
     assert [str(each.partial_shape) for each in converted.inputs] == [shape, "[32]"]
 

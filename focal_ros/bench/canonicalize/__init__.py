@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Run the parts with the shipped energy, which never saw these pictures."""
     table: Table = {}
-    kit = photos.Kit(args)
+    kit = photos.SharedModels(args)
     for part in args.only:
         table.update({f"{part}/{method}": row for method, row in PARTS[part](kit).items()})
     report(table, args)

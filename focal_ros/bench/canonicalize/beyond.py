@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from focal_ros.bench.canonicalize.photos import EIGHT, Kit, turned
+from focal_ros.bench.canonicalize.photos import EIGHT, SharedModels, turned
 from focal_ros.bench.common import Table, Tally, data_path, object_labels, object_vocabulary
 from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.repaired import Repaired
@@ -24,7 +24,7 @@ from focal_ros.splats.render import make_renderer
 _BACKDROP = "a photo of an object on a bright white backdrop."
 
 
-def rolled_camera(kit: Kit) -> Table:
+def rolled_camera(kit: SharedModels) -> Table:
     """Renders of the apartment have no padding at any angle."""
     world, random = (
         load_world(WorldConfig(scene=str(data_path(kit.args, "splats/apartment")))),
@@ -55,7 +55,7 @@ def rolled_camera(kit: Kit) -> Table:
     return tally.table()
 
 
-def cifar(kit: Kit) -> Table:
+def cifar(kit: SharedModels) -> Table:
     """The CLIP energy, the diffusion energy and their sum, on CIFAR-10 at eight angles."""
     from focal_ros.canonical.diffusion import DiffusionEnergy
     from focal_ros.canonical.settings import CanonicalConfig
@@ -84,7 +84,7 @@ def cifar(kit: Kit) -> Table:
     return tally.table()
 
 
-def viewpoints(kit: Kit) -> Table:
+def viewpoints(kit: SharedModels) -> Table:
     """Start from the one of 18 views that gives the true label the least."""
     named = object_labels(kit.args)
     template = "a crisp digital photograph of a {} on a bright white backdrop."
@@ -122,7 +122,7 @@ def viewpoints(kit: Kit) -> Table:
     return tally.table()
 
 
-def night(kit: Kit) -> Table:
+def night(kit: SharedModels) -> Table:
     """The share of all pairs in which day has the lower energy, before and after the repair."""
     day, dark = (
         [
@@ -148,8 +148,11 @@ def night(kit: Kit) -> Table:
     }
 
 
-def boxes(kit: Kit) -> Table:
+def boxes(kit: SharedModels) -> Table:
     """The share of DETR's boxes on the upright photo that it finds again, overlapping by half."""
+    import torch
+    from torchvision.ops import box_iou
+
     detect, repair, tally = _detector(), kit.repair("rotation"), Tally()
     for index, (photo, _) in enumerate(track(kit.photos(0.2), "Boxes")):
         labels, upright = detect(photo)
@@ -165,8 +168,8 @@ def boxes(kit: Kit) -> Table:
             ("ours", detect(repaired.image)),
         ):
             found = repaired.boxes_to_original(found) if method == "ours" else found
-            for hit in ((_overlaps(truth, found) > 0.5) & (labels[:, None] == names)).any(1):
-                tally.add(method, recall=hit)
+            overlaps = box_iou(torch.tensor(truth).double(), torch.tensor(found).double()).numpy()
+            tally.add(method, recall=((overlaps > 0.5) & (labels[:, None] == names)).any(1))
     return tally.table()
 
 
@@ -191,13 +194,3 @@ def _detector() -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
         return found["labels"].numpy(), found["boxes"].float().numpy()
 
     return detect
-
-
-def _overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    shared = (
-        (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2]))
-        .clip(0)
-        .prod(-1)
-    )
-    areas = [(each[:, 2:] - each[:, :2]).prod(-1) for each in (a, b)]
-    return np.asarray(shared / (areas[0][:, None] + areas[1] - shared + 1e-9))

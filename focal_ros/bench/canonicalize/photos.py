@@ -25,7 +25,7 @@ EIGHT = np.arange(0, 360, 45.0)
 ALL = ("rotation", "colour", "contrast")
 
 
-class Kit:
+class SharedModels:
     """The models and the data that the parts share."""
 
     def __init__(self, args: argparse.Namespace) -> None:
@@ -68,7 +68,7 @@ def turned(rgb: np.ndarray, degrees: float) -> np.ndarray:
     return Rotation().apply(rgb, np.array([degrees % 360]))
 
 
-def rotation(kit: Kit) -> Table:
+def rotation(kit: SharedModels) -> Table:
     """Each photo comes at one of eight angles."""
     ours, tally = kit.repair("rotation"), Tally()
     for index, (photo, label) in enumerate(track(kit.photos(1), "Rotation")):
@@ -109,17 +109,17 @@ def rotation(kit: Kit) -> Table:
     return table
 
 
-def colour(kit: Kit) -> Table:
+def colour(kit: SharedModels) -> Table:
     """A random tint; the classical correction is white-patch."""
     return _light(kit, "colour", Colour(stretch=True), 3)
 
 
-def contrast(kit: Kit) -> Table:
+def contrast(kit: SharedModels) -> Table:
     """A random gamma; the classical correction centres the histogram."""
     return _light(kit, "contrast", Contrast(stretch=True), 5)
 
 
-def untouched(kit: Kit) -> Table:
+def untouched(kit: SharedModels) -> Table:
     """Good photos, with all three families on."""
     ours, tally = kit.repair(*ALL), Tally()
     for photo, label in track(kit.photos(3.125), "Untouched photos"):
@@ -142,7 +142,7 @@ def spoilt(photo: np.ndarray, family: Family, seed: int) -> tuple[np.ndarray, np
     return family.apply(photo, values), values
 
 
-def _light(kit: Kit, name: str, family: Family, steps: int) -> Table:
+def _light(kit: SharedModels, name: str, family: Family, steps: int) -> Table:
     repairs = {
         "published": kit.repair(name, preset="published"),
         "ours": kit.repair(name),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from focal_ros.bench.canonicalize.photos import ALL, EIGHT, Kit, spoilt, turned
+from focal_ros.bench.canonicalize.photos import ALL, EIGHT, SharedModels, spoilt, turned
 from focal_ros.bench.common import Table, Tally
 from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.light import Colour, Contrast
@@ -17,7 +17,7 @@ from focal_ros.runtime.network import Network
 _STREAM_FRAMES = 60
 
 
-def stream(kit: Kit) -> Table:
+def stream(kit: SharedModels) -> Table:
     """A rolled, tinted camera with sensor noise stands still, or pans across a photo."""
     tally, random, repair = Tally(), np.random.default_rng(0), kit.repair(*ALL)
     for index, (photo, _) in enumerate(track(kit.photos(0.025), "Streams")):
@@ -38,7 +38,7 @@ def stream(kit: Kit) -> Table:
     return tally.table()
 
 
-def against_the_preset(kit: Kit) -> Table:
+def against_the_preset(kit: SharedModels) -> Table:
     """The preset's own search, with each candidate through open_clip in fp32 on our device."""
     import torch
 

@@ -28,6 +28,7 @@ from focal_ros.sim.simulator import Capture
 from focal_ros.slots.clouds import Cloud
 from focal_ros.slots.examples import VIEWS
 from focal_ros.slots.settings import FORMS, SlotsConfig
+from focal_ros.splats.reference import psnr
 
 if TYPE_CHECKING:
     from focal_ros.slots.segmenter import Segmenter
@@ -119,11 +120,9 @@ def _compare(scenes: Scenes, familiar: bool) -> Table:
                 tally.add(f"{form}/{method}", fg_ari=score)
                 if form == "multiview":
                     picture = found.render(frames[-1].stance.T_world_optical, frames[-1].camera)
-                    tally.add(
-                        f"{form}/{method}", new_view_psnr_db=_psnr_db(picture, frames[-1].rgb)
-                    )
+                    tally.add(f"{form}/{method}", new_view_psnr_db=psnr(picture, frames[-1].rgb))
         flat = np.mean([each.rgb for each in frames[:VIEWS]], (0, 1, 2))
-        tally.add("multiview/mean_colour", new_view_psnr_db=_psnr_db(flat, frames[-1].rgb))
+        tally.add("multiview/mean_colour", new_view_psnr_db=psnr(flat, frames[-1].rgb))
     table = tally.table()
     for form in FORMS:
         for name, rival in (("gain", "direct"), ("lead", "clustering")):
@@ -162,7 +161,3 @@ def _segmenter(adapt: str, steps: int = SlotsConfig.adapt_steps) -> "Segmenter":
     if adapt != "off":
         vars(segmenter)["backbone"] = _segmenter("off").backbone
     return segmenter
-
-
-def _psnr_db(picture: np.ndarray, truth: np.ndarray) -> float:
-    return float(10 * np.log10(255**2 / np.square(picture - truth.astype(float)).mean()))

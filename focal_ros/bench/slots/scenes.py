@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from focal_ros.bench.common import data_path, object_labels
-from focal_ros.sim.oddments import TEST_PATTERNS
+from focal_ros.sim.random_things import TEST_PATTERNS
 from focal_ros.sim.simulator import Capture
 from focal_ros.sim.tabletop import Tabletop, backdrop
 from focal_ros.slots.backbone import SIDE_PX

@@ -11,7 +11,7 @@ from focal_ros.runtime.device import cores
 from focal_ros.runtime.int8 import forward
 from focal_ros.runtime.int8.layout import Packed, pack
 from focal_ros.runtime.lanes import aligned
-from focal_ros.runtime.model import Card, Run, Source
+from focal_ros.runtime.model import ModelCard, Run, Source
 
 _LAYOUT = 1
 """Raise when `Packed` changes."""
@@ -24,7 +24,7 @@ _POOL = ThreadPoolExecutor(cores(), "int8")
 
 def open_int8(
     load: Callable[[], Source], threads: int, cache_key: object
-) -> tuple[Card, np.ndarray, Run] | None:
+) -> tuple[ModelCard, np.ndarray, Run] | None:
     """Return None if the model is not a `Transformer`."""
     card, own_norms, folder = converted(load, (cache_key, "int8", _LAYOUT), _write)
     if not (folder / "weights.npy").exists():

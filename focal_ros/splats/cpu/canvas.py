@@ -133,7 +133,7 @@ def pixel_offset(tiles_across: int, row: int, column: int) -> int:
 
 
 @kernel
-def develop(
+def write_rgb(
     canvas: np.ndarray, open_blocks: np.ndarray, background: np.ndarray, rgb: np.ndarray
 ) -> None:
     """Add the background and write the strip as `uint8` rows."""

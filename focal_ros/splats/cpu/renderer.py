@@ -10,7 +10,7 @@ import numpy as np
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.runtime.device import cores
 from focal_ros.runtime.lanes import aligned
-from focal_ros.splats.cpu.canvas import PLANES, TILE, develop
+from focal_ros.splats.cpu.canvas import PLANES, TILE, write_rgb
 from focal_ros.splats.cpu.chunks import CHUNK, pack
 from focal_ros.splats.cpu.project import View
 from focal_ros.splats.cpu.strip import draw, measure
@@ -56,7 +56,7 @@ class CpuRenderer:
             canvas = _scratch("canvas", open_blocks.size * 64 * PLANES)
             splats = _scratch("splats", len(self._chunks.table) * CHUNK * 16).reshape(-1, 16)
             draw(self._chunks, view, canvas, open_blocks, splats)
-            develop(canvas, open_blocks, np.array(background, np.float32), rgb[rows])
+            write_rgb(canvas, open_blocks, np.array(background, np.float32), rgb[rows])
             if geometry:
                 across = open_blocks.shape[1]
                 measure(

@@ -51,7 +51,7 @@ def paint(
     return mixed
 
 
-def oddment(random: np.random.Generator) -> Gaussians:
+def random_thing(random: np.random.Generator) -> Gaussians:
     """Return a thing of one to four joined parts, each with its own paint, about 20 cm long."""
     own, parts = colour(random), list[Shape]()
     for index in range(random.choice(4, p=(0.4, 0.25, 0.2, 0.15)) + 1):
