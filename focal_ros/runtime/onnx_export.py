@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from focal_ros.errors import ModelError
 from focal_ros.runtime.exporting import exported
@@ -38,23 +39,42 @@ def write_onnx(
     metadata: Mapping[str, str],
 ) -> None:
     """The first input, which needs two rows, and the outputs get a free batch size."""
-    from onnxscript import ir
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+    from onnxscript import ir, optimizer
 
     # It would warn of each weight that a model splits, which the runtimes fold by themselves.
     logging.getLogger("onnxscript.optimizer").setLevel(logging.ERROR)
+    spelt_out = {torch.ops.aten._native_batch_norm_legit_no_training.default: _batch_norm}
     program = torch.onnx.export(
-        exported(model, *map(torch.tensor, inputs.values())),
+        exported(model, *map(torch.tensor, inputs.values())).run_decompositions(spelt_out),
         input_names=list(inputs),
         output_names=list(outputs),
         opset_version=_OPSET,
         dynamo=True,
+        optimize=False,  # torch 2.5 cannot, so it is done below.
         verbose=False,
     )
     assert program is not None
-    for each in (program.model.graph.inputs[0], *program.model.graph.outputs):
-        each.shape = ir.Shape(["batch", *each.shape[1:]])
+    optimizer.optimize(program.model)
+    ClearMetadataAndDocStringPass()(program.model)  # It holds stack traces, with local paths.
+    graph = program.model.graph
+    for each in (graph.inputs[0], *graph.outputs):
+        each.shape = ir.Shape(["batch", *list(each.shape or ())[1:]])
+    # TensorRT takes `uint8` only into a cast, so the batch size must be read after that.
+    readers = {node.op_type: node for node in graph.inputs[0].consumers()}
+    if readers.keys() == {"Cast", "Shape"}:
+        readers["Shape"].replace_input_with(0, readers["Cast"].outputs[0])
+        graph.sort()
     program.model.metadata_props.update(metadata)
     program.save(path)
+
+
+def _batch_norm(
+    x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, var: Tensor, _: float, eps: float
+) -> tuple[Tensor, ...]:
+    """A product and a sum, which runtimes fuse. torch 2.5 cannot write BatchNorm itself."""
+    scale, shape = weight / (var + eps).sqrt(), (-1, *[1] * (x.ndim - 2))
+    return x * scale.view(shape) + (bias - mean * scale).view(shape), mean[:0], var[:0]
 
 
 def check_onnx(

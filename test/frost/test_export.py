@@ -9,11 +9,15 @@ from focal_ros.errors import ModelError
 from focal_ros.frost.codebook import shipped_codebook
 from focal_ros.runtime.onnx_export import check_onnx, open_onnx, write_onnx
 
-pytest.importorskip("onnxruntime")
+onnx = pytest.importorskip("onnx")
 
 
 def exported(focal, path, *words):
     assert focal("export", "-o", path, *words)[0] == 0
+    model = onnx.load(path)
+    # TensorRT takes `uint8` only into a cast.
+    assert [node.op_type for node in model.graph.node if "pixels" in node.input] == ["Cast"]
+    assert not any(node.metadata_props for node in model.graph.node)
     session = open_onnx(path)
     return session, json.loads(session.get_modelmeta().custom_metadata_map["focal_ros"])
 
