@@ -1,4 +1,5 @@
 import os
+import pkgutil
 import re
 import runpy
 import shlex
@@ -13,20 +14,29 @@ import pytest
 import focal_ros
 from focal_ros.canonical.fitted import SHIPPED as SHIPPED_ENERGIES
 from focal_ros.cli.main import COMMANDS, main, parser_for
-from focal_ros.files import write_image, write_json
+from focal_ros.files import read_depth, write_image, write_json
 from focal_ros.frost.codebook import SHIPPED as SHIPPED_CODEBOOKS
 from focal_ros.geometry.poses import look_at
+from focal_ros.nodes.settings import NODES
 from focal_ros.nodes.startup.environment import ros_problem
+from focal_ros.recordings.posed_files import read_posed
+from focal_ros.settings import describe
 from focal_ros.splats.formats import ply
 from focal_ros.splats.gaussians import concatenate
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LINES = dict.fromkeys(
-    line.partition(" #")[0].strip()
+TEXT = "\n".join(page.read_text() for page in PAGES)
+SESSIONS = dict(re.findall(r"```console\n\$ (focal .*?)\n(.*?)```", TEXT, re.DOTALL))
+"""Commands, with the output that is shown for them."""
+
+SNIPPETS = {
+    f"{page.name}-{number}": code
     for page in PAGES
-    for line in page.read_text().splitlines()
-    if line.startswith("focal ")
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+}
+LINES = dict.fromkeys(
+    line.partition(" #")[0].strip() for line in TEXT.splitlines() if line.startswith("focal ")
 )
 RUN_ELSEWHERE = r"^focal (bench|calibrate|demo|export|frost fit|\w+ train)|--ray-address|old.bag"
 """These take minutes or a cluster. They are parsed here, and run small in their own tests."""
@@ -46,7 +56,41 @@ def test_links_lead_somewhere():
                 headings = re.findall("^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
                 assert anchor in [
                     re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings
-                ]
+                ], f"{page.name}: {target}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    assert all(f"(docs/{page.name}" in PAGES[0].read_text() for page in PAGES[1:])
+
+
+def test_the_modules_and_names_in_the_docs_exist():
+    for path in re.findall(r"`((?:\w+/)+\w+\.py)`", TEXT):
+        assert (ROOT / path).exists() or (ROOT / "focal_ros" / path).exists(), path
+    for folder in re.findall(r"`(nodes/\w+)/`", TEXT):
+        assert (ROOT / "focal_ros" / folder).is_dir()
+    for name, path in re.findall(r"`(\w+)`(?: protocol)? in `(\w+/[\w/]+\.py)`", TEXT):
+        source = (ROOT / "focal_ros" / path).read_text()
+        assert re.search(rf"^(class |def )?{name}\b", source, re.MULTILINE), name
+    for name in set(re.findall(r"`(focal_ros(?:\.\w+)+)", TEXT)):
+        if not name.startswith(("focal_ros.msg", "focal_ros.action")):
+            assert pkgutil.resolve_name(name)
+
+
+@pytest.mark.parametrize("line", SESSIONS)
+def test_a_shown_output_is_what_the_command_prints(line, focal):
+    """The last digits depend on the CPU, and with them the list of a thing's doubtful parts."""
+
+    def words(text):
+        return re.sub(r"[-\d.]*\d", "0", text).split()
+
+    status, out, err = focal(*shlex.split(line)[1:])
+    *steps, answer = SESSIONS[line].splitlines()
+    assert status == 0
+    if "inventory" in line:
+        assert all(name in out and name in answer for name in ("found", "lamp", "mug", "banana"))
+    else:
+        assert words(out) == words(answer)
+    assert steps == ["..."] or words(steps[-1]) == words(err.splitlines()[-1])
 
 
 @pytest.fixture(scope="module")
@@ -56,20 +100,9 @@ def desk(tmp_path_factory, room, things):
     for name in ("lab.ply", "my_lab.ply", "lab/splat.ply"):
         (folder / name).parent.mkdir(exist_ok=True)
         ply.write(folder / name, concatenate([part.gaussians for part in room.parts]))
+    small = shlex.split("search --max-moves 1 --width 160 --height 120 --record")
     with pytest.raises(SystemExit, match="0"):
-        main(
-            [
-                "search",
-                "--max-moves",
-                "1",
-                "--width",
-                "160",
-                "--height",
-                "120",
-                "--record",
-                str(folder / "run.mcap"),
-            ]
-        )
+        main([*small, str(folder / "run.mcap")])
     for name in ("drive", "other", "monday", "tuesday"):
         shutil.copy(folder / "run.mcap", folder / f"{name}.mcap")
     for name in ("photos/a.jpg", "photos/b.jpg", "table.jpg", "table.png"):
@@ -107,6 +140,40 @@ def test_a_documented_command_works(line, desk, focal, monkeypatch):
         words[-1] = "recorded.mcap"
     status, _, errors = focal(*words, *(["--max-moves", 1] if name == "search" else []))
     assert status == 0, errors
+
+
+@pytest.mark.parametrize("name", SNIPPETS)
+def test_a_python_example_runs(name, desk, things, monkeypatch):
+    monkeypatch.chdir(desk)
+    code, images = SNIPPETS[name], list(things.values())
+    if "fit_codebook" in code:  # It takes minutes, and runs small in its own test.
+        code = "\n".join(line for line in code.splitlines() if line.startswith("from "))
+    depth_m = read_depth(desk / "mm.png", images[0].shape[:2])
+    frames = read_posed(desk / "transforms.json", [desk / f"{each}.png" for each in "abc"])
+    given = {
+        "images": images,
+        "rgb": images[0],
+        "first": images[0],
+        "second": images[1],
+        "frames": frames,
+        "camera": frames[0].camera,
+        "xyz": frames[0].camera.lift(depth_m),
+        "T_world_optical": frames[0].stance.T_world_optical,
+        "my_detector": lambda rgb: np.array([[10.0, 10, 50, 50]]),
+        "my_segmenter": lambda rgb: np.ones(rgb.shape[:2], np.uint8),
+    }
+    exec(code, given)
+
+
+@pytest.mark.parametrize(
+    "line", sorted(set(re.findall(r"^ *ros2 launch focal_ros (.*)", TEXT, re.MULTILINE)))
+)
+def test_a_launch_line_names_a_launch_file_and_real_parameters(line):
+    file, *arguments = shlex.split(line, comments=True)
+    known = {each.name for classes in NODES.values() for each in describe(*classes)}
+    names = {each.partition(":=")[0].rpartition(".")[2] for each in arguments}
+    assert (ROOT / "launch" / file).exists()
+    assert names <= known | {"config", "namespace", "view", "use_sim_time"}
 
 
 def assert_starts_and_stops(words):
