@@ -132,7 +132,5 @@ def _decompress(data: bytes, flags: int) -> np.ndarray:
         raise DataError(f"A {width}x{height} image is over the limit of {_MAX_PIXELS >> 20} MP.")
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if width else None
     if pixels is None:
-        raise DataError(
-            f"A compressed image of {len(data)} bytes is damaged or in an unknown format."
-        )
+        raise DataError(f"A compressed image of {len(data)} bytes is damaged or of unknown format.")
     return pixels

@@ -1,6 +1,7 @@
 """The map for `ours_imagined`: lifted from a separate, noisy RGB-D pass, never the true scene."""
 
 import numpy as np
+from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from focal_ros.geometry.camera import Pinhole
@@ -25,11 +26,7 @@ def shoot(renderer: Renderer, eyes: np.ndarray, target: np.ndarray, camera: Pinh
 
 
 def noisy_map(
-    renderer: Renderer,
-    eyes: np.ndarray,
-    target: np.ndarray,
-    camera: Pinhole,
-    random: np.random.Generator,
+    renderer: Renderer, eyes: np.ndarray, target: np.ndarray, camera: Pinhole, random: Generator
 ) -> Renderer:
     """Map the scene from `eyes`, with noise in colour, depth and pose."""
     frames = []

@@ -1,6 +1,7 @@
 """FoCal's published search: the origin, 450 random views, then 150 by Bayesian optimisation."""
 
 import numpy as np
+from numpy.random import Generator
 
 from focal_ros.bench.search.methods import Subject, Trial, teleported
 from focal_ros.canonical.bayes import most_promising
@@ -16,11 +17,7 @@ _CAMERA = Pinhole.with_fov(224, 224, 30)
 
 
 def bayesian_search(
-    subject: Subject,
-    renderer: Renderer,
-    centre: np.ndarray,
-    radius: float,
-    random: np.random.Generator,
+    subject: Subject, renderer: Renderer, centre: np.ndarray, radius: float, random: Generator
 ) -> Trial:
     """Return the answer of the view with the lowest energy.
 
