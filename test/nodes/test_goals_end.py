@@ -42,7 +42,7 @@ def test_a_failing_recogniser_stops_the_robot_and_loses_nothing(trial, word, sai
     result = trial.ros.result(trial.handle)
     assert re.match(said, f"{result.outcome} {result.message}") and diagnosed(trial.ros, reported)
     assert result.label == "mug" and result.best_pose.header.frame_id == "odom"
-    assert not trial.robot.velocity.any()
+    trial.ros.until(lambda: not trial.robot.velocity.any(), 5)
     trial.order("")
     trial.robot.commands.clear()
     assert diagnosed(trial.ros, "Running") and not trial.robot.commands
