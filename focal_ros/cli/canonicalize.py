@@ -17,6 +17,7 @@ from focal_ros.cli.pictures import add_depth, add_paths, depth_camera, each_pict
 from focal_ros.errors import SettingError
 from focal_ros.files import list_images, read_depth, write_image
 from focal_ros.geometry.poses import Axis
+from focal_ros.runtime.device import Device
 from focal_ros.scoring.energy import LOGIT_SCALE
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 
@@ -47,7 +48,9 @@ def run(args: argparse.Namespace) -> None:
         config = dataclasses.replace(config, vary=tuple(set(config.vary) - {"viewpoint"}))
     scorer, repair = ViewScorer(settings_from(args, ScorerConfig)), None
     for path, rgb in each_picture(paths):
-        repair = repair or Canonicalizer(config, scorer, [_viewpoint(args, rgb)] if solid else [])
+        repair = repair or Canonicalizer(
+            config, scorer, [_viewpoint(args, rgb, scorer.config.device)] if solid else []
+        )
         repaired = repair(rgb)
         chances = softmax(LOGIT_SCALE * scorer.similarity([repaired.image])[0])
         best = int(chances.argmax())
@@ -69,10 +72,10 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps(line) if args.json else text)
 
 
-def _viewpoint(args: argparse.Namespace, rgb: np.ndarray) -> Family:
+def _viewpoint(args: argparse.Namespace, rgb: np.ndarray, device: Device) -> Family:
     from focal_ros.canonical.viewpoint import Viewpoint
 
     if args.splat:
-        return Viewpoint.of_splat(args.splat, args.up, args.device)
+        return Viewpoint.of_splat(args.splat, args.up, device)
     depth_m = read_depth(args.depth, rgb.shape[:2])
-    return Viewpoint.of_depth(rgb, depth_m, depth_camera(args, rgb), args.device)
+    return Viewpoint.of_depth(rgb, depth_m, depth_camera(args, rgb), device)
