@@ -220,7 +220,7 @@ def test_an_included_robot_takes_its_pushed_namespace_and_what_it_is_passed(tmp_
             words = planner.cmdline()
             values = json.loads(Path(words[words.index("--params-file") + 1]).read_text())
         finally:
-            parent.send_signal(signal.SIGINT)
+            parent.terminate()
     wanted = {
         "radius_m": 0.45,
         "output": "none",
