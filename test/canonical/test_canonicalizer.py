@@ -81,7 +81,7 @@ def test_the_preset_spends_what_the_paper_does(repair, things):
 def test_night_brightens_only_the_dark_and_a_crop_zooms_in(repair, things):
     assert repair("night")(things["banana"]).evaluations == 0
     assert repair("night")(things["banana"] // 24).image.mean() > things["banana"].mean() / 6
-    small = np.pad(things["soccer ball"], ((480, 480), (640, 640), (0, 0)), "edge")
+    small = np.pad(things["teapot"], ((480, 480), (640, 640), (0, 0)), "edge")
     assert repair("crop")(small).values["log_zoom"] > 0.3
 
 
