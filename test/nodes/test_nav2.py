@@ -14,6 +14,7 @@ from support.nav2 import Nav2Double, actions
 from focal_ros.geometry.poses import wrap
 from focal_ros.nodes.ros import QUEUED, fill, send
 from focal_ros.nodes.testing.fault_tests import FaultTest
+from focal_ros.nodes.testing.faults import FAULTS
 from focal_ros.recordings import messages
 
 _IDS = itertools.count()
@@ -150,7 +151,7 @@ def test_someone_elses_path_is_neither_cancelled_nor_replaced(trial):
 
 @pytest.mark.parametrize("fault", ["camera_silent", "planner_deactivated", "planner_sigterm"])
 def test_a_fault_cancels_our_path(trial, fault):
-    outcome = trial.run(fault, lambda: trial.nav2.cancelled and trial.nav2.stopped_s)
+    outcome = trial.run(FAULTS[fault], lambda: trial.nav2.cancelled and trial.nav2.stopped_s)
     assert outcome.result.outcome in ("no_input", "motion_failed")
     assert len(trial.nav2.cancelled) == 1 and not trial.robot.body.velocity.any()
 
