@@ -152,14 +152,8 @@ def encode_text(clip: open_clip.CLIP, tokens: Tensor) -> Tensor:
         "positional_embedding": clip.positional_embedding[:length],
         "attn_mask": clip.attn_mask[:length, :length],
     }
-    whole = {name: getattr(clip, name).data for name in shorter}
-    try:
-        for name, value in shorter.items():
-            getattr(clip, name).data = value
-        return clip.encode_text(tokens[:, :length], normalize=True)
-    finally:
-        for name, value in whole.items():
-            getattr(clip, name).data = value
+    outputs = torch.func.functional_call(clip, shorter, (), {"text": tokens[:, :length]})
+    return outputs["text_features"] if clip.output_dict else outputs[1]
 
 
 class TextTower:
