@@ -63,7 +63,7 @@ def test_the_paper_moves_only_the_norms_of_both_encoders_and_resets(noisy, ten):
     moved = [n for n, each in model._clip.state_dict().items() if not each.equal(before[n])]
     assert all("ln_" in name for name in moved)
     assert {name.startswith("visual") for name in moved} == {True, False}
-    np.testing.assert_allclose(first, 100 * ten.similarity(images), atol=0.5)
+    np.testing.assert_allclose(first, 100 * ten.similarity(images), atol=1)  # It is in int8.
     model.reset()
     np.testing.assert_array_equal(model(images), first)
 
