@@ -1,5 +1,6 @@
 """The `focal` node: scores the newest frame, and serves `FindView`."""
 
+import functools
 import threading
 import time
 from collections.abc import Callable
@@ -84,6 +85,7 @@ class FocalNode(BaseNode):
             serve_teach(self)
         serve_saving(self, self._models.taught)
         self._goals.connect(self._posed)
+        self._images.on_failure = functools.partial(self._goals.end_all, Outcome.ERROR)
         self._images.process(self._on_frame, self._reset)
         watch_clock(self, self._on_jump)
         if self._adapter:
