@@ -48,7 +48,7 @@ class FileFormat:
 
     def save(self, path: Path, description: Mapping[str, object], sections: Sections) -> None:
         """Write named arrays, in named sections."""
-        tensors = {
+        tensors: dict[str, np.ndarray] = {
             f"{section}/{name}": np.array(values, self.dtype, order="C")
             for section, named in sections.items()
             for name, values in named.items()

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from focal_ros.runtime.model import ModelCard
-from focal_ros.runtime.stored import Description, Format, Sections
+from focal_ros.runtime.stored import Description, FileFormat, Sections
 
 FOLDER = Path(__file__).parent / "texts"
-_FORMAT = Format("focal_ros.texts", 1, "file of sentences", "Install focal_ros again.", np.float16)
+_FORMAT = FileFormat(
+    "focal_ros.texts", 1, "file of sentences", "Install focal_ros again.", np.float16
+)
 
 
 def save_texts(path: Path, card: ModelCard, sentences: Sequence[str], vectors: np.ndarray) -> None:

@@ -40,8 +40,10 @@ class Seen:
     @classmethod
     def of(cls, label: str, views: Sequence[Score], strong: Encoder, solid: float = 0.0) -> "Seen":
         """Embed views that CLIP has scored."""
-        rows = zip(*((v.embedding, v.log_weight, v.quality) for v in views), strict=True)
-        return cls(label, strong.embed_images([v.crop for v in views]), *map(np.array, rows), solid)
+        steering = np.array([view.embedding for view in views])
+        log_weights, quality = np.array([(view.log_weight, view.quality) for view in views]).T
+        embeddings = strong.embed_images([view.crop for view in views])
+        return cls(label, embeddings, steering, log_weights, quality, solid)
 
 
 def _strong(subject: Subject) -> Encoder:

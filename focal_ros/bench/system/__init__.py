@@ -18,6 +18,7 @@ from focal_ros.bench.common import (
     positive,
     report,
 )
+from focal_ros.bench.search.methods import HALVES
 from focal_ros.bench.system.scenes import Scene, Trial, write_scene
 from focal_ros.bench.system.trials import METHODS, Shift, work_shift
 from focal_ros.nodes.startup.environment import require_ros
@@ -26,7 +27,6 @@ from focal_ros.runtime.cache import file_stamps
 from focal_ros.scoring.scorer import ViewScorer
 
 _SCENES_A_SHIFT = 24
-_HALVES = {"all": slice(None), "even": slice(0, None, 2), "odd": slice(1, None, 2)}
 _COMPARED = ("fixed", "full", "orbit", "orbit_equal_travel")
 
 EXAMPLES = ["focal bench system --data DATA"]
@@ -37,10 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_common(parser)
     parser.add_argument("--objects", type=positive, default=24, help="An even sample of them.")
     parser.add_argument(
-        "--subset",
-        choices=_HALVES,
-        default="all",
-        help="Sample the objects at these places in name order. The answers are fitted on `even`.",
+        "--half", choices=HALVES, help="Use only the objects of the fit, or only the others."
     )
     parser.add_argument("--scenes", type=positive, default=1, help="For each object.")
     parser.add_argument(
@@ -68,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
             Scene(meshes[name], named[name], (abs(args.seed), index, number), Path(folder))
             for number in range(args.scenes)
             for index, name in even_sample(
-                list(enumerate(meshes))[_HALVES[args.subset]], args.objects
+                list(enumerate(meshes))[HALVES.get(args.half, slice(None))], args.objects
             )
         ]
         for scene in track(scenes, "Furnishing rooms"):
