@@ -8,6 +8,7 @@ from focal_ros.errors import FocalError, suggest
 from focal_ros.nodes.startup.environment import (
     configure_dds,
     end_with_parent,
+    exit_soon_after_signals,
     interrupt_on_signals,
     require_ros,
 )
@@ -23,6 +24,7 @@ _SHARING_CORES = {
 def main() -> int:
     """Return the exit status."""
     interrupt_on_signals()
+    exit_soon_after_signals()
     end_with_parent()
     for name, value in _SHARING_CORES.items():
         os.environ.setdefault(name, value)

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import signal
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -23,7 +22,7 @@ from rclpy.signals import SignalHandlerOptions
 from focal_ros.errors import FocalError, SettingError, describe_error
 from focal_ros.nodes.ros import NEWEST, QUEUED, send
 from focal_ros.nodes.settings import NODES, NodeConfig
-from focal_ros.nodes.startup.environment import STOP_SIGNALS
+from focal_ros.nodes.startup.environment import STOPS_ASKED_S, defer_signals
 from focal_ros.recordings import messages
 from focal_ros.settings import S, describe, pick, refuse_unknown
 
@@ -78,10 +77,8 @@ class BaseNode(LifecycleNode):
 
         self.stopping.set()
         self.prepared = False
-        self.wall_clock, self._undo = (
-            Clock(clock_type=ClockType.STEADY_TIME),
-            contextlib.ExitStack(),
-        )
+        self.wall_clock = Clock(clock_type=ClockType.STEADY_TIME)
+        self._undo = contextlib.ExitStack()
         self._workers: list[threading.Thread] = []
         self._complained_s: dict[str, float] = {}
         self._fault = (0.0, "")
@@ -283,16 +280,14 @@ def run(node_class: type[BaseNode], name: str, argv: list[str]) -> None:
         if node.config(NodeConfig).autostart:
             node.trigger_configure()  # Loading may be long, so a signal still interrupts it.
 
-        signalled: list[int] = []
-        for number in STOP_SIGNALS:
-            signal.signal(number, lambda number, _: signalled.append(number))
-        if node.prepared:
+        defer_signals()
+        if node.prepared and not STOPS_ASKED_S:
             node.trigger_activate()
         executor = SingleThreadedExecutor()
         stack.callback(executor.shutdown, 0)
         executor.add_node(node)
         try:
-            while not (signalled or node.failure or node.finished):
+            while not (STOPS_ASKED_S or node.failure or node.finished):
                 executor.spin_once(0.05)
         finally:
             node.wind_down(executor.spin_once)

@@ -5,6 +5,8 @@ import importlib
 import os
 import signal
 import sys
+import threading
+import time
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 
@@ -21,6 +23,10 @@ _UNDER_NOHUP = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, *([] if _UNDER_NOHUP else [signal.SIGHUP]))
 """Each asks a process to stop the robot and exit. A closed terminal sends SIGHUP."""
 
+STOPS_ASKED_S: list[float] = []
+"""When such signals came."""
+
+_CLEAN_UP_S, _UNWIND_S = 10.0, 3.0
 _PR_SET_PDEATHSIG, _SUPERVISOR = 1, "FOCAL_SUPERVISOR"
 _WAYS_OUT = (
     *("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS2_EASY_MODE"),
@@ -97,15 +103,39 @@ def require_ros() -> None:
 
 
 def interrupt_on_signals() -> None:
-    """Raise `KeyboardInterrupt` on the first of `STOP_SIGNALS`, and ignore later ones."""
+    """Raise `KeyboardInterrupt` on any of `STOP_SIGNALS`, but leave a clean-up time to finish."""
 
     def interrupt(*_: object) -> None:
-        for number in STOP_SIGNALS:
-            signal.signal(number, lambda *_: None)
-        raise KeyboardInterrupt
+        if not STOPS_ASKED_S or time.monotonic() - STOPS_ASKED_S[-1] > _CLEAN_UP_S:
+            STOPS_ASKED_S.append(time.monotonic())
+            raise KeyboardInterrupt
 
     for number in STOP_SIGNALS:
         signal.signal(number, interrupt)
+
+
+def exit_soon_after_signals() -> None:
+    """Until `defer_signals`, end the process within seconds of a signal, whatever it is doing.
+
+    A library that is loading may swallow the `KeyboardInterrupt`, or stay long in native code.
+    """
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing)
+
+    def watch() -> None:
+        os.read(reading, 1)
+        time.sleep(_UNWIND_S)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def defer_signals() -> None:
+    """From now on only note signals in `STOPS_ASKED_S`, so that a robot can be stopped first."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: STOPS_ASKED_S.append(time.monotonic()))
+    signal.set_wakeup_fd(-1)
 
 
 def private_domain() -> str:
