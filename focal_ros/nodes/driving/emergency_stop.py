@@ -18,7 +18,8 @@ class EmergencyStop:
     """One topic. Neither silence nor deactivation releases it; `StopHolds` says what does."""
 
     def __init__(self, node: BaseNode, topic: str, on_engage: Callable[[str], None]) -> None:
-        self._node, self._topic, self._on_engage = node, node.resolve_topic_name(topic), on_engage
+        self._node, self._topic, self._on_engage = node, topic, on_engage
+        self._name = f"The emergency stop on {node.resolve_topic_name(topic)}"
         self._holds = StopHolds()
         for qos in (LATCHED, QUEUED, SENSOR_QUEUE):  # No publisher's QoS may keep it unheard.
             node.create_subscription(Bool, topic, with_sender(node, topic, self._on_message), qos)
@@ -27,7 +28,7 @@ class EmergencyStop:
         """Say who holds it, or why it could not be heard; empty if the robot may move."""
         present = publishers(self._node, self._topic)
         if holders := self._holds.holders(present):
-            engaged = f"The emergency stop on {self._topic} is engaged"
+            engaged = f"{self._name} is engaged"
             if not all(holders) and len(present) > 1:
                 return (
                     f"{engaged} by one of several publishers, which this ROS cannot tell apart. "
@@ -39,7 +40,7 @@ class EmergencyStop:
         for each in self._node.get_publishers_info_by_topic(self._topic):
             if each.topic_type != "std_msgs/msg/Bool":
                 return (
-                    f"The emergency stop on {self._topic} cannot be heard: "
+                    f"{self._name} cannot be heard: "
                     f"it is sent as {each.topic_type}, not as std_msgs/msg/Bool."
                 )
         return ""

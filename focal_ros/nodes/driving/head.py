@@ -32,9 +32,9 @@ class Head:
         self._speed = node.config(RobotConfig).max_joint_speed
         self._readings: list[tuple[float, np.ndarray]] = []
         self._offsets, self._used = np.zeros(2), False
-        topic = node.resolve_topic_name(config.joint_states_topic)
+        topic = config.joint_states_topic
         self.freshness = InputFreshness(
-            node, f"The state of {' and '.join(self._names)} on {topic}"
+            node, f"The state of {' and '.join(self._names)} on {node.resolve_topic_name(topic)}"
         )
         self._publisher = node.advertise(JointTrajectory, config.trajectory_topic)
         node.subscribe(JointState, topic, with_sender(node, topic, self._on_joints), SENSOR_QUEUE)

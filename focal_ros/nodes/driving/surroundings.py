@@ -78,7 +78,7 @@ class Surroundings:
         self._costmap = node.advertise(OccupancyGrid, "planner/costmap", LATCHED)
         if config.map_topic:
             node.subscribe(OccupancyGrid, config.map_topic, self._on_map, LATCHED)
-        if topic := self._scan_topic:
+        if topic := config.scan_topic:
             node.subscribe(LaserScan, topic, with_sender(node, topic, self._on_scan), SENSOR_QUEUE)
 
     @property

@@ -22,10 +22,11 @@ class Wheels:
 
     def __init__(self, node: BaseNode) -> None:
         self._node, config = node, node.config(PlannerConfig)
-        self._topic = node.resolve_topic_name(config.cmd_vel_topic)
+        self._topic = config.cmd_vel_topic
+        self._resolved = node.resolve_topic_name(self._topic)
         self._frame = node.config(FramesConfig).base_frame
         self._preferred = TwistStamped if config.cmd_vel_stamped else Twist
-        self._publisher = node.create_publisher(self._preferred, config.cmd_vel_topic, NEWEST)
+        self._publisher = node.create_publisher(self._preferred, self._topic, NEWEST)
         node.until_deactivated(lambda: Node.destroy_publisher(node, self._publisher))
         self._stops_left, self._used, self._wiring = 0, False, ""
         self.velocity = (0.0, 0.0, 0.0)
@@ -61,11 +62,11 @@ class Wheels:
             each.node_name for each in self._node.get_subscriptions_info_by_topic(self._topic)
         ]
         if not takers:
-            return f"Nothing subscribes to {self._topic}. Set cmd_vel_topic."
+            return f"Nothing subscribes to {self._resolved}. Set cmd_vel_topic."
         # Nav2's own servers share the input of its smoother and monitor.
         into_nav2 = {"velocity_smoother", "collision_monitor"} & set(takers)
-        if self._node.count_publishers(self._topic) > 1 and not into_nav2:
-            return f"Other nodes publish {self._topic} too. Go through a mux."
+        if self._node.count_publishers(self._resolved) > 1 and not into_nav2:
+            return f"Other nodes publish {self._resolved} too. Go through a mux."
         return ""
 
     def inspect_wiring(self) -> None:
@@ -85,11 +86,13 @@ class Wheels:
         }
         if monitors & {each.node_name for each in node.get_publishers_info_by_topic(topic)}:
             self._wiring = (
-                f"{topic} is the output of Nav2's collision monitor, which driving there would "
-                "bypass. Set cmd_vel_topic to the input of its chain, usually cmd_vel_nav."
+                f"{self._resolved} is the output of Nav2's collision monitor, which driving there "
+                "would bypass. Set cmd_vel_topic to the input of its chain, usually cmd_vel_nav."
             )
         elif taken and not kinds:
-            self._wiring = f"{topic} takes {taken.pop()}, which is no velocity. Set cmd_vel_topic."
+            self._wiring = (
+                f"{self._resolved} takes {taken.pop()}, which is no velocity. Set cmd_vel_topic."
+            )
         else:
             self._wiring = ""
 

@@ -52,7 +52,7 @@ class CameraInfos:
     def _follow_latched(self) -> None:
         """Some drivers send their info only once."""
         for topic in self._not_latched - self._infos.keys():
-            found = self._node.get_publishers_info_by_topic(self._node.resolve_topic_name(topic))
+            found = self._node.get_publishers_info_by_topic(topic)
             if any(p.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for p in found):
                 self._not_latched.remove(topic)
                 self._node.subscribe(

@@ -46,7 +46,7 @@ class ImageSubscriber:
         self._frame = frame
         self._node, self._config = node, node.config(InputConfig)
         self.topic = topic and node.resolve_topic_name(topic)
-        self._choices = [self.topic, f"{self.topic}/{compressed}"] if topic else []
+        self._choices = [topic, f"{self.topic}/{compressed}"] if topic else []
         self._subscription: Subscription | None = None
         self._matched: tuple[str, type, QoSProfile] | None = None
         self._arrival = threading.Condition()
@@ -86,7 +86,7 @@ class ImageSubscriber:
     @property
     def published(self) -> bool:
         """Whether anything publishes the topic."""
-        return any(map(self._node.count_publishers, self._choices))
+        return any(map(self._node.get_publishers_info_by_topic, self._choices))
 
     def after(self, known: Arrival | None, timeout_s: float) -> Arrival | None:
         """Wait for a frame other than `known`; None if none comes in time."""
@@ -196,7 +196,7 @@ class ImageSubscriber:
     def _match(self) -> None:
         preferred = self._choices[:: 1 if self._config.transport == "raw" else -1]
         offers = ((name, found) for name in preferred if (found := self._publishers(name)))
-        topic, found = next(offers, (self.topic, []))
+        topic, found = next(offers, (self._choices[0], []))
         wish = self._config.reliability
         lossy = any(map(_is_best_effort, found)) if wish == "auto" else wish == "best_effort"
         kind = message_type(found[0].topic_type) if found else Image

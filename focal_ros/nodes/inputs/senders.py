@@ -1,4 +1,8 @@
-"""Tells which publisher a message came from."""
+"""Tells which publisher a message came from.
+
+rclpy remaps a name to subscribe, to publish and to list a topic's ends, so these take it as it was
+given: a resolved name would be remapped twice. Only `count_publishers` takes a resolved one.
+"""
 
 import dataclasses
 import math
@@ -31,7 +35,7 @@ class Sender:
 
 
 def publishers(node: Node, topic: str) -> dict[bytes, str]:
-    """Return the node name of each publisher of a resolved topic, by its id."""
+    """Return the node name of each publisher of a topic, by its id."""
     names = {}
     for each in node.get_publishers_info_by_topic(topic):
         sender, name = bytes(each.endpoint_gid), each.node_name
@@ -44,14 +48,13 @@ def with_sender(
     node: Node, topic: str, callback: Callable[[M, Sender], None]
 ) -> Callable[..., None]:
     """Wrap a callback for a subscription to `topic`."""
-    resolved = node.resolve_topic_name(topic)
 
     def identified(message: M, info: "rclpy.subscription.MessageInfo") -> None:
         gid = info["publisher_gid"]
         callback(message, Sender(gid and gid["data"], info["source_timestamp"] * 1e-9))
 
     def inferred(message: M) -> None:
-        only, *others = publishers(node, resolved) or [b""]
+        only, *others = publishers(node, topic) or [b""]
         callback(message, Sender(None if others else only))
 
     return identified if IDENTIFIED else inferred
