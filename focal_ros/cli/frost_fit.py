@@ -1,19 +1,15 @@
 """`focal frost fit`."""
 
 import argparse
-import dataclasses
 from pathlib import Path
 
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import SettingError
-from focal_ros.frost.classifier import timm_network
 from focal_ros.frost.codebook import open_codebook
 from focal_ros.frost.settings import MAX_FRAMES, FitConfig, FrostConfig
 from focal_ros.progress import say
 from focal_ros.recordings.frames import sample_frames
 from focal_ros.runtime.device import RuntimeConfig
-from focal_ros.scoring.energy import LOGIT_SCALE
-from focal_ros.scoring.scorer import ViewScorer
 
 EXAMPLES = [
     "focal frost fit clean_frames/ --model clip -o mine.safetensors",
@@ -61,14 +57,9 @@ def run(args: argparse.Namespace) -> None:
     if args.out.is_dir():
         raise SettingError(f"{args.out} is a folder. Give --out a file name.")
 
-    class_vectors = None
-    if args.model.partition(":")[0] == "clip":
-        model, _, pretrained = args.model.partition(":")[2].partition("/")
-        names = {"model": model, "pretrained": pretrained} if model else {}
-        scorer = ViewScorer(**dataclasses.asdict(runtime), **names)
-        network, class_vectors = scorer.encoder.network, LOGIT_SCALE * scorer.vocabulary.vectors
-    else:
-        network = timm_network(args.model, runtime)
+    from focal_ros.frost.fit import fit_codebook, open_model
+
+    network, class_vectors = open_model(args.model, runtime)
     base = None if args.base is None else open_codebook(args.base, network)
 
     side = 2 * max(network.card.spec.height, network.card.spec.width)
@@ -76,8 +67,6 @@ def run(args: argparse.Namespace) -> None:
         sample_frames(Path(path).expanduser(), MAX_FRAMES, side, args.topic)
         for path in (args.frames, *recorded.values())
     )
-    from focal_ros.frost.fit import fit_codebook
-
     conditions = dict(zip(recorded, others, strict=True))
     fit_codebook(network, frames, config, conditions, base, class_vectors).save(args.out)
     say(f"Wrote {args.out}")

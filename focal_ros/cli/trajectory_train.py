@@ -5,11 +5,9 @@ import itertools
 from pathlib import Path
 
 from focal_ros.cli.flags import add_settings, settings_from
-from focal_ros.errors import ModelError
-from focal_ros.runtime.device import resolve_device
-from focal_ros.scoring.encoder import Encoder, EncoderConfig
+from focal_ros.scoring.encoder import EncoderConfig
 from focal_ros.trajectory.footage import Footage, orbits, recorded
-from focal_ros.trajectory.head import FORMAT, open_head
+from focal_ros.trajectory.head import FORMAT
 from focal_ros.trajectory.settings import TrainingConfig
 
 _ORBITS = 150
@@ -47,29 +45,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Pick triplets, train and write. The same command goes on from where it was interrupted."""
     config, encoding = settings_from(args, TrainingConfig), settings_from(args, EncoderConfig)
-    from focal_ros.runtime.threads import torch_threads
     from focal_ros.trajectory import resnet, training
 
     (FORMAT if args.form == "head" else resnet.FORMAT).check_target(args.out)
     count = args.orbits if args.orbits is not None else 0 if args.sources else _ORBITS
     own = (recorded(path, args.topic) for path in args.sources)
-    footage, device = (
-        Footage.joined(itertools.chain(own, orbits(count, encoding.device) if count > 0 else ())),
-        resolve_device(encoding.device),
-    )
-    with torch_threads(encoding.threads):
-        if args.form == "resnet":
-            training.train_resnet(footage, config, device).save(args.out)
-        else:
-            network = Encoder(encoding).network
-            if len(network.outputs(footage.frames[:1])) < 2:
-                raise ModelError(f"{network.card.name} has no mid-layer. Use a ViT.")
-            shipped = open_head("", network)
-            head = training.train_head(
-                training.Encoded.of(network, footage),
-                config,
-                device,
-                shipped.angles if shipped else None,
-            )
-            head.save(args.out, network)
+    simulated = orbits(count, encoding.device) if count > 0 else ()
+    footage = Footage.joined(itertools.chain(own, simulated))
+    training.train_and_save(args.form, footage, config, encoding, args.out)
     print(f"Wrote {args.out}, from {len(footage.triplets)} triplets.")

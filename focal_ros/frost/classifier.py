@@ -1,14 +1,15 @@
 """`Frost`: a classifier that swaps its normalisation set to suit each frame."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
+from focal_ros.corruption_names import CLEAN
 from focal_ros.errors import ModelError
-from focal_ros.frost.codebook import Codebook, Diagnosis, open_codebook
+from focal_ros.frost.codebook import Codebook, Diagnosis, open_codebook, shipped_codebook
 from focal_ros.frost.settings import FrostConfig
 from focal_ros.runtime.cache import file_stamps
 from focal_ros.runtime.device import RuntimeConfig
@@ -86,3 +87,24 @@ class Frost:
         outputs, diagnoses = self.outputs(images)
         answers = [recognise(logits, self.network.card.labels)[0] for logits in outputs]
         return list(zip(answers, diagnoses, strict=True))
+
+
+def frame_classifier(
+    config: FrostConfig, adapt: bool
+) -> Callable[[np.ndarray], tuple[Recognition, Diagnosis | None, str]]:
+    """Return what gives a frame's answer, its diagnosis and the normalisation set that was used.
+
+    Without `adapt` the model runs as trained, and needs a codebook only for the diagnosis.
+    """
+    network = timm_network(config.model, config)
+    needed = adapt or config.codebook
+    codebook = open_codebook(config.codebook, network) if needed else shipped_codebook(network)
+
+    def classify(rgb: np.ndarray) -> tuple[Recognition, Diagnosis | None, str]:
+        pixels = network.pixels([rgb])
+        seen = codebook.diagnose(pixels[0]) if codebook else None
+        norm_set = seen.norm_set if adapt and seen else CLEAN
+        logits = network(pixels, codebook.sets[norm_set] if codebook else None)[0]
+        return recognise(logits, network.card.labels)[0], seen, norm_set
+
+    return classify

@@ -13,6 +13,7 @@ import numpy as np
 from focal_ros.corruption_names import CLEAN
 from focal_ros.errors import DataError, ModelError, SettingError
 from focal_ros.files import atomic
+from focal_ros.frost.classifier import timm_network
 from focal_ros.frost.codebook import GENERIC, Codebook, Group
 from focal_ros.frost.distil import Distiller, Objective
 from focal_ros.frost.imitation import ImitatedCorruption
@@ -23,12 +24,28 @@ from focal_ros.frost.settings import MIN_FRAMES, FitConfig
 from focal_ros.frost.spectrum import features
 from focal_ros.progress import say, track
 from focal_ros.runtime.cache import cache_dir, digest
+from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.runtime.network import Network
+from focal_ros.scoring.energy import LOGIT_SCALE
+from focal_ros.scoring.scorer import ViewScorer
 
 FrameBuffer = Sequence[np.ndarray]
 _BATCH = 8
 _MOST_JUDGED = 192
 _MOST_RECORDED = 512
+
+
+def open_model(name: str, runtime: RuntimeConfig) -> tuple[Network, np.ndarray | None]:
+    """Load a timm model, `clip` or `clip:ARCHITECTURE/WEIGHTS`, with CLIP's `class_vectors`."""
+    family, _, which = name.partition(":")
+    if family != "clip":
+        return timm_network(name, runtime), None
+    model, _, pretrained = which.partition("/")
+    settings = dataclasses.asdict(runtime)
+    if model:
+        settings.update(model=model, pretrained=pretrained)
+    scorer = ViewScorer(**settings)
+    return scorer.encoder.network, LOGIT_SCALE * scorer.vocabulary.vectors
 
 
 def fit_codebook(

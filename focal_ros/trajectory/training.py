@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,12 +11,16 @@ import torch
 from scipy.optimize import isotonic_regression
 from torch import Tensor, nn
 
+from focal_ros.errors import ModelError
 from focal_ros.progress import track
+from focal_ros.runtime.device import resolve_device
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.precision import reduced_precision
+from focal_ros.runtime.threads import torch_threads
 from focal_ros.runtime.training import train
+from focal_ros.scoring.encoder import Encoder, EncoderConfig
 from focal_ros.trajectory.footage import SIDE_PX, Footage, augmented
-from focal_ros.trajectory.head import Compressor, PoseHead
+from focal_ros.trajectory.head import Compressor, PoseHead, open_head
 from focal_ros.trajectory.losses import trajectory_loss, vicreg_loss
 from focal_ros.trajectory.resnet import SIDE, SmallResNet
 from focal_ros.trajectory.settings import TrainingConfig
@@ -51,6 +56,23 @@ class Encoded:
         return cls(footage, compressor, np.concatenate(values, 1))
 
 
+def train_and_save(
+    form: str, footage: Footage, config: TrainingConfig, encoding: EncoderConfig, path: Path
+) -> None:
+    """Train the form `head` or `resnet`, and write it to `path`."""
+    device = resolve_device(encoding.device)
+    with torch_threads(encoding.threads):
+        if form == "resnet":
+            train_resnet(footage, config, device).save(path)
+            return
+        network = Encoder(encoding).network
+        if len(network.outputs(footage.frames[:1])) < 2:
+            raise ModelError(f"{network.card.name} has no mid-layer. Use a ViT.")
+        shipped = open_head("", network)
+        angles = shipped.angles if shipped else None
+        train_head(Encoded.of(network, footage), config, device, angles).save(path, network)
+
+
 def train_head(
     encoded: Encoded, config: TrainingConfig, device: str, angles: np.ndarray | None = None
 ) -> PoseHead:
@@ -61,9 +83,8 @@ def train_head(
 
     def draw(rows: np.ndarray, random: np.random.Generator) -> Tensor:
         # With so few augmentations of each frame, the frame itself is one of the choices.
-        first, second = random.permuted(np.tile(np.arange(len(values)), (len(rows), 1)), axis=1).T[
-            :2
-        ]
+        choices = np.tile(np.arange(len(values)), (len(rows), 1))
+        first, second = random.permuted(choices, axis=1).T[:2]
         return torch.cat(
             [values[0, rows.T.ravel()], values[first, rows[:, 1]], values[second, rows[:, 1]]]
         )
@@ -73,12 +94,8 @@ def train_head(
     hidden, output = (
         torch.column_stack([each.weight, each.bias]).detach().cpu().numpy() for each in layers
     )
-    head = PoseHead(
-        encoded.compressor,
-        hidden,
-        output,
-        np.array([[0.0, 1.0], [0, 90]]) if angles is None else angles,
-    )
+    angles = np.array([[0.0, 1.0], [0, 90]]) if angles is None else angles
+    head = PoseHead(encoded.compressor, hidden, output, angles)
     pairs = encoded.footage.pairs
     if len(pairs) < 100:
         return head
@@ -124,9 +141,8 @@ def _train(
     projector: list[nn.Module] = []
     for inputs in (width, _PROJECTED):
         projector += [nn.Linear(inputs, _PROJECTED), nn.BatchNorm1d(_PROJECTED), nn.ReLU()]
-    both = nn.ModuleList([model, nn.Sequential(*projector, nn.Linear(_PROJECTED, _PROJECTED))]).to(
-        device
-    )
+    projector.append(nn.Linear(_PROJECTED, _PROJECTED))
+    both = nn.ModuleList([model, nn.Sequential(*projector)]).to(device)
 
     def loss_of(random: np.random.Generator) -> Tensor:
         random = np.random.default_rng([config.seed, int(random.integers(2**63))])
