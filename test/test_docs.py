@@ -146,7 +146,7 @@ def test_a_documented_command_works(line, desk, focal, monkeypatch):
 def test_a_python_example_runs(name, desk, things, monkeypatch):
     monkeypatch.chdir(desk)
     code, images = SNIPPETS[name], list(things.values())
-    if re.search("fit_codebook|Batclip", code):  # These train, and run small in their own tests.
+    if "fit_codebook" in code:  # It takes minutes, and runs small in its own test.
         code = "\n".join(line for line in code.splitlines() if line.startswith("from "))
     depth_m = read_depth(desk / "mm.png", images[0].shape[:2])
     frames = read_posed(desk / "transforms.json", [desk / f"{each}.png" for each in "abc"])
