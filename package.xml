@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>focal_ros</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>On-robot active vision: repair the frame, then move to a better one.</description>
   <maintainer email="maintainers@focal-ros.example">The focal_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -75,7 +75,7 @@ class MaybeBinary(Distribution):
 
 setup(
     name="focal_ros",
-    version="0.2.0",
+    version="0.3.0",
     description="On-robot active vision for ROS 2: repair the frame, then move to a better one",
     long_description=(ROOT / "README.md").read_text("utf-8"),
     long_description_content_type="text/markdown",

@@ -5,7 +5,7 @@ import os
 import pkgutil
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The generated `msg` and `action` packages lie in the install prefix, which a checkout would hide.
 __path__ = pkgutil.extend_path(__path__, __name__)
