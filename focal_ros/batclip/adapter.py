@@ -170,11 +170,9 @@ class Adapter:
 
     def load(self, path: Path) -> None:
         """Replace the state by a saved one. Its class means hold only for the same prompts."""
-        card, vocabulary, conditions = (
-            self._scorer.encoder.network.card,
-            self._scorer.vocabulary,
-            {},
-        )
+        card = self._scorer.encoder.network.card
+        vocabulary = self._scorer.vocabulary
+        conditions = {}
         with FORMAT.open(path) as (description, sections):
             FORMAT.check_model(path, description, card)
             for index, name in enumerate(description["conditions"]):
@@ -182,10 +180,8 @@ class Adapter:
                 state = conditions[name] = self._fresh()
                 state.change[:], state.steps = stored["change"], int(stored["steps"].item())
                 if tuple(description["labels"]) == vocabulary.labels:
-                    state.classes.means[:], state.classes.counts[:] = (
-                        stored["means"],
-                        stored["counts"],
-                    )
+                    state.classes.means[:] = stored["means"]
+                    state.classes.counts[:] = stored["counts"]
                 if not all(np.isfinite(each).all() for each in stored.values()):
                     raise ValueError("its values are not finite")
         self._replace(conditions, vocabulary)

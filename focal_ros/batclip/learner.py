@@ -21,10 +21,7 @@ class Learner:
         lower_products(self._model)
 
     def gradient(
-        self,
-        pixels: np.ndarray,
-        norms: np.ndarray,
-        pull: Callable[[np.ndarray], np.ndarray],
+        self, pixels: np.ndarray, norms: np.ndarray, pull: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray:
         """Return how to change `norms` so that the unit embeddings move as `pull` asks of them."""
         use_gpu()

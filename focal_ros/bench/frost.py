@@ -9,14 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from focal_ros.bench.cells import add_resume, run_cells
-from focal_ros.bench.common import (
-    Table,
-    add_common,
-    labelled_photos,
-    positive,
-    race,
-    report,
-)
+from focal_ros.bench.common import Table, add_common, labelled_photos, positive, race, report
 from focal_ros.corruption_names import CLEAN, CORRUPTIONS
 from focal_ros.frost.classifier import Frost, run_with_sets
 from focal_ros.frost.codebook import GENERIC, SHIPPED, Codebook, open_codebook
@@ -201,8 +194,6 @@ def _summarise(cells: dict[Cell, Hits]) -> Table:
             ]
             worst = min(gains, key=np.mean)
             row["error_reduction_4_5"] = (row["accuracy_4_5"] - 1 + error) / max(error, 1e-9)
-            row["worst_change"], row["worst_change_ci95"] = (
-                worst.mean(),
-                1.96 * worst.std() / np.sqrt(len(worst)),
-            )
+            row["worst_change"] = worst.mean()
+            row["worst_change_ci95"] = 1.96 * worst.std() / np.sqrt(len(worst))
     return table

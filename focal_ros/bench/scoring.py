@@ -75,10 +75,8 @@ def _rivals(scorer: ViewScorer) -> dict[str, Similarity]:
     from focal_ros.runtime.openvino_backend import ov, trace
     from focal_ros.scoring.clip import load_clip
 
-    clip, device = (
-        load_clip(scorer.config.model, scorer.config.pretrained),
-        scorer.encoder.network.device,
-    )
+    clip = load_clip(scorer.config.model, scorer.config.pretrained)
+    device = scorer.encoder.network.device
     visual = clip.visual.requires_grad_(False).to(device)
     preprocess = open_clip.transform.image_transform_v2(
         open_clip.transform.PreprocessCfg(**visual.preprocess_cfg), False

@@ -60,11 +60,9 @@ def fit(
     """
     heads, errors, held_out = {}, {}, groups.held_out
     for name in FAMILIES:
-        inputs, repairs, start = (
-            groups.inputs[name],
-            groups.repairs[name],
-            base.heads.get(name) if base else None,
-        )
+        inputs = groups.inputs[name]
+        repairs = groups.repairs[name]
+        start = base.heads.get(name) if base else None
         trial = _train(name, inputs[~held_out], repairs[~held_out], start)
         errors[name] = {"after": _error(name, trial, inputs[held_out], repairs[held_out])}
         if start:
@@ -91,15 +89,11 @@ def _train(name: str, inputs: np.ndarray, repairs: np.ndarray, start: Head | Non
         np.zeros((_UNITS[name] + width + 1, outputs), np.float32),
         np.zeros(()),
     )
-    scaled, targets = (
-        torch.tensor((inputs - head.mean) / head.spread),
-        torch.tensor(repairs).float(),
-    )
+    scaled = torch.tensor((inputs - head.mean) / head.spread)
+    targets = torch.tensor(repairs).float()
     hidden, output = (torch.tensor(each, requires_grad=True) for each in (head.hidden, head.output))
-    steps, rate = (
-        min(max(_ROUNDS * len(inputs) // _BATCH, 60), _MOST_STEPS),
-        3e-4 if start else 1e-3,
-    )
+    steps = min(max(_ROUNDS * len(inputs) // _BATCH, 60), _MOST_STEPS)
+    rate = 3e-4 if start else 1e-3
     # The encoder's many features would be learned by heart, unlike the few cues.
     encoded = torch.arange(width) < width - len(FAMILIES[name].cues(np.ones((2, 2, 3), np.uint8)))
     dropped, damping = 0.5 * encoded, torch.where(encoded, 0.1, 5.0)

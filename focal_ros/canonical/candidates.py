@@ -71,10 +71,8 @@ class Candidates:
         values: Sequence[np.ndarray],
     ) -> None:
         self.families, self.energies, self.values = families, energies, list(values)
-        self._network, detail = (
-            energies.scorer.encoder.network,
-            max(each.detail for each in families),
-        )
+        self._network = energies.scorer.encoder.network
+        detail = max(each.detail for each in families)
         self._small = shrunk(rgb, detail * self._network.card.spec.height)
         self._rated: dict[bytes, tuple[float, np.ndarray]] = {}
 

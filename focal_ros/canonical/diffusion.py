@@ -31,10 +31,8 @@ class DiffusionEnergy:
         if max(steps) >= len(scheduler.alphas_cumprod):
             raise ModelError(f"The model's timesteps end at {len(scheduler.alphas_cumprod) - 1}.")
         self._vae = getattr(pipeline, "vae", None) or getattr(pipeline, "vqvae", None)
-        self._predicts, device = (
-            scheduler.config.get("prediction_type", "epsilon"),
-            self._unet.device,
-        )
+        self._predicts = scheduler.config.get("prediction_type", "epsilon")
+        device = self._unet.device
         shrink = 2 ** (len(self._vae.config.block_out_channels) - 1) if self._vae else 1
         cells = min(int(np.max(self._unet.config.sample_size)), _LARGEST_PX // shrink)
         self._spec = InputSpec(cells * shrink, cells * shrink)
@@ -42,10 +40,8 @@ class DiffusionEnergy:
         self._signal = scheduler.alphas_cumprod.to(device)[self._steps].view(-1, 1, 1, 1)
         shape = (len(steps), self._unet.config.in_channels, cells, cells)
         self._noise = torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(device)
-        self._batch, self._prompt = (
-            max(_BATCH_CELLS // cells**2 // (4 if self._vae else 1), 1),
-            None,
-        )
+        self._batch = max(_BATCH_CELLS // cells**2 // (4 if self._vae else 1), 1)
+        self._prompt = None
         if hasattr(pipeline, "text_encoder"):
             with pretrained.inference(self._unet.device):
                 self._prompt = pipeline.encode_prompt("", device, 1, False)[0]
@@ -77,11 +73,9 @@ class DiffusionEnergy:
         return latents.float() * self._vae.config.scaling_factor
 
     def _error(self, clean: torch.Tensor, step: torch.Tensor) -> torch.Tensor:
-        noise, kept, added = (
-            self._noise[step],
-            self._signal[step].sqrt(),
-            (1 - self._signal[step]).sqrt(),
-        )
+        noise = self._noise[step]
+        kept = self._signal[step].sqrt()
+        added = (1 - self._signal[step]).sqrt()
         noisy = kept * clean + added * noise
         text = [] if self._prompt is None else [self._prompt.expand(len(clean), -1, -1)]
         # A model that learns its variance gives that in further channels.

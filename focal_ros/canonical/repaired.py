@@ -88,9 +88,7 @@ class Repaired:
         for family, values in self.steps:
             if values.any():
                 step = family.to_original(values, *image.shape[1::-1])
-                known, matrix = (
-                    known and step is not None,
-                    matrix if step is None else matrix @ step,
-                )
+                known = known and step is not None
+                matrix = matrix if step is None else matrix @ step
                 image = family.apply(image, values)
         return image, matrix if known else None

@@ -51,10 +51,8 @@ class Stream:
         return self._age >= _UNFITTED_EVERY and abs(look - self._searched).mean() > _DIFFERENT
 
     def _review(self, rgb: np.ndarray, look: np.ndarray, first: bool) -> int:
-        candidates, due = (
-            self._canonicalizer.candidates(rgb, self._values),
-            first or self._due(look),
-        )
+        candidates = self._canonicalizer.candidates(rgb, self._values)
+        due = first or self._due(look)
         stages = []
         for stage in range(len(self._values)):
             holds = None if first else searches.holds(candidates, stage)

@@ -52,11 +52,7 @@ class CameraNode(BaseNode):
         if self._problem:
             return ERROR if self._source.live else WARN, self._problem, values
         if not (self._calibration or self._config.fov_deg):
-            return (
-                WARN,
-                "Streaming uncalibrated. Set calibration or fov_deg.",
-                values,
-            )
+            return WARN, "Streaming uncalibrated. Set calibration or fov_deg.", values
         return OK, "Streaming", values
 
     def _stream(self) -> None:

@@ -133,11 +133,9 @@ class SimNode(BaseNode):
             and time.monotonic() - self._stepped_s < 0.9 * STEP_S
         ):
             return
-        self._stepped_s, self._unanswered, collisions = (
-            time.monotonic(),
-            self._unanswered + 1,
-            body.collisions,
-        )
+        self._stepped_s = time.monotonic()
+        self._unanswered += 1
+        collisions = body.collisions
         simulator.step()
         if body.collisions > collisions:
             self.get_logger().warning("Collision at ({:.2f}, {:.2f}).".format(*body.place[:2]))

@@ -44,11 +44,9 @@ class SlotsNode(BaseNode):
         self._masks = self.advertise(Image, "slots/masks", FRAMES)
         self._things = self.advertise(Things, "slots/things", FRAMES)
         self._overlay = self.advertise(Image, "slots/overlay")
-        self._images, self._infos, self._tree = (
-            ImageSubscriber.colour(self),
-            CameraInfos(self),
-            listen_to_tf(self),
-        )
+        self._images = ImageSubscriber.colour(self)
+        self._infos = CameraInfos(self)
+        self._tree = listen_to_tf(self)
         self._found, self._cloud_s = 0, -np.inf
         if self._own.cloud_topic:
             self._cloud: PointCloud2 | None = None

@@ -96,8 +96,6 @@ class Body:
 def _advance(place: np.ndarray, motion: np.ndarray) -> np.ndarray:
     heading = place[2] + motion[2] / 2
     cos, sin = math.cos(heading), math.sin(heading)
-    x, y = (
-        place[0] + cos * motion[0] - sin * motion[1],
-        place[1] + sin * motion[0] + cos * motion[1],
-    )
+    x = place[0] + cos * motion[0] - sin * motion[1]
+    y = place[1] + sin * motion[0] + cos * motion[1]
     return np.array([x, y, wrap(place[2] + motion[2])])

@@ -79,10 +79,8 @@ class Segmenter:
         **settings: Any,
     ) -> None:
         self.config = dataclasses.replace(config or SlotsConfig(), **settings)
-        self.models, self._runtime = (
-            load_models(self.config.slot_models),
-            runtime or RuntimeConfig(),
-        )
+        self.models = load_models(self.config.slot_models)
+        self._runtime = runtime or RuntimeConfig()
 
     @functools.cached_property
     def backbone(self) -> Network:

@@ -28,15 +28,11 @@ def train_slots(
     masks: bool = True,
 ) -> SlotModel:
     """Return a trained model, on the CPU. Without `masks` it learns from reconstruction alone."""
-    (tokens, shares), device = (
-        examples(form, scenes, meshes, runtime),
-        resolve_device(runtime.device),
-    )
+    tokens, shares = examples(form, scenes, meshes, runtime)
+    device = resolve_device(runtime.device)
     torch.manual_seed(0)
-    model, some = (
-        SlotModel(tokens.features.shape[-1], masks),
-        tokens.features[:200].astype(np.float32),
-    )
+    model = SlotModel(tokens.features.shape[-1], masks)
+    some = tokens.features[:200].astype(np.float32)
     model.mean[:], model.spread[:] = torch.tensor(some.mean((0, 1))), float(some.std((0, 1)).mean())
     model.to(device)
 

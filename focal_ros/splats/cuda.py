@@ -111,11 +111,9 @@ class GsplatRenderer:
     ) -> Views:
         """See `Renderer.render`."""
         shape = (len(T_world_optical), camera.height, camera.width)
-        rgb, depth, instance = (
-            np.empty((*shape, 3), np.uint8),
-            np.empty(shape, np.float32),
-            np.empty(shape, np.uint16),
-        )
+        rgb = np.empty((*shape, 3), np.uint8)
+        depth = np.empty(shape, np.float32)
+        instance = np.empty(shape, np.uint16)
         for index, T in enumerate(T_world_optical):
             image, alpha = self._draw(self._colours(T), T, camera, "RGB+ED")
             rgb[index] = self._over(image, alpha, background).cpu().numpy()

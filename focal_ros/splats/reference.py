@@ -45,10 +45,8 @@ def composite(
     background: Sequence[float] = (0, 0, 0),
 ) -> np.ndarray:
     """Blend projected Gaussians from front to back, and return RGB `uint8`."""
-    image, light = (
-        np.zeros((camera.height, camera.width, 3)),
-        np.ones((camera.height, camera.width)),
-    )
+    image = np.zeros((camera.height, camera.width, 3))
+    light = np.ones((camera.height, camera.width))
     reach = 3.4 * np.sqrt(covariances[:, [0, 1], [0, 1]])  # Beyond it, alpha is under 1/255.
     first = np.ceil(np.nan_to_num(centres - reach).clip(0, 1e5)).astype(int)
     last = np.nan_to_num(centres + reach + 1).clip(0, (camera.width, camera.height)).astype(int)

@@ -69,11 +69,9 @@ def bounds(parts: Sequence[Placed]) -> np.ndarray:
 
 def patches(part: Placed, low_m: float, high_m: float) -> Patches:
     """Sample a part's surfaces between two heights; large Gaussians get more samples."""
-    random, points, areas = (
-        np.random.default_rng(0),
-        [np.empty((0, 3), np.float32)],
-        [np.empty(0, np.float32)],
-    )
+    random = np.random.default_rng(0)
+    points = [np.empty((0, 3), np.float32)]
+    areas = [np.empty(0, np.float32)]
     for start in range(0, len(part.gaussians), _BLOCK):
         block = part.gaussians[start : start + _BLOCK]
         height = transform(part.T_world_file, block.means)[:, 2]

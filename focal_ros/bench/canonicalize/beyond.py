@@ -26,10 +26,8 @@ _BACKDROP = "a photo of an object on a bright white backdrop."
 
 def rolled_camera(kit: SharedModels) -> Table:
     """Renders of the apartment have no padding at any angle."""
-    world, random = (
-        load_world(WorldConfig(scene=str(data_path(kit.args, "splats/apartment")))),
-        np.random.default_rng(0),
-    )
+    world = load_world(WorldConfig(scene=str(data_path(kit.args, "splats/apartment"))))
+    random = np.random.default_rng(0)
     renderer, camera, tally = make_renderer(world.parts), Pinhole.with_fov(320, 240, 75), Tally()
     free = np.argwhere(world.grid.clearance_m > 0.6)
     free = free[np.linalg.norm(world.grid.centre(*free.T) - world.start[:2], axis=1) < 4]
@@ -70,10 +68,8 @@ def cifar(kit: SharedModels) -> Table:
         zip(track(images, "CIFAR-10"), data["labels"], strict=False)
     ):
         views = [turned(turned(image, EIGHT[index % 8]), angle) for angle in EIGHT]
-        similarity, noise = (
-            scorer.similarity([*views, image]),
-            diffusion([disc(each) for each in views]),
-        )
+        similarity = scorer.similarity([*views, image])
+        noise = diffusion([disc(each) for each in views])
         clip, right = view_energy(similarity[:8], 0.5), similarity.argmax(1) == label
         tally.add("upright", accuracy=right[8])
         tally.add("no_repair", accuracy=right[0])
@@ -88,19 +84,13 @@ def viewpoints(kit: SharedModels) -> Table:
     """Start from the one of 18 views that gives the true label the least."""
     named = object_labels(kit.args)
     template = "a crisp digital photograph of a {} on a bright white backdrop."
-    scorer, tally = (
-        ViewScorer(prompts=object_vocabulary(named, kit.scorer.labels), template=template),
-        Tally(),
-    )
-    camera, sides = (
-        Pinhole.with_fov(320, 320, 40),
-        directions(np.radians(np.arange(0, 360, 60)), -np.radians([[5], [30], [60]])),
-    )
+    scorer = ViewScorer(prompts=object_vocabulary(named, kit.scorer.labels), template=template)
+    tally = Tally()
+    camera = Pinhole.with_fov(320, 320, 40)
+    sides = directions(np.radians(np.arange(0, 360, 60)), -np.radians([[5], [30], [60]]))
     for name in track(sorted(named)[: kit.count(0.132)], "Viewpoints"):
-        mesh, label = (
-            data_path(kit.args, f"objects/{name}/model.obj"),
-            scorer.labels.index(named[name]),
-        )
+        mesh = data_path(kit.args, f"objects/{name}/model.obj")
+        label = scorer.labels.index(named[name])
         whole = Viewpoint.of_splat(mesh)
         poses = np.array(
             [

@@ -143,10 +143,7 @@ def spoilt(photo: np.ndarray, family: Family, seed: int) -> tuple[np.ndarray, np
 
 
 def _light(kit: SharedModels, name: str, family: Family, steps: int) -> Table:
-    repairs = {
-        "published": kit.repair(name, preset="published"),
-        "ours": kit.repair(name),
-    }
+    repairs = {"published": kit.repair(name, preset="published"), "ours": kit.repair(name)}
     tally = Tally()
     for index, (photo, label) in enumerate(track(kit.photos(0.5), name.title())):
         given, values = spoilt(photo, family, index)

@@ -122,10 +122,8 @@ def _resnets(views: ViewSet, args: argparse.Namespace) -> Table:
     from focal_ros.bench.trajectory.probes import evaluate
     from focal_ros.trajectory.training import shrunk, train_resnet
 
-    table, pixels = (
-        {},
-        torch.from_numpy(shrunk(list(views.images.reshape(-1, *views.images.shape[2:])))),
-    )
+    table = {}
+    pixels = torch.from_numpy(shrunk(list(views.images.reshape(-1, *views.images.shape[2:]))))
     for method, settings in _LOSSES.items():
         model = train_resnet(
             views.footage(), TrainingConfig(args.resnet_steps, **settings), resolve_device("auto")
@@ -142,8 +140,7 @@ def _time(scorer: ViewScorer) -> Table:
     plain = ClipSteering.of(scorer)
     rgb = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8)
     ms = race(
-        {"without": lambda: plain.rate([rgb], rgb), "with": lambda: embedding.rate([rgb], rgb)},
-        20,
+        {"without": lambda: plain.rate([rgb], rgb), "with": lambda: embedding.rate([rgb], rgb)}, 20
     )
     return {
         "frame": {

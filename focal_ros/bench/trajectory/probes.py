@@ -68,10 +68,8 @@ def _absolute(views: ViewSet, train: Tensor, tested: Tensor, poses: np.ndarray) 
     cosines, nearest = _cosines(tested[:, poses], train).topk(min(_NEIGHBOURS, train.shape[1]))
     votes = torch.zeros(len(cosines), train.shape[1])
     votes.scatter_add_(1, nearest % train.shape[1], (cosines / _TEMPERATURE).exp())
-    truth, guess = (
-        np.tile(np.nonzero(poses)[0], len(tested)),
-        np.nonzero(views.known)[0][votes.argmax(1)],
-    )
+    truth = np.tile(np.nonzero(poses)[0], len(tested))
+    guess = np.nonzero(views.known)[0][votes.argmax(1)]
     return float(_near(views)[truth, guess].mean())
 
 

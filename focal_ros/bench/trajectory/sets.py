@@ -87,10 +87,8 @@ def renders(args: argparse.Namespace) -> ViewSet:
     )
     labels, rows, random = sorted(set(named.values())), [], np.random.default_rng(0)
     for name, label in track(named.items(), "Rendering", len(named)):
-        thing, category = (
-            load_gaussians(data_path(args, f"objects/{name}/model.obj")),
-            labels.index(label),
-        )
+        thing = load_gaussians(data_path(args, f"objects/{name}/model.obj"))
+        category = labels.index(label)
         low, high = thing.means.min(0), thing.means.max(0)
         renderer, middle = make_renderer([Placed(thing)]), (low + high) / 2
         for role in (UNSEEN,) if category % 3 == 2 else (TRAIN, SEEN):
@@ -99,10 +97,8 @@ def renders(args: argparse.Namespace) -> ViewSet:
             ).T
             towards = directions(azimuth, abs(polar) + 0.01 - np.pi / 2) * random.uniform(1.9, 2.4)
             eyes = middle + np.linalg.norm(high - low) * towards
-            cameras, grey = (
-                np.array([look_at(eye, middle) for eye in eyes]),
-                random.uniform(0.3, 0.7),
-            )
+            cameras = np.array([look_at(eye, middle) for eye in eyes])
+            grey = random.uniform(0.3, 0.7)
             views = renderer.render(cameras, Pinhole.centred(128, 128, 250), (grey, grey, grey))
             rows.append((views.rgb, category, role))
     images, categories, roles = map(np.array, zip(*rows, strict=True))

@@ -45,10 +45,8 @@ class Nav2Mover:
     ) -> None:
         self._node, self._nav2, self._tree, self._head = node, nav2, tree, head
         self._config, self._robot = node.config(Nav2Config), node.config(RobotConfig)
-        self._world, self._stale_s = (
-            node.config(FramesConfig).world_frame,
-            node.config(NodeConfig).stale_s,
-        )
+        self._world = node.config(FramesConfig).world_frame
+        self._stale_s = node.config(NodeConfig).stale_s
         self._stance, self._gaze = stance, np.array(viewpoint.gaze)
         self._call: Call | None = None
         self._steps = self._move(np.array(viewpoint.eye), fence)

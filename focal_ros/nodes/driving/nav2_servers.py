@@ -99,10 +99,8 @@ class Call:
                 "Activate its servers, and check the nav2_*_id parameters."
             )
         if self.status == GoalStatus.STATUS_ABORTED:
-            code, text = (
-                getattr(self.result, "error_code", 0),
-                getattr(self.result, "error_msg", ""),
-            )
+            code = getattr(self.result, "error_code", 0)
+            text = getattr(self.result, "error_msg", "")
             raise failure(what, code, text)
         if self.status != GoalStatus.STATUS_SUCCEEDED and not self.cancelled:
             raise FocalError(f"Someone else cancelled our goal on {self.server.name}.")
