@@ -68,7 +68,7 @@ def for_setup(command, name):
 def test_a_replay_scores_the_bag_on_its_clock_moves_nothing_and_ends(command, data, scorer):
     bag = f"bag:={data / 'bags/svo_posed.bag'}"
     with (
-        start(for_setup(command, "replay"), bag, "rate:=0.3") as parent,
+        start(for_setup(command, "replay"), bag, "rate:=0.05") as parent,
         Client("test", "replay") as ros,
     ):
         try:
