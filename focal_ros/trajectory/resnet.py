@@ -34,7 +34,11 @@ class SmallResNet(nn.Module):
 
     def forward(self, pixels: Tensor, stages: int = 4) -> Tensor:
         """Return pooled features or, with fewer `stages`, that stage's whole map."""
-        maps = self.stages[:stages](self.stem(pixels.permute(0, 3, 1, 2) / 64 - 2))
+        planes = pixels.permute(0, 3, 1, 2) / 64 - 2
+        if self.width < 16:
+            # With so few channels last, torch's backward pass of a strided 1x1 convolution crashes.
+            planes = planes.contiguous()
+        maps = self.stages[:stages](self.stem(planes))
         return maps.mean((2, 3)) if stages == 4 else maps.flatten(1)
 
     def save(self, path: Path) -> None:
