@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 from focal_ros.errors import DataError, SettingError
 from focal_ros.files import atomic
-from focal_ros.progress import track
+from focal_ros.progress import say
 from focal_ros.recognition.examples import Album, list_albums, read_photo, save_crops
 from focal_ros.recognition.instances import Gallery, Lesson
 from focal_ros.recognition.looks import Look, Looker
@@ -46,8 +46,7 @@ class Taught:
         self._runtime, self._lock = runtime or RuntimeConfig(), threading.Lock()
         self._shown: list[_Shown] = []
         albums = list_albums(self.folder, may_be_empty) if self.folder else []
-        albums_read = track(albums, "Examples", len(albums)) if albums else ()
-        self.gallery = Gallery(tuple(map(self._lesson, albums_read)))
+        self.gallery = Gallery(tuple(map(self._lesson, albums)))
 
     @functools.cached_property
     def looker(self) -> Looker:
@@ -98,6 +97,7 @@ class Taught:
             stored, names = load_file(cached), [each.name for each in dataclasses.fields(Look)]
             looks = [Look(*(stored[f"{name}{at}"] for name in names)) for at in range(len(stamps))]
         except (OSError, SafetensorError):
+            say(f"Reading the pictures of '{album.label}'; this happens once.")
             look_at = self.looker.at_photos if azimuths is None else self.looker.at_crops
             looks = look_at([read_photo(file) for file in album.files])
             with atomic(cached) as draft:
