@@ -34,6 +34,9 @@ class Candidates:
     meanings: np.ndarray
     """The labels' unit vectors for finding synonyms."""
 
+    unlisted: float
+    """The share of everyday things that the list leaves out."""
+
     @classmethod
     def of(cls, labels: Sequence[str], scorer: ViewScorer, strong: Encoder | None) -> "Candidates":
         """Set up the competition. No label competes with another word for itself."""
@@ -47,8 +50,10 @@ class Candidates:
         owners = _owners(names, rivals, meanings[len(names) :] @ meanings[: len(names)].T)
         owners = np.concatenate([np.arange(len(names)), owners])
         kept = owners >= 0
+        unlisted = max(int((owners == len(names)).sum()), 1) / len(rivals)
+        meanings = meanings[: len(names)]
         return cls(
-            tuple(names), owners[kept], vectors[0][kept], vectors[1][kept], meanings[: len(names)]
+            tuple(names), owners[kept], vectors[0][kept], vectors[1][kept], meanings, unlisted
         )
 
     def pooled(self, chances: np.ndarray) -> np.ndarray:

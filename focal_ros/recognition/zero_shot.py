@@ -28,7 +28,7 @@ class Fusion(NamedTuple):
     quality: float
     """and with this power of the frames' quality."""
     other: float
-    """The log prior odds of all everyday things together, against the whole list."""
+    """The log prior odds of all everyday things, against a list that has none of them."""
     nothing: float
     """The same for emptiness."""
     solid: float
@@ -37,8 +37,8 @@ class Fusion(NamedTuple):
     """A label's prior falls with this power of the list's length."""
 
 
-WITH_SIGLIP2 = Fusion(106.9, 12.0, 0.46, 0.1, 0.01, -0.75, -2.49, 3.57, 1.0)
-CLIP_ALONE = Fusion(0, 110.7, 0.22, 0.19, 0.35, -0.67, -1.05, 2.97, 1.03)
+WITH_SIGLIP2 = Fusion(107.4, 12.0, 0.46, 0.1, 0.01, -0.75, -2.52, 3.55, 0.98)
+CLIP_ALONE = Fusion(0, 111.8, 0.22, 0.19, 0.35, -0.67, -1.05, 2.94, 0.99)
 
 
 def chances_of(
@@ -51,7 +51,7 @@ def chances_of(
     for word in count + np.nonzero(owners[count:] < count)[0]:
         labels[..., owners[word]] = np.maximum(labels[..., owners[word]], logits[..., word])
     labels -= fusion.length * np.log(max(count, 1))
-    other = fusion.other + _log_mean_exp(logits[..., owners == count])
+    other = fusion.other + np.log(candidates.unlisted) + _log_mean_exp(logits[..., owners == count])
     nothing = fusion.nothing - fusion.solid * solid + _log_mean_exp(logits[..., owners > count])
     return np.asarray(softmax(np.concatenate([labels, other, nothing], -1), -1))
 

@@ -18,8 +18,8 @@ from focal_ros.scoring.encoder import Encoder
 from focal_ros.search.identify import Identify
 
 _LENGTHS = (1, 2, 5, 10, 100, 1000)
-_LISTED = 2 / 3
-"""The share of questions in which the list is taken to hold the thing."""
+_UNLISTED = 0.5
+"""The odds that a short list is taken to lack the thing. A longer one leaves less out."""
 
 _PHOTO_WEIGHT = 0.3
 _MISLABELLED = 0.005
@@ -116,7 +116,8 @@ def questions(seen: Sequence[Seen], subject: Subject) -> list[_Question]:
                 candidates, strong=_NONE, steering=_NONE, meanings=_NONE
             )
             right = 0 if listed else len(labels) + (not each.label)
-            weight = (_LISTED if listed else 1 - _LISTED) * (1 if views > 1 else _PHOTO_WEIGHT)
+            odds = _UNLISTED * (candidates.unlisted if each.label else 1)
+            weight = (1 if listed else odds) / (1 + odds) * (1 if views > 1 else _PHOTO_WEIGHT)
             log_weights = np.where(left_out, -np.inf, each.log_weights)
             found.append(_Question(candidates, each, *cosines, log_weights, right, weight))
     return found

@@ -220,7 +220,7 @@ class GoalServer:
         given = request.target if request.target.header.frame_id or any(point) else None
         goal = Goal(request.kind, given and point, request.text)
         (clicked_s, click), self._click = self._click, (-math.inf, None)
-        if goal.kind in ("identify", "inventory") and time.monotonic() - clicked_s < _CLICK_LASTS_S:
+        if goal.kind not in ("find", "explore") and time.monotonic() - clicked_s < _CLICK_LASTS_S:
             given = given or click
         return dataclasses.replace(goal, target=given and job.rig.in_world(given))
 
