@@ -78,7 +78,7 @@ def test_the_modules_and_names_in_the_docs_exist():
 
 @pytest.mark.parametrize("line", SESSIONS)
 def test_a_shown_output_is_what_the_command_prints(line, focal):
-    """The last digits depend on the CPU, and with them the list of a thing's doubtful parts."""
+    """The last digits depend on the CPU, and with them the runners-up and an inventory's parts."""
 
     def words(text):
         return re.sub(r"[-\d.]*\d", "0", text).split()
@@ -89,7 +89,7 @@ def test_a_shown_output_is_what_the_command_prints(line, focal):
     if "inventory" in line:
         assert all(name in out and name in answer for name in ("found", "lamp", "mug", "banana"))
     else:
-        assert words(out) == words(answer)
+        assert words(out.partition(";")[0]) == words(answer.partition(";")[0])
     assert steps == ["..."] or words(steps[-1]) == words(err.splitlines()[-1])
 
 
@@ -107,6 +107,8 @@ def desk(tmp_path_factory, room, things):
         shutil.copy(folder / "run.mcap", folder / f"{name}.mcap")
     for name in ("photos/a.jpg", "photos/b.jpg", "table.jpg", "table.png"):
         write_image(folder / name, things["teapot"])
+    for name, picture in zip(("PN-1041", "PN-2210"), things.values(), strict=False):
+        write_image(folder / "parts" / name / "front.jpg", picture)
     rows = np.linspace(1200, 800, 240)[:, None].repeat(320, 1)
     write_image(folder / "mm.png", rows.astype(np.uint16))
     frames = []
