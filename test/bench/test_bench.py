@@ -39,13 +39,27 @@ def test_frost(bench):
     assert table["resnet50/right_group"]["accuracy_4_5"] > 0.8
 
 
-def test_search(bench, tmp_path):
-    table = bench("search", "--objects", 1, "--plot", tmp_path / "plot.png")
+def test_answers(bench):
+    table = bench("answers", "--objects", 1, "--rooms", 1)
+    assert table["listed/2"]["found"] == 1 and table["empty/2"]["found"] == 0
+
+
+def test_search(bench, tmp_path, monkeypatch):
+    for name, value in {
+        "cluttered.PLACEMENTS": 1,
+        "cluttered.STARTS": 1,
+        "open_air.STARTS": 1,
+        "reference._RANDOM": 8,
+        "reference._GUIDED": 2,
+    }.items():
+        monkeypatch.setattr(f"focal_ros.bench.search.{name}", value)
+    table = bench("search", "--objects", 1, "--answer-model", "", "--plot", tmp_path / "plot.png")
     for setting in ("open", "cluttered"):
         for method in (
             "stay",
             "random",
             "orbit",
+            "orbit_equal",
             "focal_reference",
             "ours",
             "ours_imagined",

@@ -100,7 +100,7 @@ def trials(subject: Subject) -> Trials:
     for name, pictures in (("focal_reference", whole), ("focal_reference_zoomed", zoomed)):
         pairs = zip(pictures, frames, strict=True)
         scores = [clip.rate([picture], frame.rgb)[0] for picture, frame in pairs]
-        right = np.array([subject.is_named(each) for each in scores])
-        found[name].append(teleported(right[np.argmin([each.energy for each in scores])], eyes))
-    found["oracle"].append(teleported(right.any(), eyes))
+        lowest = min(scores, key=lambda each: each.energy)
+        found[name].append(teleported(subject.is_named(lowest), eyes))
+    found["oracle"].append(teleported(any(map(subject.is_named, scores)), eyes))
     return dict(found)

@@ -7,6 +7,7 @@ from focal_ros.bench.search.methods import Subject, Trial, teleported
 from focal_ros.canonical.bayes import most_promising
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at
+from focal_ros.recognition.steering import Score
 from focal_ros.search.space import directions
 from focal_ros.sim.simulator import BACKGROUND
 from focal_ros.splats.render import Renderer
@@ -28,16 +29,14 @@ def bayesian_search(
         sides = directions(2 * np.pi * points[:, 0], -np.radians(5 + 75 * points[:, 1]))
         return np.asarray(centre + sides * radius * (3 + 4 * points[:, 2:]))
 
-    def score(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def rate(points: np.ndarray) -> list[Score]:
         poses = np.array([look_at(eye, centre) for eye in eyes(points)])
-        scores = subject.clip.rate(list(renderer.render(poses, _CAMERA, BACKGROUND).rgb))
-        energy = np.array([each.energy for each in scores], np.float32)
-        return energy, np.array([subject.is_named(each) for each in scores])
+        return subject.clip.rate(list(renderer.render(poses, _CAMERA, BACKGROUND).rgb))
 
     points = random.random((_RANDOM, 3))
-    energy, right = score(points)
+    scores = rate(points)
     for _ in range(_GUIDED):
+        energy = np.array([each.energy for each in scores], np.float32)
         chosen = most_promising(points, energy, random.random((_CANDIDATES, 3)), _LENGTH)[None]
-        points, (more, also) = np.vstack([points, chosen]), score(chosen)
-        energy, right = np.append(energy, more), np.append(right, also)
-    return teleported(right[energy.argmin()], eyes(points))
+        points, scores = np.vstack([points, chosen]), scores + rate(chosen)
+    return teleported(subject.is_named(min(scores, key=lambda each: each.energy)), eyes(points))
