@@ -87,7 +87,7 @@ def test_a_shown_output_is_what_the_command_prints(line, focal):
     *steps, answer = SESSIONS[line].splitlines()
     assert status == 0
     if "inventory" in line:
-        assert all(name in out and name in answer for name in ("found", "lamp", "mug", "banana"))
+        assert all(name in out and name in answer for name in ("found", "mug", "banana"))
     else:
         assert words(out.partition(";")[0]) == words(answer.partition(";")[0])
     assert steps == ["..."] or words(steps[-1]) == words(err.splitlines()[-1])

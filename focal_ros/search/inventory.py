@@ -19,6 +19,9 @@ from focal_ros.search.types import Answer, Interrupted, Outcome, View
 
 _SMALLEST_M = 0.012
 _VISITS = 2
+_NAMELESS = 0.2
+"""What showed only once, and has no likelier name than this, was a flaw of the splitting."""
+
 _FILL = 0.25
 """From any nearer, a thing's parts would be taken for things."""
 
@@ -65,11 +68,14 @@ class Inventory:
 
     def things(self) -> list[Thing]:
         """Return the inventory, in the world frame."""
-        things = []
-        for number, track in enumerate(self._tracks.believed(), 1):
+        things: list[Thing] = []
+        for track in self._tracks.believed():
             said = self._tasks[track.id].answer()
+            glimpsed = track.hits == 1 and track.misses and said.confidence < _NAMELESS
+            if glimpsed or said.no is Outcome.NOTHING_THERE:
+                continue
             place = (tuple(track.position.tolist()), track.radius_m)
-            things.append(Thing(number, None, *place, said.label, said.confidence))
+            things.append(Thing(len(things) + 1, None, *place, said.label, said.confidence))
         return things
 
     def answer(self) -> Answer:

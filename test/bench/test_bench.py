@@ -1,10 +1,13 @@
 """Each benchmark runs on a sliver of the data and reports what it promises."""
 
+import functools
 import json
 
 import pytest
 
+from focal_ros.bench.trajectory import probes
 from focal_ros.nodes.startup.environment import ros_problem
+from focal_ros.trajectory.settings import TrainingConfig
 
 
 @pytest.fixture
@@ -120,7 +123,10 @@ def test_slots(bench):
     )
 
 
-def test_trajectory(bench, tmp_path):
+def test_trajectory(bench, monkeypatch):
+    brief = functools.partial(TrainingConfig, steps=20)
+    monkeypatch.setattr("focal_ros.bench.trajectory.TrainingConfig", brief)
+    monkeypatch.setattr(probes, "evaluate", functools.partial(probes.evaluate, steps=60))
     table = bench("trajectory", "--objects", 2, "--seeds", 1, "--only", "eth80")
     for method in ("frozen", "vicreg", "trajectory"):
         assert {"semantic", "absolute_pose", "relative_pose", "relative_pose_unseen"} < table[

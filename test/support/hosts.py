@@ -2,13 +2,14 @@
 
 import contextlib
 import subprocess
+import time
 import uuid
 
 import pytest
 
 
 def ip(*words):
-    subprocess.run(["ip", *words], check=True, capture_output=True)
+    return subprocess.run(["ip", *words], check=True, capture_output=True).stdout
 
 
 @contextlib.contextmanager
@@ -34,6 +35,12 @@ def two_hosts():
         for number, name in enumerate((first, second), 1):
             ip("-n", name, "address", "add", f"10.77.0.{number}/24", "dev", "cable")
             ip("-n", name, "link", "set", "cable", "up")
+        # Fast DDS lists the interfaces once, and skips a cable that is not running yet.
+        until_s = time.monotonic() + 5
+        for name in (first, second):
+            while b"state UP" not in ip("-n", name, "link", "show", "cable"):
+                assert time.monotonic() < until_s
+                time.sleep(0.05)
         yield first, second
 
 
