@@ -77,6 +77,9 @@ class FakeRobot(contextlib.ExitStack):
         self.delays_s: dict[str, float] = {}
         """For some topics, how long each message is held back."""
 
+        self.last: dict[str, Fields] = {}
+        """Each topic's newest message, as it was sent."""
+
         self._waiting: list[tuple[float, Publisher, Fields]] = []
         self._noise, self._homeward = np.random.default_rng(0), False
         self.commands: list[tuple[float, Twist | TwistStamped]] = []
@@ -163,7 +166,7 @@ class FakeRobot(contextlib.ExitStack):
     def _publish(self, messages: topics.Messages) -> None:
         for topic, fields in messages:
             if topic not in self.silent:
-                edited = self.edits.get(topic, lambda same: same)(fields)
+                edited = self.last[topic] = self.edits.get(topic, lambda same: same)(fields)
                 due_s = time.monotonic() + self.delays_s.get(topic, 0)
                 self._waiting.append((due_s, self._output(topic), edited))
                 if rival := self.rivals.get(topic):

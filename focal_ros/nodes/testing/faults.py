@@ -43,15 +43,17 @@ def off_by(seconds: float) -> Edit:
     )
 
 
-def _frozen(restamp: bool) -> Edit:
-    first: list[Fields] = []
+def _freeze(topic: str, restamp: bool) -> Fault:
+    def fault(trial: FaultTest) -> contextlib.AbstractContextManager[None]:
+        last = trial.robot.last[topic]
 
-    def edit(fields: Fields) -> Fields:
-        first[:] = first or [fields]
-        stamp = fields.get("transforms", [fields])[0]["header"]["stamp"]
-        return restamped(first[0], lambda _: stamp) if restamp else first[0]
+        def repeat(fields: Fields) -> Fields:
+            stamp = fields.get("transforms", [fields])[0]["header"]["stamp"]
+            return restamped(last, lambda _: stamp) if restamp else last
 
-    return edit
+        return _edit(topic, repeat)(trial)
+
+    return fault
 
 
 def _base_at(x: float) -> Edit:
@@ -81,19 +83,15 @@ def _silence(topic: str) -> Fault:
     return fault
 
 
-def _edit(topic: str, make: Callable[[], Edit], rival: bool = False) -> Fault:
+def _edit(topic: str, edit: Edit, rival: bool = False) -> Fault:
     @contextlib.contextmanager
     def fault(trial: FaultTest) -> Iterator[None]:
         edits = trial.robot.rivals if rival else trial.robot.edits
-        edits[topic] = make()
+        edits[topic] = edit
         yield
         del edits[topic]
 
     return fault
-
-
-def _garbage(topic: str, edit: Edit) -> Fault:
-    return _edit(topic, lambda: edit)
 
 
 def _stranger(kind: type, topic: str, fields: Callable[[FaultTest], Fields]) -> Fault:
@@ -209,38 +207,35 @@ def _person(trial: FaultTest) -> Iterator[None]:
 
 FAULTS: dict[str, Fault] = {
     **{f"{name}_silent": _silence(topic) for name, topic in _STREAMS.items()},
-    **{f"{name}_late": _garbage(topic, off_by(-_LATE_S)) for name, topic in _STREAMS.items()},
-    **{f"{name}_early": _garbage(topic, off_by(_LATE_S)) for name, topic in _STREAMS.items()},
-    **{f"{name}_frozen": _edit(topic, lambda: _frozen(False)) for name, topic in _STREAMS.items()},
+    **{f"{name}_late": _edit(topic, off_by(-_LATE_S)) for name, topic in _STREAMS.items()},
+    **{f"{name}_early": _edit(topic, off_by(_LATE_S)) for name, topic in _STREAMS.items()},
+    **{f"{name}_frozen": _freeze(topic, False) for name, topic in _STREAMS.items()},
+    **{f"{name}_stuck": _freeze(_STREAMS[name], True) for name in ("depth", "scan", "tf")},
     **{
-        f"{name}_stuck": _edit(_STREAMS[name], lambda: _frozen(True))
-        for name in ("depth", "scan", "tf")
-    },
-    **{
-        f"{name}_doubled": _edit(topic, lambda: off_by(0.01), rival=True)
+        f"{name}_doubled": _edit(topic, off_by(0.01), rival=True)
         for name, topic in _STREAMS.items()
         if name != "tf"
     },
-    "tf_doubled": _edit("/tf", lambda: _base_at(5), rival=True),
-    "camera_garbage": _garbage("camera/image_raw", _setting(step=7)),
-    "depth_garbage": _garbage("camera/depth", _setting(encoding="rgb9")),
-    "depth_blind": _garbage("camera/depth", _depth_times(0)),
-    "depth_in_millimetres": _garbage("camera/depth", _depth_times(1000)),
-    "scan_garbage": _garbage("scan", _setting(angle_increment=math.nan)),
-    "scan_blind": _garbage("scan", _setting(ranges=np.full(360, np.inf))),
-    "scan_out_of_range": _garbage("scan", _setting(ranges=np.full(360, 65.0))),
-    "odometry_garbage": _garbage("odom", _setting(pose={"pose": {"position": {"x": math.nan}}})),
-    "tf_garbage": _garbage("/tf", _base_at(math.nan)),
-    "tf_leap": _garbage("/tf", _base_at(1000)),
-    "joints_garbage": _garbage("joint_states", _setting(position=[math.nan, 0])),
-    "joints_leap": _garbage("joint_states", _setting(position=[90, 0])),
+    "tf_doubled": _edit("/tf", _base_at(5), rival=True),
+    "camera_garbage": _edit("camera/image_raw", _setting(step=7)),
+    "depth_garbage": _edit("camera/depth", _setting(encoding="rgb9")),
+    "depth_blind": _edit("camera/depth", _depth_times(0)),
+    "depth_in_millimetres": _edit("camera/depth", _depth_times(1000)),
+    "scan_garbage": _edit("scan", _setting(angle_increment=math.nan)),
+    "scan_blind": _edit("scan", _setting(ranges=np.full(360, np.inf))),
+    "scan_out_of_range": _edit("scan", _setting(ranges=np.full(360, 65.0))),
+    "odometry_garbage": _edit("odom", _setting(pose={"pose": {"position": {"x": math.nan}}})),
+    "tf_garbage": _edit("/tf", _base_at(math.nan)),
+    "tf_leap": _edit("/tf", _base_at(1000)),
+    "joints_garbage": _edit("joint_states", _setting(position=[math.nan, 0])),
+    "joints_leap": _edit("joint_states", _setting(position=[90, 0])),
     "map_garbage": _stranger(OccupancyGrid, "map", lambda _: {"info": {"width": 3}}),
     "map_elsewhere": _stranger(OccupancyGrid, "map", lambda _: free_map("nowhere")),
     "moves_doubled": _stranger(Move, "planner/move", _move),
     "clock_stopped": _silence("/clock"),
     "clock_back": _jump(-30),
     "clock_ahead": _jump(30),
-    "clock_doubled": _edit("/clock", lambda: _setting(clock={"sec": 5}), rival=True),
+    "clock_doubled": _edit("/clock", _setting(clock={"sec": 5}), rival=True),
     "emergency_stop": _emergency_stop,
     "emergency_stop_doubled": _two_buttons,
     "emergency_stop_garbage": _wrong_button,
