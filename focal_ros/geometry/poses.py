@@ -54,6 +54,11 @@ def quat_xyzw(T: np.ndarray) -> np.ndarray:
     return np.asarray(Rotation.from_matrix(T[:3, :3]).as_quat())
 
 
+def pose_summary(T: np.ndarray) -> dict[str, list[float]]:
+    """Return a pose as JSON holds it."""
+    return {"position": T[:3, 3].tolist(), "quat_xyzw": quat_xyzw(T).tolist()}
+
+
 def transform(T_a_b: np.ndarray, points_b: ArrayLike) -> np.ndarray:
     """Move points, (..., 3), from frame b to frame a."""
     return np.einsum("ij,...j->...i", T_a_b[:3, :3], np.asarray(points_b)) + T_a_b[:3, 3]

@@ -91,6 +91,12 @@ class Stance:
         return self.T_world_optical[:3, 3]
 
     @property
+    def floor_m(self) -> float:
+        """The floor's height: the base's, or 0 under a camera that has none."""
+        base_m = float(self.T_world_base[2, 3])
+        return base_m if self.eye[2] - base_m > 0.02 else 0.0
+
+    @property
     def forward(self) -> np.ndarray:
         """The direction that the camera faces."""
         return self.T_world_optical[:3, 2]

@@ -1,7 +1,5 @@
 """What blocks the robot: a given map, plus what its sensors have seen."""
 
-import math
-
 import numpy as np
 
 from focal_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, OccupancyGrid
@@ -11,6 +9,9 @@ from focal_ros.geometry.robot import Stance
 
 REACH_M = 5.0
 """Paths are planned within this distance of the robot, along each axis."""
+
+BUILDING_M = 50.0
+"""A find uses the map to this distance from its start."""
 
 _RESOLUTION_M = 0.05
 _SENSOR_RANGE_M = 3.0
@@ -53,21 +54,35 @@ class Obstacles:
         """Return the grid within `REACH_M` of a point. Old sightings are forgotten."""
         for kind, rows in self._seen.items():
             self._seen[kind] = rows[(rows[:, 3] <= now_s) & (rows[:, 3] > now_s - _FORGET_S)]
-        side = math.ceil(2 * REACH_M / _RESOLUTION_M)
+        grid = self._laid(xy - REACH_M, xy + REACH_M, self._points)
+        return grid.fenced(*self.fence) if self.fence and fenced else grid
+
+    def whole_map(self, xy: np.ndarray) -> OccupancyGrid | None:
+        """Return the map alone, along the world's axes, to `BUILDING_M` from a point."""
+        if self.map is None or not (known := self.map.cells >= 0).any():
+            return None
+        rows, columns = (np.nonzero(known.any(axis))[0][[0, -1]] for axis in (1, 0))
+        ends = self.map.centre(*np.meshgrid(rows, columns)).reshape(4, 2)
+        ends = transform(self.T_world_map, np.pad(ends, ((0, 0), (0, 1))))[:, :2]
+        ends = np.vstack([ends, xy]).clip(xy - BUILDING_M, xy + BUILDING_M)
+        return self._laid(ends.min(0) - 0.5, ends.max(0) + 0.5, np.empty((0, 2)))
+
+    def _laid(self, low: np.ndarray, high: np.ndarray, seen: np.ndarray) -> OccupancyGrid:
+        shape = np.ceil((high - low)[::-1] / _RESOLUTION_M - 1e-6).astype(int)
         # Cells that line up with the map's own lose nothing in resampling.
         anchor = transform(self.T_world_map, (*self.map.origin, 0))[:2] if self.map else np.zeros(2)
-        x, y = anchor + np.floor((xy - REACH_M - anchor) / _RESOLUTION_M) * _RESOLUTION_M
-        grid = OccupancyGrid(np.full((side, side), FREE, np.int8), _RESOLUTION_M, (x, y))
-        for points in (self._lay_map(grid, xy), self._points):
+        x, y = anchor + np.floor((low - anchor) / _RESOLUTION_M) * _RESOLUTION_M
+        grid = OccupancyGrid(np.full(shape, FREE, np.int8), _RESOLUTION_M, (x, y))
+        for points in (self._lay_map(grid, (low + high) / 2, (high - low).max()), seen):
             row, column, inside = grid.index(points[:, :2])
             grid.cells[row[inside], column[inside]] = OCCUPIED
-        return grid.fenced(*self.fence) if self.fence and fenced else grid
+        return grid
 
     @property
     def _points(self) -> np.ndarray:
         return np.vstack([np.empty((0, 4)), *self._seen.values()])[:, :3]
 
-    def _lay_map(self, grid: OccupancyGrid, xy: np.ndarray) -> np.ndarray:
+    def _lay_map(self, grid: OccupancyGrid, xy: np.ndarray, reach_m: float) -> np.ndarray:
         """Sample the map into `grid`; return its occupied cells, which sampling could step over."""
         if self.map is None:
             return np.empty((0, 2))
@@ -76,6 +91,6 @@ class Obstacles:
         row, column, inside = self.map.index(np.einsum("rci,ij->rcj", centres, turn))
         grid.cells[:] = np.where(inside, self.map.cells[row, column], UNKNOWN)
         here = (xy - shift) @ turn
-        (top, bottom), (left, right), _ = self.map.index([here - 2 * REACH_M, here + 2 * REACH_M])
+        (top, bottom), (left, right), _ = self.map.index([here - reach_m, here + reach_m])
         rows, columns = np.nonzero(self.map.occupied[top : bottom + 1, left : right + 1])
         return np.asarray(self.map.centre(rows + top, columns + left) @ turn.T + shift)

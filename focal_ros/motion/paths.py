@@ -14,7 +14,14 @@ _ROOMY_M = 0.15
 class Paths:
     """Paths keep `MARGIN_M`, except to lead out of a tight spot at the start."""
 
-    def __init__(self, grid: OccupancyGrid, start_xy: np.ndarray, radius_m: float) -> None:
+    def __init__(
+        self,
+        grid: OccupancyGrid,
+        start_xy: np.ndarray,
+        radius_m: float,
+        allowed: np.ndarray | None = None,
+    ) -> None:
+        """`allowed` confines the robot's middle to some of the cells."""
         self.grid, self._start, self._needed = grid, np.array(start_xy), radius_m + MARGIN_M
         row, column, inside = grid.index(start_xy)
         clearance = grid.clearance_m
@@ -23,9 +30,14 @@ class Paths:
         rows, columns = np.ogrid[: len(cost), : cost.shape[1]]
         near = np.hypot(rows - row, columns - column) * grid.resolution_m < self._needed
         passable |= near & (clearance >= clearance[row, column]) & (clearance > 0)
-        cost = np.where(passable & inside, cost, np.inf)
+        cost = np.where(passable & inside & (True if allowed is None else allowed), cost, np.inf)
         self._search = MCP_Geometric(cost)
         self._costs = self._search.find_costs([(int(row), int(column))])[0] * grid.resolution_m
+
+    @property
+    def reached(self) -> np.ndarray:
+        """The cells that a path leads to."""
+        return np.asarray(np.isfinite(self._costs))
 
     def cost_m(self, xy: np.ndarray) -> np.ndarray:
         """Return path lengths to points (..., 2), longer where tight; infinity if out of reach."""

@@ -1,11 +1,12 @@
 """Names that are in no list of the user's, so that a thing can be none of that list."""
 
 
-def _names(text: str) -> tuple[str, ...]:
+def names(text: str) -> tuple[str, ...]:
+    """Split a text at its commas."""
     return tuple(" ".join(name.split()) for name in text.split(","))
 
 
-EVERYDAY = _names(
+EVERYDAY = names(
     """armchair, chair, stool, bench, sofa, table, coffee table, shelf, cabinet, drawer, fireplace,
     bed, lamp, houseplant, flower, curtain, rug, painting, mirror, door, window, stairs, sink,
     faucet, light switch, power outlet, fire extinguisher, ladder, pallet, traffic cone, box,
@@ -25,7 +26,7 @@ EVERYDAY = _names(
 )
 """Things at home and at work that ImageNet's classes lack."""
 
-EMPTY = _names(
+EMPTY = names(
     """wall, blank wall, floor, wooden floor, tiled floor, carpet, ceiling, corridor, empty room,
     corner of a room, empty table, table top, empty shelf, wooden surface, plain surface, concrete,
     plain grey background, darkness, blur"""
@@ -33,7 +34,7 @@ EMPTY = _names(
 """What a picture shows where there is no thing."""
 
 PLACES = frozenset(
-    _names(
+    names(
         """patio, restaurant, home theater, movie theater, library, stage, prison, palace,
         monastery, church, greenhouse, mobile home, barbershop, bakery, bookstore, butcher shop,
         candy store, grocery store, shoe store, toy store"""

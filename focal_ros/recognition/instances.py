@@ -119,9 +119,11 @@ class Gallery:
             ]
         )
 
-    def chances(self, looks: Sequence[Look], log_weights: np.ndarray) -> np.ndarray:
+    def chances(
+        self, looks: Sequence[Look], log_weights: np.ndarray, log_prior: float = 0.0
+    ) -> np.ndarray:
         """Return each label's chance. The rest is that of a thing that was never taught."""
-        return np.asarray(softmax(np.append(self.cues(looks, log_weights) @ WEIGHTS, 0))[:-1])
+        return np.asarray(softmax(np.append(self.cues(looks, log_weights) @ WEIGHTS, -log_prior))[:-1])
 
     def among_twins(
         self, chances: np.ndarray, looks: Sequence[Look], log_weights: np.ndarray
@@ -170,7 +172,8 @@ class TaughtReader:
 
     slow = True
 
-    def __init__(self, gallery: Gallery, looker: Looker, inner: Reader) -> None:
+    def __init__(self, gallery: Gallery, looker: Looker, inner: Reader, log_prior: float = 0.0) -> None:
+        self._log_prior = log_prior
         self._gallery, self._looker, self._inner = gallery, looker, inner
         self.labels = tuple(dict.fromkeys([*gallery.labels, *inner.labels]))
         index = {label: at for at, label in enumerate(self.labels)}
@@ -179,7 +182,7 @@ class TaughtReader:
     def read(self, scores: Sequence[Score], solid: float = 0.0) -> Chances:
         """See `Reader`."""
         views = self._looker.at_scores(scores), np.array([score.log_weight for score in scores])
-        taught = self._gallery.among_twins(self._gallery.chances(*views), *views)
+        taught = self._gallery.among_twins(self._gallery.chances(*views, self._log_prior), *views)
         rest = self._inner.read(scores, solid).scaled(max(1 - float(taught.sum()), 0))
         labels = np.pad(taught, (0, len(self.labels) - len(taught)))
         np.add.at(labels, self._columns, rest.labels)

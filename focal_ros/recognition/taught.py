@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from focal_ros.errors import DataError, SettingError
+from focal_ros.errors import DataError
 from focal_ros.files import atomic
 from focal_ros.progress import say
 from focal_ros.recognition.examples import Album, list_albums, read_photo, save_crops
@@ -53,13 +53,12 @@ class Taught:
         """DINOv2, which is loaded only once something is taught."""
         return Looker(self._runtime)
 
-    def refuse_to_find(self, text: str) -> None:
-        """Refuse a search of the room for a taught label, which means nothing to CLIP."""
-        if text in self.gallery.instances:
-            raise SettingError(
-                f"'{text}' is taught, and only words can be searched for across a room. "
-                "Ask whether one thing is it, with the kind identify."
-            )
+    def with_photo(self, label: str, photo: np.ndarray) -> "Taught":
+        """Return one for a single search, that knows only the thing in a photo."""
+        shown = Taught(runtime=self._runtime)
+        shown.looker = self.looker
+        shown.gallery = Gallery((Lesson(label, self.looker.at_photos([photo])),))
+        return shown
 
     def learn(
         self,

@@ -34,7 +34,9 @@ class Evidence:
         """With `head`, two views that look alike count as one too."""
         self.views: list[View] = []
         self._namer, self._head = namer, head
-        self._support: dict[View, float] = {}
+        self.alone: dict[View, float] = {}
+        """The confidence that each view that was read gives the label by itself."""
+
         self.naming = Naming()
         """As of the last `read`."""
 
@@ -81,29 +83,26 @@ class Evidence:
         """Have the namer read the best views. See `Reader` for `solid`."""
         views, least = self.views, self.views[0].log_weight - _WORTH_READING
         if self._namer.slow:
-            new = [each for each in views if each not in self._support and each.log_weight > least]
-            views = [each for each in views if each in self._support or each in new[:_READ_AT_ONCE]]
+            new = [each for each in views if each not in self.alone and each.log_weight > least]
+            views = [each for each in views if each in self.alone or each in new[:_READ_AT_ONCE]]
         self.naming = self._namer.name(views, solid)
         checker = dataclasses.replace(self._namer, sought=self.naming.label)
-        self._support = {
-            view: view.log_weight + np.log(checker.name([view], solid).confidence + 0.01)
-            for view in views
-        }
+        self.alone = {view: checker.name([view], solid).confidence for view in views}
 
     @property
     def read_views(self) -> list[View]:
         """The views that the naming rests on."""
-        return list(self._support)
+        return list(self.alone)
 
     @property
     def views_read(self) -> int:
         """How many places the naming rests on."""
-        return len(self._support)
+        return len(self.alone)
 
     def support(self, view: View) -> float:
         """Return the log of what a view gives to the answer."""
-        return self._support.get(view, view.log_weight - 1)
+        return view.log_weight + (np.log(self.alone[view] + 0.01) if view in self.alone else -1)
 
     def best(self) -> View:
         """Return the view that gives most to the answer."""
-        return max(self._support or self.views, key=self.support)
+        return max(self.alone or self.views, key=self.support)

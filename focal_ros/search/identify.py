@@ -201,7 +201,7 @@ class Identify:
         return self._measured and not 0.4 < seen.radius_m / self._radius_m < 2.5
 
     def _view(self, score: Score, frame: Frame, seen: Sighting) -> View:
-        log_sight = _sight_log_weight(seen.visibility, seen.box[2]) - 2 * self._is_other(seen)
+        log_sight = sight_log_weight(seen.visibility, seen.box[2]) - 2 * self._is_other(seen)
         return View.of(score, frame, box=seen.box, gaze=self.target, log_sight=float(log_sight))
 
     def _size_px(self, eyes: np.ndarray) -> np.ndarray:
@@ -215,7 +215,7 @@ class Identify:
         radius_m = self._radius_m if self._measured else _SMALLEST_RADIUS_M
         visibility = 0.1 + 0.9 * self._occluders.visibility(eyes, self.target, radius_m)
         too_steep = bearing(self.target - eyes)[1] - np.radians(30)
-        return np.asarray(_sight_log_weight(visibility, self._size_px(eyes)) - too_steep**2)
+        return np.asarray(sight_log_weight(visibility, self._size_px(eyes)) - too_steep**2)
 
     def _imagine(self, options: Options) -> Evidence:
         """Score the options on the map, unless that is done and still holds."""
@@ -250,7 +250,8 @@ def decide(
     return Answer("", other, *place, nearest, Outcome.NONE_OF_THESE)
 
 
-def _sight_log_weight(visibility: np.ndarray | float, size_px: np.ndarray | float) -> np.ndarray:
+def sight_log_weight(visibility: np.ndarray | float, size_px: np.ndarray | float) -> np.ndarray:
+    """Return how much less a hidden or small sight of a thing counts."""
     return 3 * np.log(visibility + 0.01) + 1.5 * np.log(np.minimum(size_px / _ENOUGH_PX, 1))
 
 

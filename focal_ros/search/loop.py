@@ -7,10 +7,11 @@ from collections.abc import Callable
 import numpy as np
 
 from focal_ros.errors import describe_error
+from focal_ros.geometry.poses import bearing, planar_pose
 from focal_ros.geometry.robot import Frame, Viewpoint
 from focal_ros.motion.driver import Blocked
 from focal_ros.search.explore import Explore
-from focal_ros.search.find import Find
+from focal_ros.search.finding.find import Find
 from focal_ros.search.identify import Identify
 from focal_ros.search.imagination import Imagination
 from focal_ros.search.inventory import Inventory
@@ -21,11 +22,12 @@ from focal_ros.search.sighting import point_at
 from focal_ros.search.space import directions, reachable
 from focal_ros.search.task import Ranking, Task
 from focal_ros.search.teach import Teacher
-from focal_ros.search.types import Advised, Goal, Interrupted, Outcome, Progress, Result, Rig, View
+from focal_ros.search.types import Advised, Answer, Goal, Interrupted, Outcome, Progress, Result, Rig, View
 
 _MOST_BLOCKED = 6
+_TOO_FAR = "The distance that it may travel is used up."
 _DEGRADED = 0.8
-_ANYWHERE = -3.0
+_LOG_PRIORS = {"explore": -3.0, "find": -4.5}
 """The log odds of a label for a thing that the search picked, against one that a user picked."""
 
 _AROUND = directions(np.arange(8) * np.pi / 4, 0)
@@ -44,17 +46,16 @@ def search(
     rig: Rig, models: Models, goal: Goal, config: SearchConfig, watcher: Watcher | None = None
 ) -> Result:
     """Move `rig` until the goal is answered, and leave it at the best view."""
-    roams = goal.kind in ("find", "explore")
-    if roams:
-        models.taught.refuse_to_find(goal.text)
+    if goal.photo is not None:
+        models = dataclasses.replace(models, taught=models.taught.with_photo(goal.text, goal.photo))
     teacher = Teacher(models, goal.text) if goal.kind == "teach" else None
-    models = models if teacher else models.for_goal(goal.text, _ANYWHERE * roams)
+    models = models if teacher else models.for_goal(goal.text, _LOG_PRIORS.get(goal.kind, 0))
     imagines = models.known_map or config.imagine == "seen"
     imagination = Imagination(models.known_map, models.device) if imagines else None
 
     def start(frame: Frame) -> Task:
         if goal.kind == "find":
-            return Find(models, config, imagination)
+            return Find(models, config, goal, frame)
         if goal.kind == "explore":
             return Explore(models, config)
         target = np.array(goal.target or centre_of(frame, config))
@@ -66,7 +67,8 @@ def search(
 
     # Exploring seeks level views by moving, so it must judge the poses that the rig reports.
     config = dataclasses.replace(config, level=config.level and goal.kind != "explore")
-    result = Run(rig, config, watcher or Watcher()).follow(start)
+    run = Roam if goal.kind == "find" else Run
+    result = run(rig, config, watcher or Watcher()).follow(start)
     return teacher.conclude(result) if teacher else result
 
 
@@ -114,6 +116,8 @@ class Run:
             # The last move is kept for the way back, unless the budget allows nothing else.
             if left <= (self._config.max_moves > 2):
                 return "The moves are used up."
+            if self._too_far:
+                return _TOO_FAR
             ranking = self._task.rank(space := self._rig.space()).without(blocked)
             self._watcher.on_ranking(ranking)
             if not len(ranking.options):
@@ -129,7 +133,8 @@ class Run:
 
     def _return(self) -> str:
         assert self._present
-        if self._moves >= self._config.max_moves or not self._task.worth_returning(self._present):
+        spent = self._moves >= self._config.max_moves or self._too_far
+        if spent or not self._task.worth_returning(self._present):
             return ""
         best = self._task.best()
         # A view from the way may have been taken closer to something than a viewpoint may be.
@@ -146,7 +151,8 @@ class Run:
         try:
             with contextlib.closing(self._rig.travel(viewpoint)) as frames:
                 for frame in frames:
-                    if self._observe(frame, at_rest=False) and stop_when_done and self._task.done():
+                    self._observe(frame, at_rest=False)
+                    if self._too_far or (stop_when_done and self._task.done()):
                         break
         except Blocked as error:
             reason = str(error)
@@ -164,14 +170,20 @@ class Run:
             mean = np.rint(np.mean(alike, 0, np.float32))
             self._observe(dataclasses.replace(burst[-1], rgb=mean.astype(np.uint8)), at_rest=True)
 
-    def _observe(self, frame: Frame, at_rest: bool) -> bool:
-        task = self._task
-        if view := task.observe(frame := self._level(frame), at_rest):
-            answer, things = task.answer(), task.things() if isinstance(task, Inventory) else ()
-            self._present = view
-            self._so_far = Result(Outcome.UNSURE, "", task.best(), answer, things=tuple(things))
-            self._watcher.on_view(Progress(frame, view, answer, self._moves, self._travel_m))
-        return view is not None
+    def _observe(self, frame: Frame, at_rest: bool) -> None:
+        if view := self._task.observe(frame := self._level(frame), at_rest):
+            self._present, self._so_far = view, self._sum_up()
+            answer, effort = self._so_far.answer, (self._moves, self._travel_m)
+            self._watcher.on_view(Progress(frame, view, answer, *effort, self._so_far.searched))
+
+    def _sum_up(self) -> Result:
+        task, best, answer = self._task, self._task.best(), self._task.answer()
+        things = tuple(task.things()) if isinstance(task, Inventory) else ()
+        return Result(Outcome.UNSURE, "", best, answer, things=things, approach=_facing(best, answer))
+
+    @property
+    def _too_far(self) -> bool:
+        return self._travel_m >= self._config.max_travel_m
 
     @property
     def _travel_m(self) -> float:
@@ -180,3 +192,41 @@ class Run:
     def _result(self, outcome: Outcome, message: str) -> Result:
         ended = dataclasses.replace(self._so_far, outcome=outcome, message=message)
         return dataclasses.replace(ended, moves=self._moves, travel_m=self._travel_m)
+
+
+class Roam(Run):
+    """A find. It makes any number of moves, and its task gets round what blocks them."""
+
+    _task: Find
+
+    def _seek(self) -> str:
+        task, failures = self._task, 0
+        while not task.finished:
+            if self._too_far or not self._config.max_moves:
+                return _TOO_FAR if self._too_far else "It may make no move."
+            self._watcher.on_ranking(ranking := task.rank(self._rig.space()))
+            self._so_far = self._sum_up()
+            if task.exhausted:
+                return "No other place is within reach."
+            if not task.finished:
+                reason = self._go(ranking.options.viewpoint(0), stop_when_done=True)
+                if failures := failures + 1 if reason else 0:
+                    task.blocked()
+                if failures == 2 * _MOST_BLOCKED:
+                    return f"{failures} viewpoints in a row were blocked. {reason}"
+        return "The evidence is enough."
+
+    def _sum_up(self) -> Result:
+        task, answer = self._task, self._task.answer()
+        found = Result(Outcome.UNSURE, "", task.best(), answer, things=tuple(task.things()))
+        approach = _facing(task.nearest_view(), answer)
+        return dataclasses.replace(found, searched=task.searched(), approach=approach)
+
+
+def _facing(view: View, answer: Answer) -> np.ndarray | None:
+    """Return the base's pose at a view, turned towards the thing."""
+    if not answer.position:
+        return None
+    T = planar_pose(*view.stance.xy, bearing(np.subtract(answer.position, (*view.stance.xy, 0)))[0])
+    T[2, 3] = view.stance.floor_m
+    return T

@@ -31,6 +31,9 @@ Segment = Callable[[np.ndarray], np.ndarray]
 """From a picture to its mask."""
 
 
+_TAUGHT_PRIOR = 0.3
+"""The share of a search's log prior that applies to taught things, which few others resemble."""
+
 _zero_shot = functools.lru_cache(4)(ZeroShot)
 
 
@@ -91,7 +94,7 @@ class Models:
         """What answers. A taught mug is still a mug to whoever seeks one in words."""
         reader, gallery = self._reader(), self.taught.gallery
         if gallery.lessons and (not self.sought or self.sought in gallery.instances):
-            reader = TaughtReader(gallery, self.taught.looker, reader)
+            reader = TaughtReader(gallery, self.taught.looker, reader, self.log_prior * _TAUGHT_PRIOR)
         return Namer(reader, self.sought)
 
     def _reader(self) -> Reader:
@@ -125,7 +128,8 @@ class Models:
         models = self._with(encoder=self.encoder.restarted().pinned()) if self.encoder else self
         steering, listed = models.steering, self.listed
         if text in self.taught.gallery.instances:  # The label may mean nothing, so it cannot steer.
-            return dataclasses.replace(self.for_goal(""), listed=(), sought=text)
+            blind = self.for_goal("")
+            return dataclasses.replace(blind, listed=(), sought=text, log_prior=log_prior)
         if text:
             steering, listed = steering.seeking(text), (text,)
             if isinstance(self.answering, OwnSteering):

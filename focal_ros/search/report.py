@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from focal_ros.geometry.grid import OccupancyGrid
-from focal_ros.geometry.poses import quat_xyzw
+from focal_ros.geometry.poses import pose_summary
 from focal_ros.search.types import Answer, Progress, Result
 
 FORMAT_VERSION = 1
@@ -38,8 +38,7 @@ class Step:
         """Return the step without its picture. Its `position` is the camera's."""
         return {
             "stamp": self.stamp_s,
-            "position": self.T_world_optical[:3, 3].tolist(),
-            "quat_xyzw": quat_xyzw(self.T_world_optical).tolist(),
+            **pose_summary(self.T_world_optical),
             "energy": self.energy,
             "label": self.answer.label,
             "confidence": self.answer.confidence,

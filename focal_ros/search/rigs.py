@@ -1,6 +1,7 @@
 """Rigs without ROS: the simulated robot, and a free camera."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Generator
 
@@ -13,7 +14,7 @@ from focal_ros.geometry.robot import Frame, Stance, Viewpoint
 from focal_ros.motion.driver import Blocked, Driver
 from focal_ros.motion.obstacles import Obstacles
 from focal_ros.search.settings import SearchConfig
-from focal_ros.search.space import FreeSpace, GroundSpace
+from focal_ros.search.space import FreeSpace, Ground, GroundSpace
 from focal_ros.search.types import Interrupted, Outcome
 from focal_ros.sim.simulator import Simulator, free_frames
 from focal_ros.sim.world import World
@@ -30,7 +31,10 @@ class SimulatedRig:
     def __init__(self, simulator: Simulator, config: SearchConfig, use_map: bool = True) -> None:
         self.simulator, self._config = simulator, config
         self.obstacles = Obstacles()
-        self.obstacles.map = simulator.world.grid if use_map else None
+        self.obstacles.map = simulator.world.map if use_map else None
+        self.frame_spacing = 1.0
+        """Renders fewer frames on the way if it is larger."""
+
         self.on_step: list[Callable[[], None]] = []
         self.on_frame: list[Callable[..., None]] = []
         self.restart_deadline()
@@ -40,9 +44,10 @@ class SimulatedRig:
         """See `Rig`."""
         return self.simulator.body.travel_m
 
-    def restart_deadline(self) -> None:
-        """Give the next search its full time."""
-        self._deadline_s = self._now_s + self._config.deadline_s
+    def restart_deadline(self, kind: str = "") -> None:
+        """Give the next search, for a `kind` of goal, its full time."""
+        self._allowed_s = self._config.allowed_s(kind)
+        self._deadline_s = self._now_s + self._allowed_s
 
     def look(self) -> Frame:
         """See `Rig`."""
@@ -60,7 +65,8 @@ class SimulatedRig:
         simulator, stance = self.simulator, self.simulator.stance
         self.obstacles.add(simulator.scan(), stance.T_world_base, self._now_s)
         grid = self.obstacles.around(stance.xy, self._now_s)
-        return GroundSpace(simulator.robot, stance, simulator.camera, grid)
+        whole_map = functools.partial(self.obstacles.whole_map, stance.xy)
+        return GroundSpace(simulator.robot, stance, simulator.camera, grid, whole_map)
 
     def travel(self, viewpoint: Viewpoint) -> Generator[Frame, None, None]:
         """See `Rig`."""
@@ -77,7 +83,7 @@ class SimulatedRig:
                     self.obstacles.add(scan, stance.T_world_base, self._now_s)
                 self._step()
                 stance = simulator.stance
-                if _frames_between(last, stance) >= 1:
+                if _frames_between(last, stance) >= self.frame_spacing:
                     last = stance
                     simulator.expose()
                 yield from self._arrived()
@@ -103,7 +109,7 @@ class SimulatedRig:
 
     def _step(self) -> None:
         if self._now_s >= self._deadline_s:
-            allowed_s = self._config.deadline_s
+            allowed_s = self._allowed_s
             raise Interrupted(Outcome.DEADLINE, f"The deadline of {allowed_s:g} s has passed.")
         self.simulator.step()
         for callback in self.on_step:
@@ -131,7 +137,9 @@ class FreeRig:
     def space(self) -> FreeSpace:
         """See `Rig`."""
         stance = Stance.floating(self.T_world_optical)
-        return FreeSpace(stance, lambda eyes: _can_fly(self.simulator.world, stance.eye, eyes))
+        world = self.simulator.world
+        ground = Ground(world.map, whole_map=lambda: world.map)
+        return FreeSpace(stance, functools.partial(_can_fly, world, stance.eye), ground=ground)
 
     def travel(self, viewpoint: Viewpoint) -> Generator[Frame, None, None]:
         """See `Rig`."""

@@ -14,7 +14,10 @@ class SearchConfig(AnswerConfig):
     """How hard to look."""
 
     max_moves: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 8
-    """The most viewpoints to go to, the return to the best included."""
+    """The most viewpoints to go to, the return to the best included. A find heeds only 0."""
+
+    max_travel_m: Positive = 200.0
+    """The search stops once it has gone this far."""
 
     sure_confidence: Fraction = 0.9
     """The search stops as soon as it is this confident."""
@@ -25,8 +28,8 @@ class SearchConfig(AnswerConfig):
     min_gain_per_m: NonNegative = 0.025
     """Stop when no move promises this share of new evidence in the time that a metre takes."""
 
-    deadline_s: Positive = 120.0
-    """The time allowed for a goal that sets none."""
+    deadline_s: NonNegative = 0.0
+    """The time allowed for a goal that sets none; 0 allows a find 1,200 s, and the others 120."""
 
     settle_s: NonNegative = 0.3
     """The pause after arrival before a frame counts as taken there."""
@@ -60,3 +63,7 @@ class SearchConfig(AnswerConfig):
 
     clip_codebook: str = ""
     """A codebook for CLIP from `focal frost fit`; empty takes the shipped one."""
+
+    def allowed_s(self, kind: str) -> float:
+        """Return the deadline for a kind of goal."""
+        return self.deadline_s or (1200.0 if kind == "find" else 120.0)

@@ -92,7 +92,7 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
     distance = np.sqrt(np.einsum("rck,rck->rc", offsets, offsets))
     above = _above_support(offsets, depth)
     standing = (distance < _LARGEST_RADIUS_M) & above
-    solid = _without_jumps(standing, depth, step / camera.fx).astype(bool)
+    solid = without_jumps(standing, depth, step / camera.fx).astype(bool)
     piece = np.zeros_like(solid)
     voxel_m = max(_GAP_M, 1.5 * optical[2] * step / camera.fx)
     piece[solid] = _piece_at_origin(offsets[solid], voxel_m)
@@ -107,7 +107,7 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
         box = (middle_px.real, middle_px.imag, side_px)
         radius = float(np.linalg.norm(high - low) / 2)
         visibility = _outline_share(piece, standing, depth)
-        whole = _whole_box(points[piece], target - frame.stance.eye)
+        whole = whole_box(points[piece], target - frame.stance.eye)
         return Sighting(box, visibility, (low + high) / 2, radius, points[solid & ~piece], whole)
     # It is hidden, too flat to stand out from its support, or invisible to the depth sensor.
     middle, reach = (round(row / step), round(column / step)), max(round(assumed[2] / 8 / step), 1)
@@ -119,24 +119,6 @@ def sight(frame: Frame, target: np.ndarray, radius_m: float) -> Sighting:
     others = points[solid & (distance > 2 * _SLACK_M)]
     surface = np.median(shown, 0) if measured else None
     return Sighting(assumed, 1 - hidden, others=others, surface=surface)
-
-
-def separate_things(frame: Frame, most: int = 6) -> list[Box]:
-    """Return boxes around the largest things that depth sets apart from their background."""
-    if frame.depth_m is None:
-        return []
-    points, depth, step = surface_points(frame)
-    down = np.diff(points, axis=0, append=np.nan)
-    upright = abs(down[..., 2]) > 0.3 * np.hypot(down[..., 0], down[..., 1])
-    solid = _without_jumps(upright, depth, step / frame.camera.fx)
-    pieces = cv2.connectedComponentsWithStats(solid)[2]
-    sides = pieces[:, 2:4].max(1)
-    compact = (pieces[:, 4] >= 6) & (pieces[:, 4] > 0.1 * sides**2) & (sides < 0.6 * len(depth))
-    chosen = sorted(pieces[compact].tolist(), key=lambda piece: -piece[4])[:most]
-    return [
-        ((x + w / 2) * step, (y + h / 2) * step, 1.3 * (max(w, h) + 3) * step)
-        for x, y, w, h, _ in chosen
-    ]
 
 
 def crop(rgb: np.ndarray, box: Box, zoom: float = ZOOM) -> np.ndarray:
@@ -161,7 +143,7 @@ def upright_crop(frame: Frame, box: Box, zoom: float = ZOOM) -> np.ndarray:
     return cv2.warpAffine(frame.rgb, matrix, (side, side), None, cv2.INTER_CUBIC, borderValue=_GREY)
 
 
-def _whole_box(points: np.ndarray, towards: np.ndarray) -> np.ndarray:
+def whole_box(points: np.ndarray, towards: np.ndarray) -> np.ndarray:
     """Guess the far side: a thing's left and right edges lie either side of its middle."""
     ahead = np.append(towards[:2], 0) / (np.hypot(*towards[:2]) + 1e-9)
     along, aside = points @ ahead, points @ (-ahead[1], ahead[0], 0)
@@ -198,7 +180,7 @@ def _above_support(offsets: np.ndarray, depth: np.ndarray) -> np.ndarray:
     return np.asarray(np.isfinite(height))
 
 
-def _without_jumps(mask: np.ndarray, depth: np.ndarray, cell_angle: float) -> np.ndarray:
+def without_jumps(mask: np.ndarray | np.bool_, depth: np.ndarray, cell_angle: float) -> np.ndarray:
     """Clear the cells just behind each jump in depth, so that near and far things come apart."""
     depth = np.nan_to_num(depth, nan=1e3).astype(np.float32)
     nearest = cv2.erode(depth, np.ones((3, 3), np.uint8))

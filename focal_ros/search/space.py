@@ -41,8 +41,31 @@ class Options:
         return Viewpoint(tuple(self.eyes[index].tolist()), tuple(self.gazes[index].tolist()))
 
 
+Fence = tuple[np.ndarray, float]
+"""The centre and radius of a circle."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Ground:
+    """What it takes to plan further than one move."""
+
+    grid: OccupancyGrid | None = None
+    """The obstacles near by; None for a camera that cannot go anywhere."""
+
+    radius_m: float = 0.1
+    tilts: tuple[float, float] = (-1.3, 1.3)
+    """How far the camera can look up and down."""
+
+    whole_map: Callable[[], OccupancyGrid | None] = lambda: None
+    fence: Fence | None = None
+
+
 class Space(Protocol):
     """Where a camera can go from its present stance."""
+
+    @property
+    def ground(self) -> Ground:
+        """The floor under it."""
 
     @property
     def speed(self) -> float:
@@ -79,6 +102,17 @@ class GroundSpace:
     stance: Stance
     camera: Pinhole
     grid: OccupancyGrid | None
+    whole_map: Callable[[], OccupancyGrid | None] = lambda: None
+    fence: Fence | None = None
+
+    @property
+    def ground(self) -> Ground:
+        """See `Space`."""
+        robot, fixed = self.robot, self.stance.head[1]
+        most = float(np.radians(robot.tilt_limit_deg))
+        tilts = (-most, most) if robot.pan_tilt else (fixed, fixed)
+        grid = None if robot.drive == "none" else self.grid
+        return Ground(grid, robot.radius_m, tilts, self.whole_map, self.fence)
 
     @property
     def speed(self) -> float:
@@ -145,6 +179,7 @@ class FreeSpace:
     """The only positions from which to view a target, if there is such a list."""
 
     speed: float = 0.4
+    ground: Ground = dataclasses.field(default_factory=Ground)
 
     def seconds(self, eyes: np.ndarray, gazes: np.ndarray) -> np.ndarray:
         """See `Space`."""

@@ -4,12 +4,15 @@ import dataclasses
 import enum
 import math
 from collections.abc import Generator
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from focal_ros.errors import FocalError, SettingError, suggest
 from focal_ros.files import IMAGE_SUFFIXES
+from focal_ros.geometry.grid import OccupancyGrid
+from focal_ros.geometry.poses import pose_summary
+from focal_ros.geometry.region import Region
 from focal_ros.geometry.robot import Frame, Point, Stance, Viewpoint
 from focal_ros.recognition.examples import check_label
 from focal_ros.recognition.steering import Score
@@ -27,6 +30,7 @@ class Outcome(str, enum.Enum):
     FOUND = "found"
     NONE_OF_THESE = "none_of_these"
     NOTHING_THERE = "nothing_there"
+    NOT_FOUND = "not_found"
     UNSURE = "unsure"
     ADVISED = "advised"
     CANCELLED = "cancelled"
@@ -37,7 +41,11 @@ class Outcome(str, enum.Enum):
     ERROR = "error"
 
 
-NOES = {Outcome.NONE_OF_THESE: "not in the list", Outcome.NOTHING_THERE: "no thing in sight"}
+NOES = {
+    Outcome.NONE_OF_THESE: "not in the list",
+    Outcome.NOTHING_THERE: "no thing in sight",
+    Outcome.NOT_FOUND: "nowhere in sight",
+}
 """The answers that have no label, and what people are shown in its place."""
 
 ANSWERED = (Outcome.FOUND, *NOES, Outcome.UNSURE)
@@ -62,19 +70,32 @@ class Advised(Interrupted):
 
 @dataclasses.dataclass(frozen=True)
 class Goal:
-    """With no `kind`, a text alone means find, and anything else identify."""
+    """With no `kind`, a text or photo without a target means find, and anything else identify."""
 
     kind: str = ""
     target: Point | None = None
     text: str = ""
+    photo: np.ndarray | None = dataclasses.field(default=None, compare=False, repr=False)
+    """A picture of the very thing that is sought. The text is then only its label."""
+
+    find_all: bool = False
+    region: Region | None = None
+    size_m: float = 0.0
+    """The least size of the thing to find; 0 guesses it from the text."""
 
     def __post_init__(self) -> None:
-        text = self.text.strip()
+        text = self.text.strip() or ("" if self.photo is None else "the thing in the photo")
         kind = self.kind or ("find" if text and self.target is None else "identify")
         if kind not in KINDS:
             raise SettingError(f"Unknown kind of goal '{kind}'. {suggest(kind, KINDS)}")
         if kind == "find" and not text:
-            raise SettingError("A find goal needs a text, such as 'the sofa'.")
+            raise SettingError("A find goal needs a text, such as 'the sofa', or a photo.")
+        if kind != "find" and (self.find_all or self.region or self.size_m):
+            raise SettingError("Only a find goal takes a region, a size, or asks for all.")
+        if self.photo is not None and kind not in ("find", "identify"):
+            raise SettingError("Only a find or an identify goal takes a photo.")
+        if not 0 <= self.size_m < 100:
+            raise SettingError(f"size_m cannot be {self.size_m}. Give metres, or 0 for a guess.")
         if kind == "teach":
             check_label(text)
         if kind == "inventory" and text:
@@ -86,7 +107,7 @@ class Goal:
         if text.lower().endswith(tuple(IMAGE_SUFFIXES)):
             raise SettingError(
                 f"The text '{text}' names a picture, but must be words. To show what a thing "
-                "looks like, put its photos in DIR/<label>/ and give --examples DIR."
+                "looks like, give --photo FILE, or --examples DIR with photos in DIR/<label>/."
             )
         if self.target is not None and not all(abs(x) < 1e7 for x in self.target):  # Or NaN.
             raise SettingError(f"The target {self.target} is not a finite point.")
@@ -133,7 +154,7 @@ class Answer:
     """The next likeliest labels, with their chances."""
 
     no: Outcome | None = None
-    """`NONE_OF_THESE` or `NOTHING_THERE`, if that is the answer."""
+    """One of `NOES`, if that is the answer."""
 
     def __str__(self) -> str:
         return f"{NOES[self.no] if self.no else self.label or 'no label'} ({self.confidence:.0%})"
@@ -185,6 +206,37 @@ class Verdict(Answer):
         return {"outcome": self.outcome.value, **super().summary()}
 
 
+class Gap(NamedTuple):
+    """A part that a find has not searched, with a point in it."""
+
+    x: float
+    y: float
+    area_m2: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Searched:
+    """How much of the floors, table tops and shelves a find has seen closely enough."""
+
+    share: float = 0.0
+    area_m2: float = 0.0
+    unreached: tuple[Gap, ...] = ()
+    """The largest of the other parts."""
+
+    grid: OccupancyGrid | None = None
+    """From above: free where all is searched, occupied where something is not."""
+
+    def __str__(self) -> str:
+        text = f"It searched {self.area_m2:.0f} m², {self.share:.0%} of what it knows of."
+        gaps = [f"{area:.1f} m² at ({x:.1f}, {y:.1f})" for x, y, area in self.unreached[:3]]
+        return f"{text} Not seen: {', '.join(gaps)}." if gaps else text
+
+    def summary(self) -> dict[str, Any]:
+        """Return its fields in JSON."""
+        gaps = [each._asdict() for each in self.unreached]
+        return {"share": self.share, "area_m2": self.area_m2, "unreached": gaps}
+
+
 @dataclasses.dataclass(frozen=True)
 class Progress:
     """The state after one more view."""
@@ -194,6 +246,7 @@ class Progress:
     answer: Answer
     moves: int
     travel_m: float
+    searched: Searched | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -208,18 +261,24 @@ class Result:
     travel_m: float = 0.0
     advice: Viewpoint | None = None
     things: tuple[Thing, ...] = ()
-    """Of an inventory."""
+    """Of an inventory, or of a find for all."""
+
+    searched: Searched | None = None
+    approach: np.ndarray | None = dataclasses.field(default=None, compare=False)
+    """`T_world_base` at a place where the robot has been, facing the thing."""
 
     error: Exception | None = None
     """What caused the outcome `error`."""
 
     def __str__(self) -> str:
         effort = f"moves: {self.moves}, travel: {self.travel_m:.1f} m"
-        return f"{self.outcome.value}: {self.answer.in_full()}; {effort}. {self.message}"
+        text = f"{self.outcome.value}: {self.answer.in_full()}; {effort}. {self.message}"
+        shown = self.searched and (self.outcome is not Outcome.FOUND or self.things)
+        return f"{text} {self.searched}" if shown else text
 
     def located(self) -> dict[int, Answer]:
-        """Return what has a position: an inventory's things by their ids, or the answer as 0."""
-        answers = {0: self.answer}
+        """Return what has a position: its things by their ids, or the answer as 0."""
+        answers = {} if self.things else {0: self.answer}
         for each in self.things:
             side = 2 * each.radius_m / math.sqrt(3)  # Of the cube with that half diagonal.
             no = None if each.label else Outcome.NONE_OF_THESE
@@ -231,7 +290,10 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """Return its plain fields in `result.json`."""
         ending = {"outcome": self.outcome.value, "message": self.message}
-        return {**ending, **self.answer.summary(), "moves": self.moves, "travel_m": self.travel_m}
+        approach = None if self.approach is None else pose_summary(self.approach)
+        more = {"approach": approach, "searched": self.searched and self.searched.summary()}
+        effort = {"moves": self.moves, "travel_m": self.travel_m}
+        return {**ending, **self.answer.summary(), **more, **effort}
 
 
 class Rig(Protocol):

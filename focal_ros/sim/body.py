@@ -81,6 +81,10 @@ class Body:
             [distance, distance, distance + abs(motion[2])]
         )
         self.odometry = _advance(self.odometry, motion + spread * self._random.standard_normal(3))
+        if reach := self._sensors.localiser_m:
+            error = self.odometry - self.place
+            error[2] = wrap(error[2])
+            self.odometry = self.place + error * math.exp(-(distance + abs(motion[2])) / reach)
 
     @property
     def T_base_camera(self) -> np.ndarray:

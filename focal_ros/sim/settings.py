@@ -33,7 +33,10 @@ class WorldConfig(LayoutConfig):
     """Which world to simulate."""
 
     scene: str = ""
-    """A splat or mesh file, a SOG folder or a world file; empty is the built-in room."""
+    """A splat or mesh file, a SOG folder or a world file; empty is the built-in room.
+
+    `home:N` generates the N-th of an endless series of furnished homes.
+    """
 
     start: Triple | None = None
     """The robot's x and y in metres and its heading in degrees."""
@@ -75,6 +78,9 @@ class SensorConfig(Settings):
 
     odometry_drift: NonNegative = 0.0
     """The standard deviation of odometry's error after one metre (in m) or one radian (in rad)."""
+
+    localiser_m: NonNegative = 0.0
+    """If not 0, a localiser takes most of that error back within this many metres or radians."""
 
     latency_s: NonNegative = 0.0
     """How late frames arrive; they keep the stamp of their exposure."""

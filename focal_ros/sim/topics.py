@@ -47,7 +47,7 @@ class Topics:
             ("camera_link", "camera_optical_frame", T_BODY_OPTICAL),
         ]
         yield "/tf_static", self._transforms(links)
-        yield "map", m.occupancy_grid(self._header("map"), self.simulator.world.grid)
+        yield "map", m.occupancy_grid(self._header("map"), self.simulator.world.map)
 
     def motion(self) -> Messages:
         """The clock, odometry, joints and moving transforms."""

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,9 +11,10 @@ import numpy as np
 from scipy import ndimage
 
 from focal_ros.errors import SceneError, SettingError
-from focal_ros.geometry.grid import OccupancyGrid
+from focal_ros.geometry.grid import UNKNOWN, OccupancyGrid
 from focal_ros.geometry.robot import Point
 from focal_ros.sim import room
+from focal_ros.sim.homes import generate_home
 from focal_ros.sim.settings import WorldConfig
 from focal_ros.sim.world_file import read_world_file, stand
 from focal_ros.splats.formats import load_gaussians
@@ -50,6 +52,17 @@ class World:
     """What the camera faces at the start."""
 
     up_basis: str = ""
+    robot_height_m: float = 1.0
+    floorless: np.ndarray | None = None
+    """The cells beyond the edge of the capture."""
+
+    @functools.cached_property
+    def map(self) -> OccupancyGrid:
+        """`grid` as the robot is given it, in which what has no floor is unknown."""
+        if self.floorless is None or self.floorless[self.grid.index(self.start[:2])[:2]]:
+            return self.grid
+        unknown = self.floorless & ~self.grid.occupied
+        return dataclasses.replace(self.grid, cells=np.where(unknown, UNKNOWN, self.grid.cells))
 
     @functools.cached_property
     def bounds(self) -> np.ndarray:
@@ -71,7 +84,8 @@ class SceneContents:
 def load_parts(config: WorldConfig) -> SceneContents:
     """Load or generate what `config` names."""
     path = Path(config.scene).expanduser()
-    if config.scene and path.suffix.lower() not in (".yaml", ".yml"):
+    home = re.fullmatch(r"home:(\d{1,9})", config.scene)
+    if config.scene and not home and path.suffix.lower() not in (".yaml", ".yml"):
         gaussians = load_gaussians(path)
         T_world_file, basis = stand(path, gaussians, config)
         return SceneContents([Placed(gaussians, T_world_file)], [], up_basis=basis)
@@ -81,6 +95,8 @@ def load_parts(config: WorldConfig) -> SceneContents:
         )
     if not config.scene:
         return SceneContents(*room.built_in(), room.START, room.TARGET)
+    if home:
+        return SceneContents(**vars(generate_home(int(home[1]))))
     parts, labels, rest = read_world_file(path)
     return SceneContents(parts, labels, rest.start, rest.target)
 
@@ -113,12 +129,8 @@ def build_world(
     """Derive the grids from the Gaussians, and choose a start unless one is given."""
     corners = bounds(parts)
     is_object = np.ptp(corners[:, :2], axis=0).max() < _OBJECT_M
-    found = [patches(part, -_STEP_M, max(robot_height_m, 2 * LASER_HEIGHT_M)) for part in parts]
-    grid = laser_grid = empty_grid(corners, _MARGIN_M)
-    for part, surface in zip(parts, found, strict=True):
-        lowest = -_STEP_M if part.instance or is_object else _STEP_M
-        grid = with_obstacles(grid, surface, lowest, robot_height_m)
-        laser_grid = with_obstacles(laser_grid, surface, _STEP_M, 2 * LASER_HEIGHT_M - _STEP_M)
+    blank = empty_grid(corners, _MARGIN_M)
+    grid, laser_grid, found = _blocked(blank, blank, parts, robot_height_m, is_object)
     if is_object and not target:
         x, y, z = corners.mean(0).tolist()
         target = (x, y, z)
@@ -131,12 +143,44 @@ def build_world(
             "outside the "
             f"scene. The most room is at start {x:.2f} {y:.2f} 0; see `focal scene info`."
         )
-    return World(parts, labels, grid, laser_grid, start, target)
+    floorless = None if is_object else ~ndimage.binary_fill_holes(_floor_share(grid, found) > 0.2)
+    return World(parts, labels, grid, laser_grid, start, target, "", robot_height_m, floorless)
+
+
+def with_parts(world: World, parts: Sequence[Placed], labels: Sequence[str]) -> World:
+    """Return a world that holds some more things."""
+    grid, laser_grid, _ = _blocked(world.grid, world.laser_grid, parts, world.robot_height_m)
+    both = {"parts": [*world.parts, *parts], "labels": [*world.labels, *labels]}
+    return dataclasses.replace(world, grid=grid, laser_grid=laser_grid, **both)  # type: ignore[arg-type]
+
+
+def _blocked(
+    grid: OccupancyGrid,
+    laser_grid: OccupancyGrid,
+    parts: Sequence[Placed],
+    robot_height_m: float,
+    is_object: bool = False,
+) -> tuple[OccupancyGrid, OccupancyGrid, list[Patches]]:
+    found = [patches(part, -_STEP_M, max(robot_height_m, 2 * LASER_HEIGHT_M)) for part in parts]
+    for part, surface in zip(parts, found, strict=True):
+        lowest = -_STEP_M if part.instance or is_object else _STEP_M
+        grid = with_obstacles(grid, surface, lowest, robot_height_m)
+        laser_grid = with_obstacles(laser_grid, surface, _STEP_M, 2 * LASER_HEIGHT_M - _STEP_M)
+    return grid, laser_grid, found
 
 
 def _beside(corners: np.ndarray) -> tuple[float, float, float]:
     size = np.ptp(corners, axis=0)
     return float(corners[0, 0] - 0.7 - 0.6 * size.max()), float(corners[:, 1].mean()), 0.0
+
+
+def _floor_share(grid: OccupancyGrid, found: Sequence[Patches]) -> np.ndarray:
+    """Return how much of the square metre round each cell has a floor."""
+    floor = np.zeros(grid.cells.shape, np.float32)
+    for surface in found:
+        row, column, inside = grid.index(surface.points[surface.points[:, 2] < _STEP_M, :2])
+        floor[row[inside], column[inside]] = 1
+    return np.asarray(ndimage.uniform_filter(floor, round(1 / grid.resolution_m)))
 
 
 def _roomiest(
@@ -145,18 +189,11 @@ def _roomiest(
     """Stand on well-captured floor, clear of things, and face the target or the nearby clutter."""
     points = np.concatenate([surface.points for surface in found])
     row, column, inside = grid.index(points[:, :2])
-    low = inside & (points[:, 2] < _STEP_M)
-    floor = np.zeros(grid.cells.shape, np.float32)
-    floor[row[low], column[low]] = 1
     metre = round(1 / grid.resolution_m)
-    detail = np.zeros_like(floor)
+    detail = np.zeros(grid.cells.shape, np.float32)
     np.add.at(detail, (row[inside], column[inside]), 1)
     detail = ndimage.uniform_filter(detail, 5 * metre).clip(0)
-    merit = (
-        np.minimum(grid.clearance_m, 1.3)
-        * (ndimage.uniform_filter(floor, metre) + 0.01)
-        * detail**0.25
-    )
+    merit = np.minimum(grid.clearance_m, 1.3) * (_floor_share(grid, found) + 0.01) * detail**0.25
     xy = grid.centre(*np.unravel_index(np.argmax(merit * (grid.clearance_m > 0.3)), merit.shape))
     offsets = np.array([target[:2]]) - xy if target else points[points[:, 2] > _STEP_M, :2] - xy
     angles, distances = np.arctan2(offsets[:, 1], offsets[:, 0]), np.hypot(*offsets.T)

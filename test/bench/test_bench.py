@@ -49,14 +49,13 @@ def test_answers(bench):
 
 def test_search(bench, tmp_path, monkeypatch):
     for name, value in {
-        "cluttered.PLACEMENTS": 1,
         "cluttered.STARTS": 1,
         "open_air.STARTS": 1,
         "reference._RANDOM": 8,
         "reference._GUIDED": 2,
     }.items():
         monkeypatch.setattr(f"focal_ros.bench.search.{name}", value)
-    table = bench("search", "--objects", 1, "--answer-model", "", "--plot", tmp_path / "plot.png")
+    table = bench("search", "--objects", 1, "--placements", 1, "--answer-model", "", "--plot", tmp_path / "plot.png")
     for setting in ("open", "cluttered"):
         for method in (
             "stay",

@@ -42,6 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--answer-model", default=Subject.answer_model, help="Empty leaves CLIP to answer."
     )
+    parser.add_argument(
+        "--placements", type=positive, default=Subject.placements, help="Rooms for each object."
+    )
     parser.add_argument("--seed", type=int, default=0, help="Of the starts and placements.")
     parser.add_argument(
         "--plot", type=Path, help="Draw accuracy against moves and travel to this PNG."
@@ -56,6 +59,7 @@ def run(args: argparse.Namespace) -> None:
         "seed": abs(args.seed),
         "only": tuple(args.methods),
         "answer_model": args.answer_model,
+        "placements": args.placements,
     }
     subjects = [
         dataclasses.replace(each, **common)

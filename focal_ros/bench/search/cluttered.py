@@ -33,7 +33,7 @@ from focal_ros.splats.formats import load_gaussians
 from focal_ros.splats.gaussians import Gaussians, Placed
 from focal_ros.splats.render import Renderer, make_renderer
 
-PLACEMENTS, STARTS = 2, 2
+STARTS = 2
 REFERENCE_EVERY = 3
 """FoCal's 601 views run on one placement of every third object."""
 
@@ -84,7 +84,7 @@ def trials(subject: Subject) -> Trials:
     thing = load_gaussians(subject.mesh)
     random = np.random.default_rng([subject.seed, subject.index, 1])
     found: Trials = collections.defaultdict(list)
-    for placement in range(PLACEMENTS):
+    for placement in range(subject.placements):
         world, centre, radius = furnish(thing, random)
         renderer = make_renderer(world.parts, "cpu")
         worlds = [started(world, centre, random) for _ in range(STARTS)]

@@ -45,6 +45,7 @@ class Subject:
     seed: int = 0
     only: tuple[str, ...] = ()
     answer_model: str = SearchConfig.answer_model
+    placements: int = 2
 
     def wants(self, method: str) -> bool:
         """Tell whether to run a method. All are compared with `ours`, so that always runs."""

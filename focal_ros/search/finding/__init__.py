@@ -1,0 +1,1 @@
+"""Finding a thing anywhere in a building."""

@@ -1,0 +1,214 @@
+"""Searches a building for a thing, and makes sure of it from more than one side."""
+
+import numpy as np
+
+from focal_ros.geometry.robot import Frame
+from focal_ros.search.finding.explorer import Explorer, low_obstacles
+from focal_ros.search.finding.leads import LEGIBLE_PX, Lead, Leads
+from focal_ros.search.finding.lookouts import Look
+from focal_ros.search.finding.sizes import size_of
+from focal_ros.search.finding.windows import where_it_should_be, windows
+from focal_ros.search.models import Models
+from focal_ros.search.pieces import FARTHEST_M, Piece, Surfaces, is_new_view
+from focal_ros.search.settings import SearchConfig
+from focal_ros.search.space import Options, Space
+from focal_ros.search.task import Ranking
+from focal_ros.search.things import Thing
+from focal_ros.search.types import Answer, Goal, Outcome, Searched, View
+
+_NEAREST_M = 1.4
+_RATED_ON_THE_WAY, _READ_AT_A_STOP, _LEADS_RANKED = 3, 6, 6
+_NEW_SPOTS = 40
+_LARGE_M = 0.3
+_WORTH_A_STOP = 0.5
+"""CLIP's log odds of the text against emptiness, at which a drive is broken off."""
+
+_UNVERIFIED = 0.5
+"""The most confidence in a thing that the robot has not gone to look at."""
+
+_DOUBT = 0.3
+"""With a lead this likely left over, the thing cannot be called absent."""
+
+_NOTICED = 0.85
+"""How often a thing on a searched spot is found."""
+
+
+class Find:
+    """The `Task` for a text, a taught label or a photo. `models` must already be seeking it."""
+
+    def __init__(self, models: Models, config: SearchConfig, goal: Goal, first: Frame) -> None:
+        self._models, self._config, self._goal = models, config, goal
+        self._size_m = goal.size_m or size_of(goal.text)
+        range_m = np.clip(self._size_m * first.camera.fx / LEGIBLE_PX, _NEAREST_M, FARTHEST_M)
+        self._explorer = Explorer(first, float(range_m), goal.region)
+        self._leads = Leads(models)
+        self._found: list[Lead] = []
+        self._look: Look | None = None
+        self._frame = first
+        self._view: View
+        """The last frame at rest, as a whole."""
+
+        self._halt = self._has_depth = self.exhausted = False
+
+    def observe(self, frame: Frame, at_rest: bool) -> View | None:
+        """See `Task`."""
+        if not at_rest and not is_new_view(frame, self._frame):
+            return None
+        self._frame, look, leads = frame, self._look, self._leads
+        surfaces = Surfaces.of(frame)
+        self._has_depth |= bool(surfaces)
+        views = []
+        if self._explorer.see(frame, surfaces) > _NEW_SPOTS or at_rest:
+            views.append(self._context(frame))
+        visited = look.lead if at_rest and look and self._explorer.arrived(look, frame) else None
+        seen = leads.notice(frame, self._pieces(frame, surfaces, at_rest), visited)
+        if visited:
+            self._look = None
+            visited.stops.append(frame.stance.eye)
+            if visited not in seen and (piece := where_it_should_be(frame, visited.piece, surfaces)):
+                leads.queue(visited, frame, piece)
+        views += leads.rate(None if at_rest else _RATED_ON_THE_WAY)
+        unread = leads.unread()
+        # A slow model would hold up the move's renewals, so it reads only at rest.
+        if at_rest or not self._models.namer.slow:
+            self._read(unread)
+        else:
+            others = (lead for lead in unread if not lead.evidence.views_read)
+            self._halt = leads.crowded or any(lead.promise > _WORTH_A_STOP for lead in others)
+        own = [view for view in views if view.stamp_s == frame.stamp_s]
+        return min(own, key=lambda view: view.energy, default=None)
+
+    def answer(self) -> Answer:
+        """See `Task`."""
+        label, lead = self._models.sought, self._likeliest()
+        chance = lead.confidence if lead else 0.0
+        if self.exhausted and self._has_depth and not self._found and chance < _DOUBT:
+            if share := self.searched().share:
+                return Answer("", (1 - chance) / (2 - _NOTICED * share), no=Outcome.NOT_FOUND)
+        if not lead:
+            return Answer(label)
+        chance = chance if lead in self._found else min(chance, _UNVERIFIED)
+        if not self._has_depth or chance < _DOUBT:
+            return Answer(label, chance)
+        size = None if lead.piece.loose else tuple(np.ptp(lead.piece.bounds, axis=0).tolist())
+        return Answer(label, chance, tuple(lead.piece.centre.tolist()), size)
+
+    def things(self) -> list[Thing]:
+        """Return each thing that was found, if the goal asks for all."""
+        things = []
+        for number, lead in enumerate(self._found if self._goal.find_all else (), 1):
+            radius_m = float(np.linalg.norm(np.ptp(lead.piece.bounds, axis=0)) / 2)
+            place = (tuple(lead.piece.centre.tolist()) if self._has_depth else None, radius_m)
+            things.append(Thing(number, None, *place, self._models.sought, lead.confidence))
+        return things
+
+    def searched(self) -> Searched:
+        """Return how much has been searched."""
+        return self._explorer.coverage.searched()
+
+    @property
+    def finished(self) -> bool:
+        """Whether what was asked for is found."""
+        return bool(self._found) and not self._goal.find_all
+
+    def done(self) -> bool:
+        """See `Task`."""
+        return self._halt or self.finished
+
+    def best(self) -> View:
+        """See `Task`."""
+        lead = self._likeliest()
+        return lead.evidence.best() if lead and lead.confidence >= _DOUBT else self._view
+
+    def nearest_view(self) -> View:
+        """Return the view of the answer that was taken closest to it."""
+        lead = self._likeliest()
+        views = lead.evidence.read_views if lead else [self._view]
+        return min(views, key=lambda view: np.linalg.norm(view.stance.eye - view.gaze))
+
+    def worth_returning(self, present: View) -> bool:
+        """See `Task`. The last look was the one that made sure."""
+        return False
+
+    def rank(self, space: Space) -> Ranking:
+        """See `Task`. It returns the one move that it will make, or none once all is searched."""
+        explorer, stance = self._explorer, self._frame.stance
+        wanted = sorted(filter(self._is_wanted, self._leads.all), key=self._urgency)
+        afar = [lead.piece.centre for lead in wanted if lead.remembered and not lead.hits]
+        explorer.survey(space, low_obstacles(self._leads.all, stance.floor_m), afar)
+        looks = []
+        for lead in wanted:
+            if len(looks) < _LEADS_RANKED and (look := explorer.lookouts.at(lead)):
+                looks.append(look)
+            elif lead.stops and len(looks) < _LEADS_RANKED:
+                self._close(lead)
+        if not self.finished:
+            looks = looks + explorer.looks() or explorer.into_region()
+        if not looks and self._leads.unread():
+            looks = [Look(stance.eye, stance.eye + stance.forward)]
+        if self.finished or not looks:
+            self.exhausted = not self.finished
+            return Ranking(Options(np.empty((0, 3)), np.empty((0, 3)), np.empty(0)), *np.empty((2, 0)))
+        self._look = max(looks, key=lambda look: look.chance_per_s)
+        move = explorer.towards(self._look)
+        options = Options(np.array([move.eye]), np.array([move.gaze]), np.ones(1))
+        return Ranking(options, np.array([self._view.energy]), np.array([self._look.chance_per_s]))
+
+    def blocked(self) -> None:
+        """Learn that the last move could not be made."""
+        if self._look:
+            self._explorer.failed(self._look)
+            self._look = None
+
+    def _context(self, frame: Frame) -> View:
+        """Rate the frame as a whole. A kitchen goes better with a mug than a hallway does."""
+        (score,), camera = self._models.rate([frame.rgb], frame.rgb), frame.camera
+        box = (camera.cx, camera.cy, float(min(camera.width, camera.height)))
+        self._view = View.of(score, frame, box=box, gaze=frame.stance.eye + 2 * frame.stance.forward)
+        if self._models.steering.sought:
+            self._explorer.coverage.rate(frame, -score.energy / self._models.steering.energy_unit)
+        return self._view
+
+    def _pieces(self, frame: Frame, surfaces: Surfaces | None, at_rest: bool) -> list[Piece]:
+        pieces = surfaces.pieces() if surfaces else []
+        if not surfaces or (self._size_m >= _LARGE_M and at_rest):
+            pieces += windows(frame, surfaces, self._config.target_range_m)
+        fitting = (each for each in pieces if each.size_m > self._size_m / 3)
+        return [each for each in fitting if each.whole or each.size_m > _LARGE_M]
+
+    def _read(self, unread: list[Lead]) -> None:
+        self._halt = False
+        for lead in unread[:_READ_AT_A_STOP]:
+            lead.read()
+        for lead in self._leads.all:
+            sure = lead.confidence >= self._config.sure_confidence
+            if lead.stops and not lead.closed and ((sure and lead.verified) or not lead.worth_a_visit):
+                self._close(lead)
+
+    def _close(self, lead: Lead) -> None:
+        """Decide on a lead for good. One that no second side can be had of is judged by one."""
+        lead.closed = True
+        agreed = lead.verified or len(lead.stops) == 1
+        if agreed and lead.confidence >= self._config.unsure_confidence and self._is_new(lead):
+            self._found.append(lead)
+
+    def _is_wanted(self, lead: Lead) -> bool:
+        return lead.worth_a_visit and self._is_new(lead)
+
+    def _is_new(self, lead: Lead) -> bool:
+        """Tell whether it is in the region, and no part or double of what is found already."""
+        region, centre = self._goal.region, lead.piece.centre
+        if region and not region.holds(centre[None])[0]:
+            return False
+        for other in self._found:
+            reach_m = 0.03 + 0.6 * max(other.piece.size_m, lead.piece.size_m)
+            if np.linalg.norm(other.piece.centre - centre) < reach_m:
+                return False
+        return True
+
+    def _urgency(self, lead: Lead) -> float:
+        return -lead.chance / (1 + float(np.linalg.norm(lead.piece.centre - self._frame.stance.eye)))
+
+    def _likeliest(self) -> Lead | None:
+        read = (lead for lead in self._leads.all if lead.evidence.views_read and self._is_new(lead))
+        return max(self._found or read, key=lambda lead: lead.confidence, default=None)

@@ -1,0 +1,59 @@
+"""Proposals for what depth does not single out: large things, and anything without depth."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from focal_ros.geometry.poses import transform
+from focal_ros.geometry.robot import Frame
+from focal_ros.search.pieces import Piece, Surfaces
+from focal_ros.search.sighting import Box, point_at
+
+_SPOTS = tuple(itertools.product((0.25, 0.5, 0.75), (0.35, 0.65)))
+_SIDE, _CORE = 0.5, 0.2
+"""A window's side as a share of the picture's, and the part of it that gives its place."""
+
+
+def windows(frame: Frame, surfaces: Surfaces | None, assumed_m: float) -> Iterator[Piece]:
+    """Yield overlapping squares, less those that show only floor or lie out of depth's range."""
+    camera = frame.camera
+    side = _SIDE * min(camera.width, camera.height)
+    for x, y in _SPOTS:
+        box = (camera.width * x, camera.height * y, side)
+        if surfaces is None:
+            yield _cube(frame, box, _on_ray(frame, box, assumed_m))
+            continue
+        rows, columns = (
+            slice(*(round((at + way * _CORE * side) / surfaces.step) for way in (-1, 1)))
+            for at in (box[1], box[0])
+        )
+        points, depth = surfaces.points[rows, columns], surfaces.depth_m[rows, columns]
+        standing = surfaces.near[rows, columns] & (points[..., 2] > frame.stance.floor_m + 0.15)
+        if standing.mean() > 0.4:
+            middle = np.argsort(depth[standing])[round(0.4 * standing.sum())]
+            yield _cube(frame, box, points[standing][middle].astype(float))
+
+
+def where_it_should_be(frame: Frame, piece: Piece, surfaces: Surfaces | None) -> Piece | None:
+    """Return an earlier piece as this frame would show it; None if it is out of sight."""
+    optical = transform(np.linalg.inv(frame.stance.T_world_optical), piece.centre)
+    if not frame.camera.pixels(optical)[2]:
+        return None
+    if surfaces and not surfaces.shows(piece.centre[None], 0.7 * piece.size_m + 0.15)[0]:
+        return None
+    column, row = frame.camera.project(optical).tolist()
+    side = (1.15 * piece.size_m + 0.04) * frame.camera.fx / optical[2]
+    return Piece((column, row, float(side)), piece.bounds, loose=True)
+
+
+def _on_ray(frame: Frame, box: Box, assumed_m: float) -> np.ndarray:
+    """Without depth, a thing is at the assumed range, unless the floor comes first."""
+    eye, point = frame.stance.eye, point_at(frame, box[0], box[1], 0, assumed_m)
+    room_m = eye[2] - frame.stance.floor_m
+    return np.asarray(eye + (point - eye) * min(room_m / max(eye[2] - point[2], 1e-6), 1))
+
+
+def _cube(frame: Frame, box: Box, point: np.ndarray) -> Piece:
+    half_m = np.linalg.norm(point - frame.stance.eye) * box[2] / frame.camera.fx / 2
+    return Piece(box, point + np.array([[-half_m], [half_m]]), loose=True)
