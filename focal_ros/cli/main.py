@@ -50,6 +50,7 @@ _BENCHMARKS = {
     "bench scoring": ("bench.scoring", "Time the scorer against other runtimes"),
     "bench render": ("bench.render", "Time the renderer against gausscam"),
     "bench search": ("bench.search", "Compare the search with its rivals"),
+    "bench find": ("bench.find", "Compare finding things in buildings with two rivals"),
     "bench answers": ("bench.answers", "Measure how often the search says yes and no rightly"),
     "bench teach": ("bench.teach", "Measure teaching by photos, and telling look-alikes apart"),
     "bench frost": ("bench.frost", "Measure FROST on the 15 corruptions"),

@@ -19,7 +19,9 @@ class Region:
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.corners) <= _MOST_CORNERS:
-            raise SettingError(f"A region needs from 2 to {_MOST_CORNERS} corners, each an x and y.")
+            raise SettingError(
+                f"A region needs from 2 to {_MOST_CORNERS} corners, each an x and y."
+            )
         if len(self.corners) == 2:
             (a, b), (c, d) = self.corners
             object.__setattr__(self, "corners", ((a, b), (c, b), (c, d), (a, d)))

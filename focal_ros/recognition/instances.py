@@ -123,7 +123,9 @@ class Gallery:
         self, looks: Sequence[Look], log_weights: np.ndarray, log_prior: float = 0.0
     ) -> np.ndarray:
         """Return each label's chance. The rest is that of a thing that was never taught."""
-        return np.asarray(softmax(np.append(self.cues(looks, log_weights) @ WEIGHTS, -log_prior))[:-1])
+        return np.asarray(
+            softmax(np.append(self.cues(looks, log_weights) @ WEIGHTS, -log_prior))[:-1]
+        )
 
     def among_twins(
         self, chances: np.ndarray, looks: Sequence[Look], log_weights: np.ndarray
@@ -172,7 +174,9 @@ class TaughtReader:
 
     slow = True
 
-    def __init__(self, gallery: Gallery, looker: Looker, inner: Reader, log_prior: float = 0.0) -> None:
+    def __init__(
+        self, gallery: Gallery, looker: Looker, inner: Reader, log_prior: float = 0.0
+    ) -> None:
         self._log_prior = log_prior
         self._gallery, self._looker, self._inner = gallery, looker, inner
         self.labels = tuple(dict.fromkeys([*gallery.labels, *inner.labels]))

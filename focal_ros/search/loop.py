@@ -22,7 +22,17 @@ from focal_ros.search.sighting import point_at
 from focal_ros.search.space import directions, reachable
 from focal_ros.search.task import Ranking, Task
 from focal_ros.search.teach import Teacher
-from focal_ros.search.types import Advised, Answer, Goal, Interrupted, Outcome, Progress, Result, Rig, View
+from focal_ros.search.types import (
+    Advised,
+    Answer,
+    Goal,
+    Interrupted,
+    Outcome,
+    Progress,
+    Result,
+    Rig,
+    View,
+)
 
 _MOST_BLOCKED = 6
 _TOO_FAR = "The distance that it may travel is used up."
@@ -179,7 +189,9 @@ class Run:
     def _sum_up(self) -> Result:
         task, best, answer = self._task, self._task.best(), self._task.answer()
         things = tuple(task.things()) if isinstance(task, Inventory) else ()
-        return Result(Outcome.UNSURE, "", best, answer, things=things, approach=_facing(best, answer))
+        return Result(
+            Outcome.UNSURE, "", best, answer, things=things, approach=_facing(best, answer)
+        )
 
     @property
     def _too_far(self) -> bool:

@@ -94,7 +94,9 @@ class Models:
         """What answers. A taught mug is still a mug to whoever seeks one in words."""
         reader, gallery = self._reader(), self.taught.gallery
         if gallery.lessons and (not self.sought or self.sought in gallery.instances):
-            reader = TaughtReader(gallery, self.taught.looker, reader, self.log_prior * _TAUGHT_PRIOR)
+            reader = TaughtReader(
+                gallery, self.taught.looker, reader, self.log_prior * _TAUGHT_PRIOR
+            )
         return Namer(reader, self.sought)
 
     def _reader(self) -> Reader:

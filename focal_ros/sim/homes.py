@@ -129,7 +129,9 @@ def _shell(room: Rectangle, doors: list[Rectangle], random: np.random.Generator)
         ends = [room[0, 1 - across], *itertools.chain(*gaps), room[1, 1 - across]]
         for index, (start, end) in enumerate(itertools.pairwise(ends)):
             low = z * (index % 2) * _DOOR_HEIGHT_M / _HEIGHT_M
-            yield _facing(inward, face + start * along + low, (end - start) * along, z - low, plaster)
+            yield _facing(
+                inward, face + start * along + low, (end - start) * along, z - low, plaster
+            )
             if index % 2:
                 for at, way in ((start, along), (end, -along)):
                     yield _facing(way, face + at * along, -_WALL_M * inward, low, (1.3,) * 3, 0.02)

@@ -98,7 +98,10 @@ class Placer:
         return float(np.linalg.norm(np.diff(way, axis=0), axis=1).sum()) if way is not None else 0.0
 
     def _spot(
-        self, reach_m: float, claim: Callable[[np.ndarray, float], bool], random: np.random.Generator
+        self,
+        reach_m: float,
+        claim: Callable[[np.ndarray, float], bool],
+        random: np.random.Generator,
     ) -> np.ndarray | None:
         """Return a point on a level surface. On the floor it is beside something, off the aisles."""
         raised = random.random() < _RAISED_SHARE

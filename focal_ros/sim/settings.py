@@ -97,6 +97,9 @@ class SensorConfig(Settings):
     exposure_s: NonNegative = 0.0
     """Blurs frames by what the camera really moved in this time."""
 
+    pixel_noise: NonNegative = 0.0
+    """The standard deviation of each pixel's noise, out of 255."""
+
     depth_noise: NonNegative = 0.0
     """The standard deviation of depth at 1 m, in m; it grows with the square of the distance."""
 

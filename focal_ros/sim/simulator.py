@@ -5,6 +5,7 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from focal_ros.corruption_names import CORRUPTIONS
@@ -104,6 +105,9 @@ class Simulator:
         swing = np.sin(now * np.array([0.31, 0.83]) + phase) @ (0.7, 0.3)
         if (gain := sensors.lighting * max(1 + sensors.lighting_swing * swing, 0)) != 1:
             rgb = (np.arange(256) * gain).round().clip(0, 255).astype(np.uint8)[rgb]
+        if sensors.pixel_noise:
+            grain = sensors.pixel_noise * random.standard_normal(rgb.shape, np.float32)
+            rgb = cv2.add(rgb, grain, dtype=cv2.CV_8U)
         rgb = corrupt(rgb, *self.corruption, int(random.integers(2**31)))
         if sensors.depth_noise:
             depth += (

@@ -55,7 +55,17 @@ def test_search(bench, tmp_path, monkeypatch):
         "reference._GUIDED": 2,
     }.items():
         monkeypatch.setattr(f"focal_ros.bench.search.{name}", value)
-    table = bench("search", "--objects", 1, "--placements", 1, "--answer-model", "", "--plot", tmp_path / "plot.png")
+    table = bench(
+        "search",
+        "--objects",
+        1,
+        "--placements",
+        1,
+        "--answer-model",
+        "",
+        "--plot",
+        tmp_path / "plot.png",
+    )
     for setting in ("open", "cluttered"):
         for method in (
             "stay",

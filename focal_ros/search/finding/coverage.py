@@ -1,5 +1,7 @@
 """The places where a thing could stand, and which of them have been seen closely enough."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 
@@ -26,11 +28,22 @@ _SPOT = np.dtype(
         ("raised", bool),
         ("measured", bool),  # Depth has shown it. The others are guessed from the floor plan.
         ("searched", bool),
+        ("exposure", np.float32),  # The sum of 1 / distance² over the frames that showed it.
         ("fresh", bool),
         ("tries", np.int8),
         ("context", np.float32),
     ]
 )
+
+
+class News(NamedTuple):
+    """What a frame adds."""
+
+    known: int
+    """How many spots it shows for the first time."""
+
+    searched: int
+    """How many it shows much better than all frames before. Raised ones count for more."""
 
 
 class Coverage:
@@ -42,8 +55,8 @@ class Coverage:
         self.spots = np.zeros(0, _SPOT)
         self._contexts: list[float] = []
 
-    def see(self, surfaces: Surfaces) -> int:
-        """Take in a frame. Return how many spots it shows that were not known before."""
+    def see(self, surfaces: Surfaces) -> News:
+        """Take in a frame."""
         points = surfaces.points[surfaces.level].astype(float)
         keys, which, counts = np.unique(self._keys(points), return_inverse=True, return_counts=True)
         means = np.stack([np.bincount(which, each, len(keys)) for each in points.T], 1)
@@ -51,8 +64,12 @@ class Coverage:
         spots, new = self.spots, int((~self.spots["measured"][at]).sum())
         spots["measured"][at] = spots["fresh"][at] = True
         near = self._within(surfaces.frame, self.range_m)
-        spots["searched"][near[surfaces.shows(spots["point"][near], _SLACK_M)]] = True
-        return new
+        shown = near[surfaces.shows(spots["point"][near], _SLACK_M)]
+        exposure = 1 / ((spots["point"][shown] - surfaces.frame.stance.eye) ** 2).sum(1)
+        better = exposure > 0.4 * spots["exposure"][shown]
+        spots["searched"][shown] = True
+        spots["exposure"][shown] += exposure
+        return News(new, int(np.where(spots["raised"][shown], 4, 1)[better].sum()))
 
     def glance(self, frame: Frame, unhidden: np.ndarray) -> None:
         """Take in a frame without depth, given the spots that nothing is known to hide."""

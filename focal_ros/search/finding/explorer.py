@@ -6,7 +6,7 @@ import numpy as np
 
 from focal_ros.geometry.region import Region
 from focal_ros.geometry.robot import Frame, Viewpoint
-from focal_ros.search.finding.coverage import CELL_M, Coverage
+from focal_ros.search.finding.coverage import CELL_M, Coverage, News
 from focal_ros.search.finding.floor_plan import FloorPlan
 from focal_ros.search.finding.leads import Lead
 from focal_ros.search.finding.lookouts import Look, Lookouts
@@ -34,8 +34,8 @@ class Explorer:
         self.plan: FloorPlan | None = None
         self.lookouts: Lookouts
 
-    def see(self, frame: Frame, surfaces: Surfaces | None) -> int:
-        """Take in a frame. Return how many spots it shows that were not known before."""
+    def see(self, frame: Frame, surfaces: Surfaces | None) -> News:
+        """Take in a frame."""
         self._frame = frame
         if surfaces:
             self._lines.add(surfaces)
@@ -44,7 +44,7 @@ class Explorer:
         spots, walls = self.coverage.spots, self.plan.grid if self.plan else None
         sight = (frame.stance.eye[None], spots["point"], self.coverage.range_m, 0.1, walls)
         self.coverage.glance(frame, self._lines.pairs(*sight, ~spots["measured"])[1])
-        return 0
+        return News(0, 0)
 
     def survey(self, space: Space, low_xy: np.ndarray, afar: Sequence[np.ndarray] = ()) -> None:
         """Bring the floor plan and `lookouts` up to date, from where the last frame was taken.
@@ -95,7 +95,10 @@ class Explorer:
             at = np.append(np.arange(_STRIDE_M, along[-1], _STRIDE_M), along[-1])
             self._ahead = ahead = np.column_stack([np.interp(at, along, each) for each in way.T])
             limit_m = _HOP_M
-            if np.linalg.norm(ahead[at < _HOP_M, None] - self._low_xy, axis=2).min(initial=9) < _NEAR_LOW_M:
+            if (
+                np.linalg.norm(ahead[at < _HOP_M, None] - self._low_xy, axis=2).min(initial=9)
+                < _NEAR_LOW_M
+            ):
                 # The planner would cut a corner across what it cannot see, so it gets a straight leg.
                 limit_m = min(limit_m, along[min(np.searchsorted(along, 0.3), len(along) - 1)])
             eyes = np.column_stack([ahead, np.full(len(at), here[2])])[at <= limit_m + 1e-6]

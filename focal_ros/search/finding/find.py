@@ -3,6 +3,7 @@
 import numpy as np
 
 from focal_ros.geometry.robot import Frame
+from focal_ros.search.finding.coverage import News
 from focal_ros.search.finding.explorer import Explorer, low_obstacles
 from focal_ros.search.finding.leads import LEGIBLE_PX, Lead, Leads
 from focal_ros.search.finding.lookouts import Look
@@ -18,7 +19,9 @@ from focal_ros.search.types import Answer, Goal, Outcome, Searched, View
 
 _NEAREST_M = 1.4
 _RATED_ON_THE_WAY, _READ_AT_A_STOP, _LEADS_RANKED = 3, 6, 6
-_NEW_SPOTS = 40
+_NEWS = News(known=80, searched=5)
+"""A frame on the way needs this much to be rated as a whole, and to be split."""
+
 _LARGE_M = 0.3
 _WORTH_A_STOP = 0.5
 """CLIP's log odds of the text against emptiness, at which a drive is broken off."""
@@ -57,15 +60,18 @@ class Find:
         self._frame, look, leads = frame, self._look, self._leads
         surfaces = Surfaces.of(frame)
         self._has_depth |= bool(surfaces)
-        views = []
-        if self._explorer.see(frame, surfaces) > _NEW_SPOTS or at_rest:
-            views.append(self._context(frame))
+        news, following = self._explorer.see(frame, surfaces), look and look.lead
+        if not (at_rest or following or news.searched > _NEWS.searched):
+            return None
+        views = [self._context(frame)] if at_rest or news.known > _NEWS.known else []
         visited = look.lead if at_rest and look and self._explorer.arrived(look, frame) else None
-        seen = leads.notice(frame, self._pieces(frame, surfaces, at_rest), visited)
+        seen = leads.notice(frame, self._pieces(frame, surfaces, at_rest), at_rest, visited)
         if visited:
             self._look = None
             visited.stops.append(frame.stance.eye)
-            if visited not in seen and (piece := where_it_should_be(frame, visited.piece, surfaces)):
+            if visited not in seen and (
+                piece := where_it_should_be(frame, visited.piece, surfaces)
+            ):
                 leads.queue(visited, frame, piece)
         views += leads.rate(None if at_rest else _RATED_ON_THE_WAY)
         unread = leads.unread()
@@ -148,7 +154,9 @@ class Find:
             looks = [Look(stance.eye, stance.eye + stance.forward)]
         if self.finished or not looks:
             self.exhausted = not self.finished
-            return Ranking(Options(np.empty((0, 3)), np.empty((0, 3)), np.empty(0)), *np.empty((2, 0)))
+            return Ranking(
+                Options(np.empty((0, 3)), np.empty((0, 3)), np.empty(0)), *np.empty((2, 0))
+            )
         self._look = max(looks, key=lambda look: look.chance_per_s)
         move = explorer.towards(self._look)
         options = Options(np.array([move.eye]), np.array([move.gaze]), np.ones(1))
@@ -164,7 +172,9 @@ class Find:
         """Rate the frame as a whole. A kitchen goes better with a mug than a hallway does."""
         (score,), camera = self._models.rate([frame.rgb], frame.rgb), frame.camera
         box = (camera.cx, camera.cy, float(min(camera.width, camera.height)))
-        self._view = View.of(score, frame, box=box, gaze=frame.stance.eye + 2 * frame.stance.forward)
+        self._view = View.of(
+            score, frame, box=box, gaze=frame.stance.eye + 2 * frame.stance.forward
+        )
         if self._models.steering.sought:
             self._explorer.coverage.rate(frame, -score.energy / self._models.steering.energy_unit)
         return self._view
@@ -182,7 +192,11 @@ class Find:
             lead.read()
         for lead in self._leads.all:
             sure = lead.confidence >= self._config.sure_confidence
-            if lead.stops and not lead.closed and ((sure and lead.verified) or not lead.worth_a_visit):
+            if (
+                lead.stops
+                and not lead.closed
+                and ((sure and lead.verified) or not lead.worth_a_visit)
+            ):
                 self._close(lead)
 
     def _close(self, lead: Lead) -> None:
@@ -207,7 +221,9 @@ class Find:
         return True
 
     def _urgency(self, lead: Lead) -> float:
-        return -lead.chance / (1 + float(np.linalg.norm(lead.piece.centre - self._frame.stance.eye)))
+        return -lead.chance / (
+            1 + float(np.linalg.norm(lead.piece.centre - self._frame.stance.eye))
+        )
 
     def _likeliest(self) -> Lead | None:
         read = (lead for lead in self._leads.all if lead.evidence.views_read and self._is_new(lead))

@@ -23,7 +23,7 @@ _SHARPER = 1.45
 _WORTH_READING = -3.0
 """CLIP's log odds of the text against emptiness, below which the answering model is spared."""
 
-_WORTH_A_VISIT = (0.02, 0.1, 0.3)
+_WORTH_A_VISIT = (0.02, 0.05, 0.3)
 """The chance that a lead needs for its first, second and last visit."""
 
 _AGREES, _OTHER_SIDE = 0.15, np.radians(15)
@@ -89,7 +89,9 @@ class Lead:
         """Whether the robot has gone to look, and views from two sides speak for it."""
         alone = self.evidence.alone
         sides = self.sides[[alone[view] > _AGREES for view in self.evidence.read_views]]
-        return bool(self.stops and np.cos(sides[:, None] - sides).min(initial=1) < np.cos(_OTHER_SIDE))
+        return bool(
+            self.stops and np.cos(sides[:, None] - sides).min(initial=1) < np.cos(_OTHER_SIDE)
+        )
 
     def read(self) -> None:
         """Have the answering model read its best new views."""
@@ -115,7 +117,9 @@ class Leads:
         self.all.append(Lead(piece, Evidence(self._models.namer), range_m))
         return self.all[-1]
 
-    def notice(self, frame: Frame, pieces: Sequence[Piece], visited: Lead | None) -> set[Lead]:
+    def notice(
+        self, frame: Frame, pieces: Sequence[Piece], at_rest: bool, visited: Lead | None
+    ) -> set[Lead]:
         """Take in a frame's pieces, and return their leads. `visited` is rated in any case."""
         eye, seen = frame.stance.eye, set[Lead]()
         found = match(pieces, eye, [(lead.piece, lead.range_m) for lead in self.all])
@@ -126,7 +130,9 @@ class Leads:
             lead.hits += 1
             if not lead.evidence.views_read and range_m < lead.range_m:
                 lead.piece, lead.range_m = piece, range_m
-            if lead is visited or self._has_news(lead, piece, eye):
+            # Most of what shows in one passing frame alone is a flaw of the splitting.
+            steady = at_rest or lead.hits > 1
+            if lead is visited or (steady and self._has_news(lead, piece, eye)):
                 self.queue(lead, frame, piece)
         return seen
 
@@ -142,7 +148,9 @@ class Leads:
             frame, piece = self._waiting.pop(lead)
             (score,) = self._models.rate([upright_crop(frame, piece.box)], frame.rgb)
             log_sight = float(sight_log_weight(1 if piece.whole else 0.7, piece.box[2]))
-            views.append(View.of(score, frame, box=piece.box, gaze=piece.centre, log_sight=log_sight))
+            views.append(
+                View.of(score, frame, box=piece.box, gaze=piece.centre, log_sight=log_sight)
+            )
             promise = self._promise(score.probabilities)
             if promise > _WORTH_READING or lead.worth_a_visit or lead.stops:
                 lead.evidence.add(views[-1])
@@ -168,7 +176,9 @@ class Leads:
             return True
         new_side = unseen(azimuths(eye[None], piece.centre), lead.sides)[0] > 0.15
         waits = lead.promise > -np.inf or lead in self._waiting
-        return bool(lead.worth_a_visit and new_side and not waits and side_px > lead.sharpest_px / 2)
+        return bool(
+            lead.worth_a_visit and new_side and not waits and side_px > lead.sharpest_px / 2
+        )
 
     def _promise(self, chances: np.ndarray) -> float:
         """A taught thing, and a user's own recogniser, have no words for CLIP to go by."""

@@ -103,7 +103,9 @@ class Lookouts:
         worthwhile = windows.max(0) > _LEAST_CHANCE
         if not worthwhile.any():
             return None
-        seconds = cost_m / self._space.speed + _STOP_S + _LOOK_S * worthwhile.sum(1) / (2 * half + 1)
+        seconds = (
+            cost_m / self._space.speed + _STOP_S + _LOOK_S * worthwhile.sum(1) / (2 * half + 1)
+        )
         merit = (gains.max(0) * worthwhile).sum(1) / seconds + 1e-12 * worthwhile.any(1)
         at = int(merit.argmax())
         tilt, heading = np.unravel_index(windows[:, at].argmax(), windows[:, at].shape)
@@ -118,7 +120,9 @@ class Lookouts:
         if self._plan:
             nearest_m = max(min(1.2 * size_m * camera.fy / camera.height, 2.2), 0.4)
             ring = directions(_AZIMUTHS, 0)[:, None] * (nearest_m + _FURTHER_M)[:, None]
-            around = np.vstack([(*target[:2], self._eye[2]) + ring.reshape(-1, 3), *lead.known_eyes])
+            around = np.vstack(
+                [(*target[:2], self._eye[2]) + ring.reshape(-1, 3), *lead.known_eyes]
+            )
             around[:, 2] = self._eye[2]
             eyes = np.vstack([eyes, around])
             cost_m = np.append(cost_m, self._plan.paths.cost_m(around[:, :2]))

@@ -1,0 +1,120 @@
+"""`focal bench find`: searching whole buildings, against two rivals."""
+
+import argparse
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from focal_ros.bench.cells import add_resume, run_cells
+from focal_ros.bench.common import Table, add_common, add_parts, interval, positive, report
+from focal_ros.bench.find.detector import Panorama, look_round
+from focal_ros.bench.find.homes import ROBOT, SENSORS, Building, buildings, furnished
+from focal_ros.bench.find.rivals import GRIDS, Site
+from focal_ros.bench.search.methods import HALVES
+from focal_ros.cli.flags import add_settings
+from focal_ros.rehearsal.episodes import Episode, Trial, summarise
+from focal_ros.rehearsal.layouts import one_core_models
+from focal_ros.runtime.parallel import ClusterConfig
+from focal_ros.scoring.scorer import ScorerConfig
+from focal_ros.search.rigs import SimulatedRig
+from focal_ros.search.settings import SearchConfig
+from focal_ros.sim.simulator import Simulator
+
+EXAMPLES = ["focal bench find --data DATA --resume"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Describe the command line."""
+    add_common(parser)
+    add_parts(parser, ("ours", "rivals"))
+    add_homes(parser, 5)
+    parser.add_argument("--episodes", type=positive, default=18, help="In each home.")
+    parser.add_argument("--apartment", type=int, default=12, help="Episodes in the apartment.")
+
+
+def add_homes(parser: argparse.ArgumentParser, homes: int) -> None:
+    """Add the flags that choose the homes and their things."""
+    parser.add_argument("--homes", type=positive, default=homes, help="How many to generate.")
+    parser.add_argument("--things", type=positive, help="Use only the first few.")
+    parser.add_argument("--half", choices=HALVES, default="held-out", help="Of homes and things.")
+    add_resume(parser)
+    add_settings(parser, ClusterConfig)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Run every method on the same episodes."""
+    counts = {
+        each: args.apartment if each.scene else args.episodes
+        for each in buildings(args, args.homes, args.apartment > 0)
+    }
+    jobs = [(each, count, number) for each, count in counts.items() for number in range(count)]
+    trials = _rivals(counts, args) if "rivals" in args.only else {}
+    if "ours" in args.only:
+        trials["ours"] = run_cells("Finds", _ours, jobs, Trial, None, args)
+    table: Table = {}
+    for method, found in trials.items():
+        table[method] = _row(found, trials.get("ours") if method != "ours" else None)
+        groups = {
+            "homes": [not each.scene for each, _, _ in jobs],
+            "apartment": [bool(each.scene) for each, _, _ in jobs],
+            "with_map": [_has_map(*job) for job in jobs],
+            "without_map": [not _has_map(*job) for job in jobs],
+        }
+        for name, members in groups.items():
+            if some := [trial for trial, member in zip(found, members, strict=True) if member]:
+                table[f"{name}/{method}"] = _row(some, None)
+    report(table, args)
+
+
+@functools.lru_cache(1)
+def _episodes(building: Building, count: int) -> list[Episode]:
+    return furnished(building).episodes(count)
+
+
+def _has_map(building: Building, count: int, number: int) -> bool:
+    return (building.seed + number) % 2 == 0
+
+
+def _ours(job: tuple[Building, int, int]) -> Trial:
+    building, count, number = job
+    home, episode, config = furnished(building), _episodes(building, count)[number], SearchConfig()
+    world = dataclasses.replace(home.world, start=episode.start)
+    simulator = Simulator(world, ROBOT, dataclasses.replace(SENSORS, seed=number), home.renderer)
+    rig = SimulatedRig(simulator, config, _has_map(*job))
+    return episode.run(rig, one_core_models(ScorerConfig(), config), config)
+
+
+def _rivals(counts: dict[Building, int], args: argparse.Namespace) -> dict[str, list[Trial]]:
+    """Each gets whichever thresholds give it the most right answers on these very episodes."""
+    searches: list[tuple[Site, Episode]] = []
+    for building, count in counts.items():
+        home = furnished(building)
+        stations = [(building, index) for index in range(len(home.stations))]
+        site = Site(home, run_cells("Detecting", look_round, stations, Panorama, None, args))
+        searches += [(site, episode) for episode in _episodes(building, count)]
+
+    def merit(trials: list[Trial]) -> float:
+        right = (t.success or (not t.place and t.outcome == "not_found") for t in trials)
+        return sum(right) + np.mean([t.spl for t in trials])
+
+    return {
+        name: max(
+            ([site.search(each, tuned) for site, each in searches] for tuned in grid), key=merit
+        )
+        for name, grid in GRIDS.items()
+    }
+
+
+def _row(trials: Sequence[Trial], ours: Sequence[Trial] | None) -> dict[str, float]:
+    row = summarise(trials)
+    for metric in ("success", "spl"):
+        values = np.array([getattr(each, metric) for each in trials if each.place], float)
+        row[f"{metric}_ci95"] = interval(values)
+        if ours and len(values):
+            lead = np.array([getattr(each, metric) for each in ours if each.place]) - values
+            row.update({f"{metric}_lead": lead.mean(), f"{metric}_lead_ci95": interval(lead)})
+    if choose_ms := [ms for each in trials for ms in each.choose_ms]:
+        row.update(choose_ms=np.median(choose_ms), choose_ms_p99=np.quantile(choose_ms, 0.99))
+    return row

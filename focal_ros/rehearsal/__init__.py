@@ -1,0 +1,1 @@
+"""Many simulated finds with known answers: `focal evaluate`, and the benchmarks."""
