@@ -7,6 +7,7 @@ from pathlib import Path
 
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import ModelError, SettingError
+from focal_ros.files import check_outputs
 from focal_ros.frost.settings import FrostConfig
 from focal_ros.recognition.settings import AnswerConfig
 from focal_ros.runtime.device import KEEP_TORCH
@@ -49,6 +50,7 @@ def run(args: argparse.Namespace) -> None:
     """Export in fp32, and check the file before it is kept."""
     if args.out.suffix != ".onnx":
         raise SettingError(f"'{args.out}' must end in .onnx.")
+    check_outputs(args.out)
     if not all(map(importlib.util.find_spec, ("onnxruntime", "onnxscript"))):
         raise ModelError(
             f"Exporting needs ONNX. Install the extra: focal_ros[export]. {KEEP_TORCH}"

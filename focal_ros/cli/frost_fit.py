@@ -5,7 +5,7 @@ from pathlib import Path
 
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import SettingError
-from focal_ros.frost.codebook import open_codebook
+from focal_ros.frost.codebook import FORMAT, open_codebook
 from focal_ros.frost.settings import MAX_FRAMES, FitConfig, FrostConfig
 from focal_ros.progress import say
 from focal_ros.recordings.frames import sample_frames
@@ -56,6 +56,7 @@ def run(args: argparse.Namespace) -> None:
         )
     if args.out.is_dir():
         raise SettingError(f"{args.out} is a folder. Give --out a file name.")
+    FORMAT.check_target(args.out)
 
     from focal_ros.frost.fit import fit_codebook, open_model
 

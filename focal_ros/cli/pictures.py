@@ -1,6 +1,7 @@
 """What the commands that take pictures share."""
 
 import argparse
+import collections
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from focal_ros.errors import DataError, SettingError
-from focal_ros.files import read_image
+from focal_ros.files import check_outputs, read_image
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.progress import say
 
@@ -63,4 +64,8 @@ def targets_in(out: Path, paths: list[Path], endings: Sequence[str]) -> dict[Pat
         map(Path.resolve, paths)
     ):
         raise SettingError(f"Writing to {out} would replace the pictures. Choose another --out.")
+    written = collections.Counter(each for some in targets.values() for each in some)
+    if twice := [each for each, count in written.items() if count > 1]:
+        raise SettingError(f"Two pictures would both be written to {twice[0]}. Rename one.")
+    check_outputs(*written)
     return targets

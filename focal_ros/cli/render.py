@@ -6,7 +6,7 @@ from pathlib import Path
 
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import SettingError
-from focal_ros.files import write_image
+from focal_ros.files import check_outputs, write_image
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import Axis, axis_vector, look_at
 from focal_ros.runtime.device import Device
@@ -56,6 +56,7 @@ def run(args: argparse.Namespace) -> None:
     shot = settings_from(args, Shot)
     if shot.eye is None:
         raise SettingError("Give the camera's position with --eye X Y Z.")
+    check_outputs(args.out)
     T_file_optical = look_at(shot.eye, shot.at, axis_vector(shot.up))
     if args.scene.suffix.lower() in (".yaml", ".yml"):
         from focal_ros.sim.world_file import read_world_file

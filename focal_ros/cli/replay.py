@@ -34,10 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Score every frame, and write a report for each bag."""
     from focal_ros.replay.many import plan, replay_all
+    from focal_ros.replay.results import check_folder
 
     config, scoring = settings_from(args, ReplayConfig), settings_from(args, ScorerConfig)
     configs = (config, scoring, settings_from(args, BatclipConfig))
     jobs, failed, output = plan(args.bags, args.out, configs), 0, sys.stdout
+    for job in jobs:
+        check_folder(job.out)
     wanted = [job for job in jobs if not (args.resume and job.finished())]
     if len(wanted) < len(jobs):
         print(f"Kept the results of {len(jobs) - len(wanted)} of {len(jobs)} bags.", flush=True)

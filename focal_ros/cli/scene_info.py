@@ -6,7 +6,7 @@ import math
 from pathlib import Path
 
 from focal_ros.cli.flags import add_settings, settings_from
-from focal_ros.files import atomic
+from focal_ros.files import check_outputs, write_figure
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.sim.settings import SensorConfig, WorldConfig
 from focal_ros.sim.simulator import Simulator
@@ -30,10 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Print what was estimated, and draw the start's view beside a plan."""
-    world = load_world(settings_from(args, WorldConfig))
     preview = args.preview or Path(
         f"{Path(args.scene).resolve().stem if args.scene else 'room'}_preview.png"
     )
+    check_outputs(preview)
+    world = load_world(settings_from(args, WorldConfig))
     report = {**survey(world), "preview": str(preview)}
     _draw(world, preview)
     print(
@@ -56,5 +57,4 @@ def _draw(world: World, path: Path) -> None:
     x, y, yaw = world.start
     plan.quiver(x, y, math.cos(yaw), math.sin(yaw), color="C1", scale=12)
     plan.set(title="Obstacles and the start", xlabel="x (m)", ylabel="y (m)")
-    with atomic(path) as draft:
-        figure.savefig(draft, dpi=100)
+    write_figure(path, figure)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from focal_ros.files import atomic
+from focal_ros.files import output
 from focal_ros.frost.codebook import Codebook
 from focal_ros.runtime.model import Source
 from focal_ros.runtime.norms import FromPixels, SwappableNorms, describe, editable_copy
@@ -65,6 +65,6 @@ def export(
         "norm_sets": sets,
     }
     outputs = ["similarity", "embedding"] if vocabulary else ["logits"]
-    with atomic(path) as draft:
+    with output(path) as draft:
         write_onnx(draft, model, case(2, 0), outputs, {"focal_ros": json.dumps(description)})
         return check_onnx(draft, model, [case(1, 0), case(3, len(sets) - 1)])

@@ -10,7 +10,7 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import get_types_from_msg
 
 from focal_ros.errors import SettingError
-from focal_ros.files import atomic, shared_file
+from focal_ros.files import check_outputs, output, shared_file
 from focal_ros.recordings.bags import typestore
 from focal_ros.recordings.messages import Fields
 
@@ -29,7 +29,8 @@ class Recorder(contextlib.ExitStack):
         super().__init__()
         if path.suffix != ".mcap" or (path.exists() and not replace):
             raise SettingError(f"Cannot record to {path}. Give a new file name that ends in .mcap.")
-        file = self.enter_context(self.enter_context(atomic(path)).open("wb"))
+        check_outputs(path)
+        file = self.enter_context(self.enter_context(output(path)).open("wb"))
         self._writer = Writer(file, compression=CompressionType.LZ4)
         self._writer.start("ros2", "focal_ros")
         self.callback(self._writer.finish)

@@ -5,7 +5,6 @@ import contextlib
 import itertools
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import zstandard
 from rosbags import rosbag1, rosbag2
 
+from focal_ros.files import scratch
 from focal_ros.recordings.salvage import Record, open_sqlite, salvage, sqlite_records
 from focal_ros.runtime.cache import cache_dir
 
@@ -79,8 +79,8 @@ class Storage(contextlib.ExitStack):
         if self.file.suffix != ".zstd" and not (journal.is_file() and journal.stat().st_size):
             return self.file
         # The system's temporary folder may be held in memory.
-        folder = self.enter_context(tempfile.TemporaryDirectory(dir=cache_dir("unpacked")))
-        copy = Path(folder, f"bag{self.kind}")
+        (folder := self.enter_context(scratch(cache_dir("unpacked")))).mkdir()
+        copy = folder / f"bag{self.kind}"
         if self.file.suffix == ".zstd":
             damage = contextlib.suppress(zstandard.ZstdError)  # What came out before it is kept.
             with self.file.open("rb") as packed, copy.open("wb") as plain, damage:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,8 +10,7 @@ from typing import TypeVar
 from focal_ros import __version__
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.errors import DataError, FocalError, SettingError
-from focal_ros.files import remove_drafts
-from focal_ros.replay.results import Facts, replay
+from focal_ros.replay.results import Facts, finished, replay
 from focal_ros.replay.scoring import FrameScorer
 from focal_ros.replay.settings import ReplayConfig
 from focal_ros.runtime.cache import digest, file_stamps
@@ -52,11 +50,7 @@ class Job:
 
     def finished(self) -> Facts | None:
         """Return the summary that an earlier run with the same inputs left, if one did."""
-        try:
-            facts = json.loads((self.out / "summary.json").read_bytes())
-        except (OSError, ValueError):
-            return None
-        return facts if facts.get("inputs") == self.inputs else None
+        return finished(self.out, self.inputs)
 
 
 def plan(bags: Sequence[Path], out: Path, configs: Configs) -> list[Job]:
@@ -91,7 +85,6 @@ def _anchored(config: S) -> S:
 
 
 def _on_one_core(job: Job) -> Facts | FocalError:
-    remove_drafts(job.out)  # Of a worker that was killed.
     config, scorer, batclip = job.configs
     single = dataclasses.replace(scorer, threads=scorer.threads or 1)
     return _replay(dataclasses.replace(job, configs=(config, single, batclip)))

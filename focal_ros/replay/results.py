@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from focal_ros.errors import DataError, SettingError
-from focal_ros.files import atomic, write_json
+from focal_ros.files import check_outputs, output, write_json
 from focal_ros.progress import track
 from focal_ros.recordings import messages
 from focal_ros.recordings.bags import Bag
@@ -18,12 +18,30 @@ from focal_ros.replay.report import render
 from focal_ros.replay.scoring import FrameScorer, ScoredFrame
 from focal_ros.replay.settings import ReplayConfig
 from focal_ros.replay.summary import Summary
+from focal_ros.runtime.cache import checksum
 
 FORMAT_VERSION = 1
 """Of `summary.json`, and of the `frames.jsonl` and `results.mcap` beside it."""
 
 Facts = dict[str, Any]
 """The content of `summary.json`."""
+
+_FILES, _LEARNED = ("report.html", "frames.jsonl", "results.mcap"), "batclip.safetensors"
+
+
+def check_folder(out: Path) -> None:
+    """Refuse a folder in which the results would replace someone else's files."""
+    check_outputs(*(out / name for name in ("summary.json", *_FILES)))
+
+
+def finished(out: Path, inputs: str) -> Facts | None:
+    """Return the summary of an earlier run with these inputs, if all that it wrote is whole."""
+    try:
+        facts = json.loads((out / "summary.json").read_bytes())
+        whole = all(checksum(out / name) == crc for name, crc in facts["files"].items())
+        return facts if whole and facts["inputs"] == inputs else None
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return None
 
 
 def replay(
@@ -35,17 +53,22 @@ def replay(
     """
     if path.resolve() in (out.resolve(), (out / "results.mcap").resolve()):
         raise SettingError(f"Results in {out} would change the bag. Choose another --out.")
+    check_folder(out)
+    names = list(_FILES)
     with contextlib.ExitStack() as stack:
         bag = stack.enter_context(Bag(path))
         topic = bag.camera_topic(config.topic)
         scorer = load()
+        if scorer.encoder.adapter and not scorer.encoder.adapter.frozen:
+            names.append(_LEARNED)
+            check_outputs(out / _LEARNED)
         identifier = scorer.identifier if config.answers else None
         answers = Answers(bag, topic, config, identifier, scorer.rgb) if identifier else None
         frames = BagFrames(bag, topic, config.max_rate_hz, answers.depth_topic if answers else "")
         total = bag.topics[topic].count
         summary, dropped, first_error = Summary(scorer.rgb), 0, ""
-        page = stack.enter_context(atomic(out / "report.html"))
-        lines = stack.enter_context(stack.enter_context(atomic(out / "frames.jsonl")).open("w"))
+        page = stack.enter_context(output(out / "report.html"))
+        lines = stack.enter_context(stack.enter_context(output(out / "frames.jsonl")).open("w"))
         recorder = stack.enter_context(Recorder(out / "results.mcap", replace=True))
         expected = None if config.max_rate_hz else total
         for scored in track(scorer.score(frames), f"Scoring {topic}", expected):
@@ -74,13 +97,12 @@ def replay(
             **(answers.facts() if answers else {}),
         }
         if (adapter := scorer.encoder.adapter) and not adapter.frozen:
-            adapter.save(out / "batclip.safetensors")
+            adapter.save(out / _LEARNED)
             facts.update(adapter.status())
         page.write_text(
             render(summary, facts, answers.of_target() if answers else None), "utf-8", "replace"
         )
-        # The summary must never vouch for another run's files.
-        (out / "summary.json").unlink(missing_ok=True)
+    facts["files"] = {name: checksum(out / name) for name in names}
     write_json(out / "summary.json", facts)
     return facts
 

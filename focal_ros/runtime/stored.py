@@ -12,7 +12,7 @@ import safetensors
 import safetensors.numpy
 
 from focal_ros.errors import ModelError, SettingError
-from focal_ros.files import atomic
+from focal_ros.files import check_outputs, output
 from focal_ros.runtime.model import ModelCard
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class FileFormat:
         if path.suffix != ".safetensors":
             raise SettingError(f"'{path}' must end in .safetensors.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        if path.exists():
+        if path.exists() and path.stat().st_size:
             try:
                 with self.open(path):
                     pass
@@ -45,6 +45,7 @@ class FileFormat:
                 raise SettingError(
                     f"{path} is not a {self.name}, so it is kept. Choose another name."
                 ) from None
+        check_outputs(path)
 
     def save(self, path: Path, description: Mapping[str, object], sections: Sections) -> None:
         """Write named arrays, in named sections."""
@@ -54,7 +55,7 @@ class FileFormat:
             for name, values in named.items()
         }
         metadata = {self.key: json.dumps({"format_version": self.version, **description})}
-        with atomic(path) as draft:
+        with output(path) as draft:
             draft.write_bytes(safetensors.numpy.save(tensors, metadata))
 
     def fitted_for(

@@ -1,5 +1,6 @@
 """nerfstudio's side of the round trip: its coordinates and its command lines."""
 
+import filecmp
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from focal_ros.errors import SceneError
+from focal_ros.files import atomic
 
 DATAPARSER_FILE = "dataparser_transforms.json"
 
@@ -67,6 +69,12 @@ def train(dataset: Path, folder: Path, environment: Path | None, iterations: int
     scene, work = folder / "splat.ply", (folder / "training").absolute()
     if scene.exists():
         raise SceneError(f"{scene} already exists. Give a new folder.")
+    training, export, run = commands(dataset.absolute(), work, iterations)
+    if not run.exists() and any(work.glob("*")):
+        raise SceneError(f"{work} holds other files, so it is kept. Give a new folder.")
+    copy, original = folder / DATAPARSER_FILE, run / DATAPARSER_FILE
+    if copy.exists() and not (original.exists() and filecmp.cmp(copy, original, shallow=False)):
+        raise SceneError(f"{copy} is from another training, so it is kept. Give a new folder.")
     search_path = str(environment / "bin") if environment else os.environ["PATH"]
     if not shutil.which("ns-train", path=search_path):
         raise SceneError(
@@ -81,12 +89,12 @@ def train(dataset: Path, folder: Path, environment: Path | None, iterations: int
         **variables,
         "PATH": os.pathsep.join([search_path, os.environ["PATH"]]),
     }
-    training, export, run = commands(dataset.absolute(), work, iterations)
     if not (run / f"nerfstudio_models/step-{iterations - 1:09}.ckpt").exists():
         _run(training, variables)
     # The checkpoint is the one just trained; torch 2.6 and later would refuse its NumPy scalars.
     _run(export, {**variables, "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"})
-    shutil.copy(run / DATAPARSER_FILE, folder)
+    with atomic(copy) as draft:
+        shutil.copy(original, draft)
     return (work / "export/splat.ply").replace(scene)
 
 

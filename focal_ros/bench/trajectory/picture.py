@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from focal_ros.bench.trajectory.sets import SEEN, ViewSet
-from focal_ros.files import atomic
+from focal_ros.files import write_figure
 
 _OBJECTS = 6
 
@@ -30,5 +30,4 @@ def draw(views: ViewSet, embeddings: dict[str, np.ndarray], path: Path) -> None:
             dots = axes.scatter(*walk.T, 14, azimuths, cmap="twilight", vmin=0, vmax=360, zorder=3)
         axes.set(title=f"{method}: a line for each object", xticks=[], yticks=[])
     figure.colorbar(dots, label="azimuth (degrees)", ticks=range(0, 361, 90))
-    with atomic(path) as draft:
-        figure.savefig(draft, dpi=100)
+    write_figure(path, figure, dpi=100)
