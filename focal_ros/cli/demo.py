@@ -11,6 +11,7 @@ import psutil
 
 from focal_ros.cli.prepare import prepare_apart
 from focal_ros.errors import FocalError
+from focal_ros.files import check_outputs
 from focal_ros.nodes.startup.environment import (
     configure_dds,
     interrupt_on_signals,
@@ -20,6 +21,7 @@ from focal_ros.nodes.startup.environment import (
 from focal_ros.nodes.startup.processes import Processes
 from focal_ros.nodes.startup.setups import load_setup
 from focal_ros.progress import say
+from focal_ros.search.report import REPORT_FILES
 from focal_ros.sim.settings import WorldConfig
 
 EXAMPLES = ["focal demo", "focal demo --corruption gaussian_noise --severity 2"]
@@ -40,6 +42,7 @@ def run(args: argparse.Namespace) -> None:
     """Start the nodes, send one goal, and write the result and pictures."""
     nodes = load_setup("sim", overrides={"corruption": args.corruption, "severity": args.severity})
     require_ros()
+    check_outputs(*(args.out / name for name in REPORT_FILES))
     args.out.mkdir(parents=True, exist_ok=True)
     interrupt_on_signals()
     memory = _PeakMemory()

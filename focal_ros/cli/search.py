@@ -14,6 +14,7 @@ from pathlib import Path
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import SettingError
+from focal_ros.files import check_outputs
 from focal_ros.geometry.poses import pose, turn
 from focal_ros.geometry.robot import Point, RobotConfig
 from focal_ros.nodes.startup.environment import interrupt_on_signals
@@ -21,7 +22,7 @@ from focal_ros.progress import say
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.loop import Watcher, search
 from focal_ros.search.models import load_models
-from focal_ros.search.report import SearchReport, Step
+from focal_ros.search.report import REPORT_FILES, SearchReport, Step
 from focal_ros.search.rigs import FreeRig, SimulatedRig
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.types import KINDS, Goal, Progress, Result
@@ -74,6 +75,8 @@ def run(args: argparse.Namespace) -> None:
     goal = Goal(args.kind, args.target and tuple(args.target), args.text)
     if args.free_camera and args.record:
         raise SettingError("--record records the robot, so it does not go with --free-camera.")
+    if args.out:
+        check_outputs(*(args.out / name for name in REPORT_FILES))
     teaching = goal.kind == "teach"
     if teaching and not (config.examples or args.view):
         raise SettingError("Give --examples DIR, in which to save what is taught.")

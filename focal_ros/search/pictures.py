@@ -13,7 +13,7 @@ from matplotlib.patches import Rectangle
 from PIL import Image
 
 from focal_ros.drawing import ACCENT, annotate
-from focal_ros.files import atomic, write_json
+from focal_ros.files import MARK, output, write_figure, write_json
 from focal_ros.geometry.grid import OccupancyGrid
 from focal_ros.search.report import SearchReport, Step
 from focal_ros.search.types import Answer
@@ -39,14 +39,15 @@ def write_report(report: SearchReport, folder: Path) -> None:
     _curves(curve, report)
     heading = f"{report.result.outcome.value}: {report.result.answer.in_full()}"
     figure.suptitle(heading, wrap=True, parse_math=False)
-    with atomic(folder / "before_after.png") as draft:
-        figure.savefig(draft, dpi=100)
+    write_figure(folder / "before_after.png", figure)
 
     counts = np.unique(np.linspace(1, len(report.steps), _MOST_ANIMATED).round().astype(int))
     first, *rest = (_animation_frame(report, count) for count in counts)
-    with atomic(folder / "search.gif") as draft:
+    with output(folder / "search.gif") as draft:
         durations = [1200] + [350] * (len(rest) - 1) + [2500] * bool(rest)
-        first.save(draft, save_all=True, append_images=rest, duration=durations, loop=0)
+        first.save(
+            draft, save_all=True, append_images=rest, duration=durations, loop=0, comment=MARK
+        )
 
 
 def draw_grid(axes: Axes, grid: OccupancyGrid) -> None:

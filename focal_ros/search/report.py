@@ -10,6 +10,7 @@ from focal_ros.geometry.poses import quat_xyzw
 from focal_ros.search.types import Answer, Progress, Result
 
 FORMAT_VERSION = 1
+REPORT_FILES = ("result.json", "before_after.png", "search.gif")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from scipy import optimize, special
 
 from focal_ros.bench.common import Table, interval
 from focal_ros.bench.search.methods import BUDGET, Trial, Trials
-from focal_ros.files import atomic
+from focal_ros.files import write_figure
 
 Results = dict[str, list[Trials]]
 """For each setting, each object's trials."""
@@ -72,8 +72,7 @@ def plot(results: Results, path: Path) -> None:
             axes.set(title=setting, xlabel=allowed, ylabel="top-1 (%)")
             axes.grid(alpha=0.3)
         row[0].legend(loc="lower right")
-    with atomic(path) as draft:
-        figure.savefig(draft, dpi=90)
+    write_figure(path, figure, dpi=90)
 
 
 def _accuracies(objects: list[Trials], method: str) -> np.ndarray:
