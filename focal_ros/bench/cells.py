@@ -25,7 +25,7 @@ def add_resume(parser: argparse.ArgumentParser) -> None:
 
 def remembered(key: object, resume: bool, compute: Callable[[], R], kind: type[R]) -> R:
     """Return what `compute` gives, a `kind`; with `resume`, what it gave an earlier run."""
-    if not (resume and _path(key).exists()):
+    if not (resume and _is_stored(key)):
         _store(key, compute())
     return _load(key, kind)
 
@@ -40,7 +40,7 @@ def run_cells(
 ) -> list[R]:
     """As `remembered` for each cell, in parallel. A cell is known by its `repr`."""
     keys = [(title, cell, depends_on) for cell in cells]
-    wanted = [i for i, key in enumerate(keys) if not (args.resume and _path(key).exists())]
+    wanted = [i for i, key in enumerate(keys) if not (args.resume and _is_stored(key))]
     if len(wanted) < len(cells):
         say(f"{title}: {len(cells) - len(wanted)} of {len(cells)} are kept from an earlier run.")
     jobs = spread(function, [cells[i] for i in wanted], getattr(args, "ray_address", ""))
@@ -51,6 +51,14 @@ def run_cells(
 
 def _path(key: object) -> Path:
     return cache_dir("bench") / f"{digest(key, __version__)}.json"
+
+
+def _is_stored(key: object) -> bool:
+    try:
+        msgspec.json.decode(_path(key).read_bytes())
+    except (FileNotFoundError, msgspec.DecodeError):
+        return False
+    return True
 
 
 def _store(key: object, result: object) -> None:

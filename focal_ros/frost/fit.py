@@ -12,7 +12,6 @@ import numpy as np
 
 from focal_ros.corruption_names import CLEAN
 from focal_ros.errors import DataError, ModelError, SettingError
-from focal_ros.files import atomic
 from focal_ros.frost.classifier import timm_network
 from focal_ros.frost.codebook import GENERIC, Codebook, Group
 from focal_ros.frost.distil import Distiller, Objective
@@ -23,7 +22,7 @@ from focal_ros.frost.selector import Selector
 from focal_ros.frost.settings import MIN_FRAMES, FitConfig
 from focal_ros.frost.spectrum import features
 from focal_ros.progress import say, track
-from focal_ros.runtime.cache import cache_dir, digest
+from focal_ros.runtime.cache import cache_dir, cached, digest
 from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.runtime.network import Network
 from focal_ros.scoring.energy import LOGIT_SCALE
@@ -118,10 +117,7 @@ def _check(
 
 
 def _stage(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
-    if not path.exists():
-        with atomic(path) as draft:
-            np.save(draft, compute())
-    return np.asarray(np.load(path))
+    return np.asarray(cached(path, np.load, lambda draft: np.save(draft, compute())))
 
 
 def _content(frames: FrameBuffer) -> str:

@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image
 
 from focal_ros.corruption_names import CLEAN
-from focal_ros.files import atomic
 from focal_ros.frost.spectrum import features
 from focal_ros.progress import track
+from focal_ros.runtime.cache import cached
 from focal_ros.runtime.device import cores
 from focal_ros.sim.corruptions import corrupt
 
@@ -90,16 +90,17 @@ def make_samples(
     chosen = random.permutation(len(views))[: len(views) // (1 if name == CLEAN else 2)]
     severity = random.choice(5, len(chosen), p=_SEVERITY_ODDS) + 1
     seeds = random.integers(2**31, size=len(chosen))
-    path = folder / f"{name}.npy"
-    if not path.exists():
+
+    def write(path: Path) -> None:
         jobs = (
             joblib.delayed(_damaged)(name, frames[views[i].frame], views[i], size, level, seed)
             for i, level, seed in zip(chosen, severity.tolist(), seeds.tolist(), strict=True)
         )
         pictures = joblib.Parallel(cores(), return_as="generator", max_nbytes=None)(jobs)
-        with atomic(path) as draft:
-            np.save(draft, np.stack(list(track(pictures, f"Making {name}", len(chosen)))))
-    return Samples(np.load(path, mmap_mode="r"), chosen, severity * (name != CLEAN))
+        np.save(path, np.stack(list(track(pictures, f"Making {name}", len(chosen)))))
+
+    pixels = cached(folder / f"{name}.npy", lambda path: np.load(path, mmap_mode="r"), write)
+    return Samples(pixels, chosen, severity * (name != CLEAN))
 
 
 def _damaged(

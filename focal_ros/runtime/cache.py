@@ -2,11 +2,15 @@
 
 import hashlib
 import os
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 import platformdirs
+
+from focal_ros.files import atomic
+from focal_ros.progress import say
 
 T = TypeVar("T")
 
@@ -17,6 +21,27 @@ def cache_dir(*parts: str) -> Path:
     folder = Path(root, *parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def cached(path: Path, read: Callable[[Path], T], write: Callable[[Path], object]) -> T:
+    """Read a cache file. If it is missing or damaged, `write` makes it first."""
+    if path.exists():
+        try:
+            return read(path)
+        except Exception:  # Damage can surface as any error of the reader.
+            say(f"The cached {path} is damaged, and is made again.")
+    with atomic(path) as draft:
+        write(draft)
+    return read(path)
+
+
+def checksum(path: Path) -> int:
+    """Return a file's CRC-32."""
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            value = zlib.crc32(block, value)
+    return value
 
 
 def digest(*parts: object) -> str:

@@ -14,6 +14,7 @@ from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
 from numba.core.base import BaseContext
+from numba.core.caching import FunctionCache
 from numba.core.datamodel import DataModelManager
 from numba.core.typing import Signature
 from numba.extending import intrinsic, models, overload, register_model
@@ -28,8 +29,25 @@ Lanes = Any
 Emitted = tuple[Signature, Callable[..., ir.Value | None]]
 """What defines an intrinsic: its signature, and the function that emits its code."""
 
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 inline = njit(inline="always", error_model="numpy")
+
+
+class _MendingCache(FunctionCache):
+    """numba's own fails on every start once one of its files is cut short."""
+
+    def load_overload(self, signature: object, context: BaseContext) -> object:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:
+            self.flush()
+            return None
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function on its first call, and keep the code on disk."""
+    compiled = njit(nogil=True, error_model="numpy", fastmath={"contract"})(function)
+    compiled._cache = _MendingCache(function)
+    return compiled
 
 
 def aligned(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:

@@ -78,8 +78,11 @@ def train(
     optimiser = torch.optim.AdamW(groups, rate, (0.9, 0.98), fused=True)
     path, start = cache_dir("training") / f"{digest(key, steps, rate, decay)}.safetensors", 0
     if path.exists():
-        start = _restore(safetensors.torch.load_file(path), model, optimiser)
-        say(f"Going on from step {start} of {steps}.")
+        try:
+            start = _restore(safetensors.torch.load_file(path), model, optimiser)
+            say(f"Going on from step {start} of {steps}.")
+        except safetensors.SafetensorError:
+            say(f"The checkpoint {path} is damaged, so training starts again.")
 
     def losses() -> Iterator[torch.Tensor]:
         saved_s = time.monotonic()

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from focal_ros.errors import ModelError
+from focal_ros.progress import say
 from focal_ros.runtime.cache import cache_dir, digest, file_stamps
 from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.runtime.int8.support import instructions
@@ -69,10 +70,20 @@ class Encoder:
 
     def embed_texts(self, sentences: Sequence[str]) -> np.ndarray:
         """Return unit vectors, (sentences, width). A sentence is embedded once per machine."""
-        with (
-            self._text_lock,
-            contextlib.closing(sqlite3.connect(self._database, timeout=60)) as database,
-        ):
+        with self._text_lock:
+            try:
+                return self._embed_texts(sentences)
+            except sqlite3.DatabaseError as error:
+                if isinstance(error, sqlite3.OperationalError):  # Locked or read-only, but whole.
+                    raise
+            say(f"The cached {self._database} is damaged, and is made again.")
+            self._database.unlink(missing_ok=True)
+            return self._embed_texts(sentences)
+
+    def _embed_texts(self, sentences: Sequence[str]) -> np.ndarray:
+        with contextlib.closing(sqlite3.connect(self._database, timeout=60)) as database:
+            if self._database.stat().st_size % database.execute("pragma page_size").fetchone()[0]:
+                raise sqlite3.DatabaseError  # SQLite would read the rest of the page as zeros.
             database.execute("create table if not exists texts (text primary key, vector)")
             vectors: dict[str, bytes] = {}
             for text in sentences:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from focal_ros.files import atomic
 from focal_ros.progress import track
-from focal_ros.runtime.cache import cache_dir, digest, file_stamps
+from focal_ros.runtime.cache import cache_dir, cached, digest, file_stamps
 from focal_ros.runtime.device import Device, RuntimeConfig
 from focal_ros.runtime.network import Network
 from focal_ros.sim.random_things import TRAINING_PATTERNS, random_thing
@@ -46,17 +45,19 @@ def examples(
     folder = cache_dir("slots", digest(_LAYOUT, [file_stamps(str(each)) for each in meshes]))
     own = functools.cache(lambda: [load_gaussians(each) for each in meshes])
     network, shards = functools.cache(lambda: backbone(runtime)), []
+
+    def render(shard: int, path: Path) -> None:
+        rows: list[dict[str, np.ndarray]] = []
+        for index in range(_SHARD):
+            scene = training_scene([0, shard, index], own(), runtime.device)
+            frames = scene.views(VIEWS, SIDE_PX)
+            rows += _clouds(frames) if kind == "clouds" else [_views(frames, network())]
+        arrays = {k: np.array([r[k] for r in rows], np.float16) for k in rows[0]}
+        np.savez(path, **arrays)  # type: ignore[arg-type]
+
     for shard in track(range(count), "Rendering scenes"):
-        if not (path := folder / f"{kind}{shard}.npz").exists():
-            rows: list[dict[str, np.ndarray]] = []
-            for index in range(_SHARD):
-                scene = training_scene([0, shard, index], own(), runtime.device)
-                frames = scene.views(VIEWS, SIDE_PX)
-                rows += _clouds(frames) if kind == "clouds" else [_views(frames, network())]
-            with atomic(path) as draft:
-                arrays = {k: np.array([r[k] for r in rows], np.float16) for k in rows[0]}
-                np.savez(draft, **arrays)  # type: ignore[arg-type]
-        shards.append(dict(np.load(path)))
+        path, write = folder / f"{kind}{shard}.npz", functools.partial(render, shard)
+        shards.append(cached(path, lambda path: dict(np.load(path)), write))
     joined = {key: np.concatenate([each.pop(key) for each in shards]) for key in list(shards[0])}
     shares, tokens = joined.pop("shares"), Tokens(**joined)
     if form != "image":
