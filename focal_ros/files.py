@@ -7,8 +7,10 @@ carries `MARK`, by which a later run knows that it may replace it.
 
 import contextlib
 import fcntl
+import functools
 import io
 import json
+import logging
 import mmap
 import os
 import re
@@ -22,19 +24,31 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, ImageOps, PngImagePlugin
+from PIL import Image, PngImagePlugin
 
 from focal_ros.errors import DataError, FocalError, SettingError
+from focal_ros.photos import as_shown, open_picture
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+_WRITABLE = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+IMAGE_SUFFIXES = {
+    *_WRITABLE,
+    *(".avif", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jp2", ".jpe", ".mpo", ".pbm", ".pnm"),
+}
+UNREAD_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".jxl", ".nef", ".orf", ".raf", ".rw2"}
+"""Raw and JPEG XL photos."""
+
+HIDDEN = (".", "__MACOSX", "@eaDir")
+"""How the names start that systems put among a user's files."""
+
+WHOLE_PIXELS = 8192 * 6144
+"""A larger picture is read at a half or a quarter of its size."""
 
 MARK = "Written by focal_ros"
 """Put it anywhere in a file's metadata. Formats in `_SIGNATURES` are known by those instead."""
 
-_WRITABLE = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 _SIGNATURES = {
     # Text is known by its start, since a user's own file may quote ours.
     ".json": rb'\A{\n  "format_version": \d+,\n  "(generator": "%b"|inputs": "\w{20}"|'
@@ -45,6 +59,14 @@ _SIGNATURES = {
     ".onnx": rb'(?s)\x0a\x09focal_ros\x12.{1,5}{"format_version": ',
     ".safetensors": rb'(?s)\A.{8}{"__metadata__":{"[\w.]+":"{\\"format_version\\": ',
 }
+_UNREADABLE = (
+    OSError,
+    ValueError,
+    EOFError,
+    SyntaxError,
+    RuntimeError,
+    Image.DecompressionBombError,
+)
 _DRAFT = ".focal-draft-"
 _HOST = f"{zlib.crc32(os.uname().nodename.encode()):08x}"
 _ABANDONED_S = 3600
@@ -143,26 +165,28 @@ def write_figure(path: Path, figure: "Figure", dpi: float = 100) -> None:
     write_image(path, np.asarray(Image.open(file).convert("RGB")))
 
 
-def read_image(path: Path) -> np.ndarray:
-    """Read a picture as upright RGB `uint8`, (H, W, 3)."""
+def read_image(path: Path, most_pixels: int = WHOLE_PIXELS) -> np.ndarray:
+    """Read a picture as a viewer shows it: RGB `uint8`, (H, W, 3), halved until it fits."""
+    if path.suffix.lower() in UNREAD_SUFFIXES:
+        raise DataError(f"{path} is a raw or JPEG XL photo. Export it as JPEG, PNG or HEIC.")
     try:
-        with Image.open(path) as stored:
-            picture = ImageOps.exif_transpose(stored)
-            if picture.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it.
-                picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-            return np.asarray(picture.convert("RGB"))
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        with open_picture(path) as stored:
+            rgb, factor = as_shown(stored, most_pixels)
+    except _UNREADABLE as error:
         raise DataError(f"{path} is not a readable picture: {error}") from None
+    if factor > 1 and most_pixels == WHOLE_PIXELS:
+        _warn_once(f"{path} is very large, so it is read at {rgb.shape[1]}x{rgb.shape[0]}.")
+    return rgb
 
 
 def read_depth(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     """Read a 16-bit picture of millimetres as metres, with NaN where it is zero."""
     try:
-        with Image.open(path) as stored:
+        with open_picture(path) as stored:
             if not stored.mode.startswith("I"):
                 raise ValueError(f"its pixels are {stored.mode}")
             millimetres = np.asarray(stored, np.float32)
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except _UNREADABLE as error:
         raise DataError(f"{path} is not a 16-bit depth picture: {error}") from None
     if millimetres.shape != shape:
         raise DataError(f"{path} is {millimetres.shape}, but must be {shape} like its picture.")
@@ -174,11 +198,11 @@ def list_images(paths: Iterable[Path]) -> list[Path]:
     found = []
     for path in paths:
         if path.is_dir():
-            pictures = (file for file in path.rglob("*") if file.suffix.lower() in IMAGE_SUFFIXES)
-            inside = [file for file in pictures if "/." not in f"/{file.relative_to(path)}"]
-            if not inside:
+            files = sorted(_files_below(path, set()), key=natural_order)
+            if not (inside := [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]):
                 raise DataError(f"{path} holds no {', '.join(sorted(IMAGE_SUFFIXES))} files.")
-            found += sorted(inside, key=natural_order)
+            report_skipped(path, [f for f in files if f.suffix.lower() not in IMAGE_SUFFIXES])
+            found += inside
         elif path.exists():
             found.append(path)
         else:
@@ -186,10 +210,42 @@ def list_images(paths: Iterable[Path]) -> list[Path]:
     return found
 
 
+def report_skipped(folder: Path, files: Iterable[Path]) -> None:
+    """Say in one line which of a folder's files are not read as pictures."""
+    kinds: dict[str, list[Path]] = {}
+    for file in files:
+        kinds.setdefault(file.suffix.lower(), []).append(file)
+    named = [
+        f"{first.relative_to(folder)}" + f" and {len(rest)} more like it" * bool(rest)
+        for first, *rest in kinds.values()
+    ]
+    if named:
+        _warn_once(f"Skipped in {folder}, as no picture format that is read: {', '.join(named)}.")
+
+
 def natural_order(path: Path) -> list[Decimal | str]:
     """Return a sort key in which numbers, decimal stamps included, compare by value."""
     parts = re.split(r"(\d+(?:\.\d+)?)", str(path))
     return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+@functools.lru_cache(1000)
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
+
+
+def _files_below(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Links to folders are followed, each once."""
+    seen.add(folder.resolve())
+    for entry in sorted(folder.iterdir(), key=lambda each: (each.is_symlink(), each)):
+        if entry.name.startswith(HIDDEN):
+            continue
+        if not entry.is_dir():
+            yield entry
+        elif not os.access(entry, os.R_OK | os.X_OK):
+            _warn_once(f"Skipped {entry}, which may not be read.")
+        elif entry.resolve() not in seen:
+            yield from _files_below(entry, seen)
 
 
 def _refuse_foreign(path: Path) -> None:

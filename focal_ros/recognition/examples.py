@@ -8,14 +8,17 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from focal_ros.errors import DataError, SettingError
 from focal_ros.files import (
+    HIDDEN,
     IMAGE_SUFFIXES,
+    UNREAD_SUFFIXES,
     atomic,
     natural_order,
     read_image,
+    report_skipped,
     write_image,
     write_json,
 )
@@ -25,10 +28,9 @@ MOST_PICTURES, MOST_PHOTOS = 3000, 200
 """In all, and of one label."""
 
 _SIDES = "sides.json"
-_SUFFIXES = IMAGE_SUFFIXES | {".avif", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jxl"}
-_HIDDEN = (".", "__MACOSX", "@eaDir")
 _LAYOUT = "Put each thing's photos in a folder of its name, as DIR/<label>/*.png."
 _LONGEST_PX, _LONGEST_LABEL = 1280, 200
+_DECODED_PIXELS = 16_000_000
 
 
 class _Sides(msgspec.Struct):
@@ -50,7 +52,7 @@ class Album:
 
 def check_label(label: str) -> None:
     """Refuse a label that would not come back the same from a folder's name."""
-    unsafe = label.startswith(_HIDDEN) or "/" in label or "\\" in label or not label.isprintable()
+    unsafe = label.startswith(HIDDEN) or "/" in label or "\\" in label or not label.isprintable()
     if not label or unsafe or len(label.encode()) > _LONGEST_LABEL:
         raise SettingError(
             f"Cannot teach {label!r:.60}: a label names a folder, so give 1 to {_LONGEST_LABEL} "
@@ -77,11 +79,7 @@ def list_albums(folder: Path, may_be_empty: bool = False) -> list[Album]:
 
 def read_photo(path: Path) -> np.ndarray:
     """Read a picture as a viewer shows it: upright, and white where it is transparent."""
-    picture = Image.fromarray(read_image(path))
-    with Image.open(path) as stored:
-        if "A" in stored.getbands() or "transparency" in stored.info:
-            alpha = ImageOps.exif_transpose(stored).convert("RGBA").getchannel("A")
-            picture = Image.composite(picture, Image.new("RGB", picture.size, "white"), alpha)
+    picture = Image.fromarray(read_image(path, _DECODED_PIXELS))
     picture.thumbnail((_LONGEST_PX, _LONGEST_PX))
     return np.asarray(picture)
 
@@ -115,6 +113,8 @@ def _albums_of(folder: Path) -> list[Album]:
         seen.update(each.resolve() for each in pending)
         sides = _read_sides(inside / _SIDES) if inside / _SIDES in entries else {}
         files = [each for each in entries if _is_photo(each)]
+        others = {each for each in entries if not each.is_dir()} - {*files, inside / _SIDES}
+        report_skipped(inside, sorted(others))
         photos += [each for each in files if each.name not in sides]
         if crops := tuple(each for each in files if each.name in sides):
             azimuths = np.radians([sides[each.name] for each in crops])
@@ -138,11 +138,11 @@ def _read_sides(path: Path) -> dict[str, float]:
 
 def _sorted(folder: Path) -> list[Path]:
     try:
-        shown = [each for each in folder.iterdir() if not each.name.startswith(_HIDDEN)]
+        shown = [each for each in folder.iterdir() if not each.name.startswith(HIDDEN)]
     except OSError as error:
         raise DataError(f"Cannot read {folder}: {error.strerror}.") from None
     return sorted(shown, key=natural_order)
 
 
 def _is_photo(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES and not path.is_dir()
+    return path.suffix.lower() in IMAGE_SUFFIXES | UNREAD_SUFFIXES and not path.is_dir()
