@@ -15,6 +15,7 @@ import mmap
 import os
 import re
 import shutil
+import tempfile
 import time
 import uuid
 import zlib
@@ -177,6 +178,18 @@ def read_image(path: Path, most_pixels: int = WHOLE_PIXELS) -> np.ndarray:
     if factor > 1 and most_pixels == WHOLE_PIXELS:
         _warn_once(f"{path} is very large, so it is read at {rgb.shape[1]}x{rgb.shape[0]}.")
     return rgb
+
+
+def decode_image(data: bytes) -> np.ndarray:
+    """As `read_image`, for a file's content."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "photo")).write_bytes(data)
+        try:
+            return read_image(path)
+        except DataError:
+            raise DataError(
+                "The photo is not a readable picture. Send a JPEG or PNG file."
+            ) from None
 
 
 def read_depth(path: Path, shape: tuple[int, ...]) -> np.ndarray:

@@ -24,13 +24,21 @@ from focal_ros.progress import say
 from focal_ros.search.report import REPORT_FILES
 from focal_ros.sim.settings import WorldConfig
 
-EXAMPLES = ["focal demo", "focal demo --corruption gaussian_noise --severity 2"]
+_FINDING = {"scene": "home:1", "camera_hz": 4.0, "real_time_factor": 2.0}
+
+EXAMPLES = ["focal demo", "focal demo --kind identify --corruption gaussian_noise --severity 2"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     parser.add_argument(
         "--out", type=Path, default=Path("focal_demo"), help="The folder to write to."
+    )
+    parser.add_argument(
+        "--kind",
+        choices=("find", "identify"),
+        default="find",
+        help="Find the teapot in a home, or identify it behind a box in one room.",
     )
     parser.add_argument(
         "--corruption", default="clean", help="Degrade the camera, as in `gaussian_noise`."
@@ -40,7 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Start the nodes, send one goal, and write the result and pictures."""
-    nodes = load_setup("sim", overrides={"corruption": args.corruption, "severity": args.severity})
+    overrides = {"corruption": args.corruption, "severity": args.severity}
+    nodes = load_setup("sim", overrides={**overrides, **(_FINDING if args.kind == "find" else {})})
     require_ros()
     check_outputs(*(args.out / name for name in REPORT_FILES))
     args.out.mkdir(parents=True, exist_ok=True)
@@ -50,15 +59,17 @@ def run(args: argparse.Namespace) -> None:
     prepare_apart()
 
     from focal_ros.nodes.testing.demo_client import run_goal
+    from focal_ros.recordings import messages
     from focal_ros.sim.world import load_world
 
     say(f"2/3 Starting the nodes: {', '.join(nodes)}")
     namespace, os.environ["ROS_DOMAIN_ID"] = f"sim_demo_{os.getpid()}", private_domain()
     configure_dds(os.environ, simulated=True)
     with Processes(nodes, namespace) as processes:
-        target = load_world(WorldConfig()).target
-        assert target
-        report = run_goal(namespace, target, lambda step: say(f"  {step}"), processes.check)
+        goal: messages.Fields = {"text": "teapot"}
+        if args.kind == "identify":
+            goal = {"target": {"point": messages.xyz(load_world(WorldConfig()).target or ())}}
+        report = run_goal(namespace, goal, lambda step: say(f"  {step}"), processes.check)
 
     from focal_ros.search.pictures import write_report
     from focal_ros.search.types import ANSWERED

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 _HELP = {"-h", "--help", "--help-all"}
 _SECTIONS = {
     "Search": {
-        "demo": ("cli.demo", "Run one search in the built-in room, through the ROS nodes"),
+        "demo": ("cli.demo", "Find a thing in a generated home, through the ROS nodes"),
         "search": ("cli.search", "Identify, find or list things in a simulated scene, without ROS"),
+        "evaluate": ("cli.evaluate", "Rehearse many finds in your own scene, and map the failures"),
         "up": ("cli.up", "Start the nodes without `ros2 launch`"),
     },
     "Pictures and bags": {
@@ -26,6 +27,14 @@ _SECTIONS = {
         "canonicalize": ("cli.canonicalize", "Undo the rotation, tint or exposure of pictures"),
         "segment": ("cli.segment", "Split pictures into objects, and name them"),
         "replay": ("cli.replay", "Score the frames of bags and name what they show, without ROS"),
+    },
+    "The memory of things": {
+        "where": ("cli.where", "Say where a thing was last seen"),
+        "map": ("cli.map", "Fill a memory from bags with depth and poses"),
+        "memory list": ("cli.memory_list", "List the records, or what has changed since some time"),
+        "memory export": ("cli.memory_export", "Write the records as JSON, with their pictures"),
+        "memory forget": ("cli.memory_forget", "Delete records"),
+        "memory rebuild": ("cli.memory_rebuild", "Embed the stored pictures with other models"),
     },
     "Scenes for the simulator": {
         "scene info": ("cli.scene_info", "Show a scene's up axis, floor, scale and starting pose"),
@@ -51,6 +60,7 @@ _BENCHMARKS = {
     "bench render": ("bench.render", "Time the renderer against gausscam"),
     "bench search": ("bench.search", "Compare the search with its rivals"),
     "bench find": ("bench.find", "Compare finding things in buildings with two rivals"),
+    "bench memory": ("bench.memory", "Measure what a memory saves, and how right its records are"),
     "bench answers": ("bench.answers", "Measure how often the search says yes and no rightly"),
     "bench teach": ("bench.teach", "Measure teaching by photos, and telling look-alikes apart"),
     "bench frost": ("bench.frost", "Measure FROST on the 15 corruptions"),

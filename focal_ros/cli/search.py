@@ -14,13 +14,17 @@ from pathlib import Path
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.errors import SettingError
-from focal_ros.files import check_outputs
+from focal_ros.files import check_outputs, read_image
 from focal_ros.geometry.poses import pose, turn
+from focal_ros.geometry.region import Region
 from focal_ros.geometry.robot import Point, RobotConfig
+from focal_ros.memory.records import Place
 from focal_ros.nodes.startup.environment import interrupt_on_signals
 from focal_ros.progress import say
 from focal_ros.scoring.scorer import ScorerConfig
+from focal_ros.search.levelling import Leveller
 from focal_ros.search.loop import Watcher, search
+from focal_ros.search.mapping import Mapper
 from focal_ros.search.models import load_models
 from focal_ros.search.report import REPORT_FILES, SearchReport, Step
 from focal_ros.search.rigs import FreeRig, SimulatedRig
@@ -31,9 +35,13 @@ from focal_ros.sim.simulator import STEP_S, Simulator
 from focal_ros.sim.world import load_world
 from focal_ros.slots.settings import SlotsConfig
 
+WORLD_FRAME = "sim/map"
+"""As the `sim` node and `--record` name it, so that all three can share a memory."""
+
 EXAMPLES = [
     "focal search --out run",
     'focal search lab.ply --text "the sofa" --start 1 2 90',
+    'focal search home:1 --text "the teapot" --memory things.db',
     "focal search --prompts teapot mug bowl --max-moves 4 --corruption fog",
 ]
 
@@ -41,7 +49,7 @@ EXAMPLES = [
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     parser.add_argument(
-        "scene", nargs="?", default="", help="A scene or world file; by default the built-in room."
+        "scene", nargs="?", default="", help="A scene, a world file or home:N; by default a room."
     )
     parser.add_argument(
         "--kind", choices=KINDS, default="", help="By default find for a text, otherwise identify."
@@ -56,9 +64,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--text", default="", help="What to find, such as 'the sofa'; or the label to teach."
     )
+    parser.add_argument("--photo", type=Path, help="A picture of the very thing to find.")
+    parser.add_argument(
+        "--region",
+        nargs="+",
+        type=float,
+        metavar="X Y",
+        help="Find only in this rectangle, given by two corners, or in this polygon.",
+    )
+    parser.add_argument(
+        "--size-m", type=float, default=0.0, help="The least size of the thing; by default a guess."
+    )
     parser.add_argument("--out", type=Path, help="A folder for result.json and pictures.")
     parser.add_argument("--record", type=Path, help="A new .mcap file to record the run to.")
     switch = functools.partial(parser.add_argument, action="store_true")
+    switch("--all", help="Find every such thing, and not only the first.")
     switch("--free-camera", help="Fly a camera with six degrees of freedom.")
     switch("--no-map", help="Know only the obstacles seen so far.")
     switch("--view", help="Serve a live page that takes further goals.")
@@ -72,7 +92,7 @@ def run(args: argparse.Namespace) -> None:
     """Search once; with `--view`, go on taking goals from the page."""
     robot, sensors = settings_from(args, RobotConfig), settings_from(args, SensorConfig)
     config, scoring = settings_from(args, SearchConfig), settings_from(args, ScorerConfig)
-    goal = Goal(args.kind, args.target and tuple(args.target), args.text)
+    goal = _goal(args)
     if args.free_camera and args.record:
         raise SettingError("--record records the robot, so it does not go with --free-camera.")
     if args.out:
@@ -90,6 +110,7 @@ def run(args: argparse.Namespace) -> None:
     twist = pose(turn(yaw=math.radians(sensors.camera_roll_deg)))
     twisted = simulator.stance.T_world_optical @ twist
     rig = FreeRig(simulator, twisted) if args.free_camera else ground
+    mapper = models.memory and Mapper(models.memory, Place.of(WORLD_FRAME))
 
     def run_goal(goal: Goal, page: Watcher) -> Result:
         steps: list[Step] = []
@@ -98,11 +119,14 @@ def run(args: argparse.Namespace) -> None:
             steps.append(Step.of(progress))
             say(str(steps[-1]))
             page.on_view(progress)
+            if mapper and args.free_camera:
+                mapper.observe(progress.frame)
 
-        ground.restart_deadline()
-        result = search(rig, models, goal, config, dataclasses.replace(page, on_view=on_view))
+        ground.restart_deadline(goal.kind)
+        watcher = dataclasses.replace(page, on_view=on_view)
+        result = search(rig, models, goal, config, watcher, mapper)
         stamp_s, collisions = result.best.stamp_s if result.best else 0.0, simulator.body.collisions
-        report = SearchReport(result, stamp_s, steps, world.grid, {"collisions": collisions})
+        report = SearchReport(result, stamp_s, steps, world.map, {"collisions": collisions})
         if args.out:
             from focal_ros.search.pictures import write_report
 
@@ -113,6 +137,9 @@ def run(args: argparse.Namespace) -> None:
             raise result.error
         return result
 
+    if mapper:
+        level = Leveller() if config.level else lambda frame: frame
+        ground.on_frame.append(lambda frame: mapper.observe(level(frame)))
     interrupt_on_signals()  # Either signal still closes the recording.
     with contextlib.ExitStack() as stack:
         if args.record:
@@ -121,6 +148,15 @@ def run(args: argparse.Namespace) -> None:
             _serve(ground, settings_from(args, ViewerConfig), goal, run_goal)
         else:
             run_goal(goal, Watcher())
+
+
+def _goal(args: argparse.Namespace) -> Goal:
+    numbers = args.region or []
+    if len(numbers) % 2:
+        raise SettingError("--region takes an x and a y for each corner.")
+    region = Region(tuple(zip(numbers[::2], numbers[1::2], strict=True))) if numbers else None
+    photo, target = args.photo and read_image(args.photo), args.target and tuple(args.target)
+    return Goal(args.kind, target, args.text, photo, args.all, region, args.size_m)
 
 
 def _record(rig: SimulatedRig, path: Path) -> Callable[[], None]:

@@ -8,7 +8,7 @@ from skimage.measure import points_in_poly
 from focal_ros.errors import SettingError
 
 _MOST_CORNERS = 1000
-_WIDEST_M = 200.0
+MOST_REACH_M = 200.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,8 +25,10 @@ class Region:
         if len(self.corners) == 2:
             (a, b), (c, d) = self.corners
             object.__setattr__(self, "corners", ((a, b), (c, b), (c, d), (a, d)))
-        if not (np.ptp(self.corners, axis=0) < _WIDEST_M).all():  # Or NaN.
-            raise SettingError(f"A region must be under {_WIDEST_M:g} m wide. Give it in metres.")
+        if not (np.ptp(self.corners, axis=0) < MOST_REACH_M).all():  # Or NaN.
+            raise SettingError(
+                f"A region must be under {MOST_REACH_M:g} m wide. Give it in metres."
+            )
         if np.linalg.matrix_rank(np.subtract(self.corners, self.corners[0]), 1e-3) < 2:
             raise SettingError("The region's corners lie on one line, so it holds nothing.")
 
@@ -35,7 +37,7 @@ class Region:
         return np.asarray(points_in_poly(np.array(points[:, :2], float), self.corners))
 
     def reach_m(self, xy: np.ndarray) -> float:
-        """Return how far its farthest corner is from a place."""
-        if (reach_m := float(np.linalg.norm(self.corners - xy, axis=1).max())) > _WIDEST_M:
+        """Return the radius of a fence round a place that holds it, with a little room."""
+        if (reach_m := float(np.linalg.norm(self.corners - xy, axis=1).max()) + 0.5) > MOST_REACH_M:
             raise SettingError(f"The region is {reach_m:.0f} m away. Check its frame and units.")
         return reach_m

@@ -24,16 +24,16 @@ from focal_ros.nodes.ros import FRAMES, listen_to_tf, send, subscribed
 from focal_ros.nodes.searching.adapting import adapt
 from focal_ros.nodes.searching.embedding import Embeddings
 from focal_ros.nodes.searching.goals import GoalServer
+from focal_ros.nodes.searching.remembering import Remembering, serve_where
 from focal_ros.nodes.searching.repairing import RepairPublisher
-from focal_ros.nodes.searching.rig import RosRig
 from focal_ros.nodes.searching.teaching import serve_saving, serve_teach
 from focal_ros.nodes.settings import FocalNodeConfig
 from focal_ros.recordings import messages
 from focal_ros.scoring.scorer import ScorerConfig
-from focal_ros.search.loop import Watcher, search
+from focal_ros.search.loop import Search
 from focal_ros.search.models import Models, load_models
 from focal_ros.search.settings import SearchConfig
-from focal_ros.search.types import Goal, Outcome, Result
+from focal_ros.search.types import Goal, Outcome
 from focal_ros.slots.settings import SlotsConfig
 
 _REPORT_LASTS_S = 2.0
@@ -45,7 +45,7 @@ class FocalNode(BaseNode):
     live = (
         *("prompts", "top_labels", "click_starts_goal", "max_moves", "deadline_s", "settle_s"),
         *("sure_confidence", "unsure_confidence", "min_gain_per_m", "target_range_m"),
-        "inventory_radius_m",
+        *("inventory_radius_m", "max_travel_m"),
     )
 
     def __init__(self, name: str) -> None:
@@ -80,9 +80,11 @@ class FocalNode(BaseNode):
         self._embeddings = head and Embeddings(self, head)
         self._reset()
         self._posed = PosedFrames(self, self._images, infos, listen_to_tf(self))
+        self._remembering = self._models.memory and Remembering(self, self._posed, self._models)
         if not self._goals:
-            self._goals = GoalServer(self, self._search)
+            self._goals = GoalServer(self, self._begin)
             serve_teach(self)
+            serve_where(self, self._current, lambda: self._remembering)
         serve_saving(self, self._models.taught)
         self._goals.connect(self._posed)
         self._images.on_failure = functools.partial(self._goals.end_all, Outcome.ERROR)
@@ -117,6 +119,8 @@ class FocalNode(BaseNode):
         camera = self._posed.freshness
         if level == OK and camera.why and (problem := camera.problem()):
             return WARN, f"Scoring, but unable to search. {problem}", values
+        if level == OK and self._remembering and self._remembering.problem:
+            return WARN, self._remembering.problem, values
         return level, text, values
 
     def _reset(self) -> None:
@@ -132,6 +136,8 @@ class FocalNode(BaseNode):
         assert self._goals
         self._goals.end_all(Outcome.NO_INPUT, reason)
         self._posed.tree.forget_motion()
+        if self._remembering:
+            self._remembering.restart()
 
     def _on_corruption(self, message: Corruption) -> None:
         self._reported = (time.monotonic(), reported_name(message))
@@ -147,10 +153,11 @@ class FocalNode(BaseNode):
                 self._models, self._prompts = self._models.with_prompts(prompts), prompts
             return self._models
 
-    def _search(self, rig: RosRig, goal: Goal, watcher: Watcher) -> Result:
+    def _begin(self, goal: Goal) -> Search:
         if self._embeddings:
             self._embeddings.reset()
-        return search(rig, self._current(), goal, self.config(SearchConfig), watcher)
+        mapper = self._remembering.mapper if self._remembering else None
+        return Search(self._current(), goal, self.config(SearchConfig), mapper)
 
     def _on_frame(self, header: Header, rgb: np.ndarray) -> None:
         outputs = (self._score, self._annotated)

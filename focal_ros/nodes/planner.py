@@ -14,6 +14,7 @@ import numpy as np
 from rclpy.duration import Duration
 
 from focal_ros.errors import FocalError
+from focal_ros.geometry.region import MOST_REACH_M
 from focal_ros.geometry.robot import RobotConfig, Stance, Viewpoint
 from focal_ros.motion.driver import Blocked
 from focal_ros.motion.plausibility import PoseWatch
@@ -42,6 +43,7 @@ _REMEMBERED_MOVES = 256
 class _Search:
     id: str
     start_xy: np.ndarray
+    reach_m: float
     stopped: str = ""
 
 
@@ -223,13 +225,16 @@ class PlannerNode(BaseNode):
         if not (self._search and move.goal_id and self._search.id == move.goal_id):
             if move.index:
                 raise FocalError("The planner did not see this search start, so it does not go on.")
-            self._search = _Search(move.goal_id, stance.xy)
+            if not 0 <= move.reach_m <= MOST_REACH_M:
+                raise FocalError(f"The move's reach_m must be from 0 to {MOST_REACH_M:g}.")
+            reach_m = max(self.config(RangeConfig).max_distance_m, move.reach_m)
+            self._search = _Search(move.goal_id, stance.xy, reach_m)
         if self._search.stopped:
             raise FocalError(self._search.stopped)
 
     def _mover(self, viewpoint: Viewpoint, stance: Stance, pose_s: float) -> Mover:
         assert self._search
-        start_xy, reach_m = self._search.start_xy, self.config(RangeConfig).max_distance_m
+        start_xy, reach_m = self._search.start_xy, self._search.reach_m
         if self._nav2 and self._config.output == "nav2" and self._robot.drive != "none":
             fence = (start_xy, reach_m)
             return Nav2Mover(self, self._nav2, self._tree, self._head, viewpoint, stance, fence)
@@ -252,7 +257,7 @@ class PlannerNode(BaseNode):
         self._watch(active)
         assert self._search
         distance_m = np.linalg.norm(stance.xy - self._search.start_xy)
-        if not distance_m <= self.config(RangeConfig).max_distance_m:
+        if not distance_m <= self._search.reach_m:
             raise FocalError(
                 f"The robot is {distance_m:.1f} m from its start, over max_distance_m."
             )

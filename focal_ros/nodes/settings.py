@@ -121,7 +121,7 @@ class RangeConfig(Settings):
     """How far a search may take the robot."""
 
     max_distance_m: Positive = 3.0
-    """The base stays this close to where it stood when the goal began."""
+    """The base stays this close to where the goal began, unless the goal's region needs more."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -37,6 +38,8 @@ class Candidates:
     unlisted: float
     """The share of everyday things that the list leaves out."""
 
+    names: tuple[str, ...]
+
     @classmethod
     def of(cls, labels: Sequence[str], scorer: ViewScorer, strong: Encoder | None) -> "Candidates":
         """Set up the competition. No label competes with another word for itself."""
@@ -52,8 +55,15 @@ class Candidates:
         kept = owners >= 0
         unlisted = max(int((owners == len(names)).sum()), 1) / len(rivals)
         meanings = meanings[: len(names)]
+        every = tuple(itertools.compress([*names, *rivals], kept))
         return cls(
-            tuple(names), owners[kept], vectors[0][kept], vectors[1][kept], meanings, unlisted
+            tuple(names),
+            owners[kept],
+            vectors[0][kept],
+            vectors[1][kept],
+            meanings,
+            unlisted,
+            every,
         )
 
     def pooled(self, chances: np.ndarray) -> np.ndarray:

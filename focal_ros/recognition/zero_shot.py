@@ -104,6 +104,23 @@ class ZeroShot:
         *labels, other, nothing = chances_of(logits, self.candidates, self._fusion, solid).tolist()
         return Chances(self.candidates.pooled(np.array(labels)), other, nothing)
 
+    def each_alone(self, steering: np.ndarray, strong: np.ndarray) -> np.ndarray:
+        """As `chances_of`, for each of some pictures that both models have embedded."""
+        return chances_of(self._logits(steering, strong), self.candidates, self._fusion, 0)
+
+    def everyday_name(self, steering: np.ndarray, strong: np.ndarray) -> tuple[str, float]:
+        """Return an embedded picture's likeliest name, and the chance that it shows no thing."""
+        candidates, (logits,) = self.candidates, self._logits(steering[None], strong[None])
+        best = np.where(candidates.owners > len(self.labels), -np.inf, logits).argmax()
+        return candidates.names[best], float(chances_of(logits, candidates, self._fusion, 0)[-1])
+
+    def _logits(self, steering: np.ndarray, strong: np.ndarray) -> np.ndarray:
+        fusion, names = self._fusion, self.candidates
+        return np.asarray(
+            fusion.strong * np.einsum("pw,nw->pn", strong, names.strong)
+            + fusion.steering * np.einsum("pw,nw->pn", steering, names.steering)
+        )
+
 
 def _log_mean_exp(logits: np.ndarray) -> np.ndarray:
     top = logits.max(-1, keepdims=True, initial=-1e4)

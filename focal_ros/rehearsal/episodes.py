@@ -8,6 +8,7 @@ import numpy as np
 
 from focal_ros.geometry.robot import Point
 from focal_ros.search.loop import Watcher, search
+from focal_ros.search.mapping import Mapper
 from focal_ros.search.models import Models
 from focal_ros.search.rigs import SimulatedRig
 from focal_ros.search.settings import SearchConfig
@@ -68,7 +69,9 @@ class Episode:
         place = tuple(self.boxes[0].mean(0).tolist()) if self.boxes else None
         return Trial(self.text, place, outcome.value, claimed, success, spl, travel_m, seconds)
 
-    def run(self, rig: SimulatedRig, models: Models, config: SearchConfig) -> Trial:
+    def run(
+        self, rig: SimulatedRig, models: Models, config: SearchConfig, mapper: Mapper | None = None
+    ) -> Trial:
         """Search from wherever the rig stands."""
         body, viewed_s, choose_ms = rig.simulator.body, [0.0], []
         before = (body.time_s, body.collisions)
@@ -82,7 +85,7 @@ class Episode:
         rig.frame_spacing = _FRAME_SPACING
         rig.restart_deadline("find")
         result = search(
-            rig, models, Goal("find", text=self.text), config, Watcher(on_view, on_ranking)
+            rig, models, Goal("find", text=self.text), config, Watcher(on_view, on_ranking), mapper
         )
         if result.error:
             raise result.error

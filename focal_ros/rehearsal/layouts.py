@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.errors import SceneError
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.rehearsal.episodes import Episode, Trial
+from focal_ros.runtime.cache import file_stamps
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.models import Models, load_models
 from focal_ros.search.rigs import SimulatedRig
@@ -39,9 +41,18 @@ class Rehearsal:
     sought: tuple[str, ...] = ()
     """The labels to search for; none means every thing's."""
 
+    def contents(self) -> list[object]:
+        """Return what tells its world and its examples from edited ones."""
+        world, _, things = stage(self)
+        parts = [*world.parts, *(part for _, part in things)]
+        sums = [(float(it.gaussians.colours.sum()), it.T_world_file.tolist()) for it in parts]
+        examples = Path(self.search.examples).rglob("*") if self.search.examples else ()
+        stamps = [file_stamps(str(file)) for file in sorted(examples)]
+        return [sums, world.labels, world.start, world.bounds.tolist(), stamps]
+
     def run(self, number: int) -> Trial:
         """Lay the things out afresh and search for one. It is left out every third time."""
-        bare, placer, things = stage(self)
+        _, placer, things = stage(self)
         labels = self.sought or tuple(dict.fromkeys(label for label, _ in things))
         turn, index = divmod(number, len(labels))
         text, random = labels[index], np.random.default_rng([self.sensors.seed, 7, number])

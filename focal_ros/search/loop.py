@@ -16,6 +16,7 @@ from focal_ros.search.identify import Identify
 from focal_ros.search.imagination import Imagination
 from focal_ros.search.inventory import Inventory
 from focal_ros.search.levelling import Leveller
+from focal_ros.search.mapping import Mapper
 from focal_ros.search.models import Models
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import point_at
@@ -37,8 +38,6 @@ from focal_ros.search.types import (
 _MOST_BLOCKED = 6
 _TOO_FAR = "The distance that it may travel is used up."
 _DEGRADED = 0.8
-_LOG_PRIORS = {"explore": -3.0, "find": -4.5}
-"""The log odds of a label for a thing that the search picked, against one that a user picked."""
 
 _AROUND = directions(np.arange(8) * np.pi / 4, 0)
 _BESIDE = np.vstack([np.zeros(3), 0.05 * _AROUND, 0.12 * _AROUND])
@@ -53,33 +52,59 @@ class Watcher:
 
 
 def search(
-    rig: Rig, models: Models, goal: Goal, config: SearchConfig, watcher: Watcher | None = None
+    rig: Rig,
+    models: Models,
+    goal: Goal,
+    config: SearchConfig,
+    watcher: Watcher | None = None,
+    mapper: Mapper | None = None,
 ) -> Result:
-    """Move `rig` until the goal is answered, and leave it at the best view."""
-    if goal.photo is not None:
-        models = dataclasses.replace(models, taught=models.taught.with_photo(goal.text, goal.photo))
-    teacher = Teacher(models, goal.text) if goal.kind == "teach" else None
-    models = models if teacher else models.for_goal(goal.text, _LOG_PRIORS.get(goal.kind, 0))
-    imagines = models.known_map or config.imagine == "seen"
-    imagination = Imagination(models.known_map, models.device) if imagines else None
+    """Move `rig` until the goal is answered, and leave it at the best view.
 
-    def start(frame: Frame) -> Task:
+    A find starts from what `mapper` remembers. Whoever has the frames hands them to it.
+    """
+    return Search(models, goal, config, mapper).run(rig, watcher)
+
+
+class Search:
+    """One goal. After a run that ends `advised`, another goes on with the same evidence."""
+
+    def __init__(
+        self, models: Models, goal: Goal, config: SearchConfig, mapper: Mapper | None = None
+    ) -> None:
+        self.goal, self._mapper = goal, mapper
+        self._teacher = Teacher(models, goal.text) if goal.kind == "teach" else None
+        self._models = models if self._teacher else models.seeking(goal)
+        # Exploring seeks level views by moving, so it must judge the poses that the rig reports.
+        self._config = dataclasses.replace(config, level=config.level and goal.kind != "explore")
+        self._task: Task | None = None
+        self._moves = 0
+
+    def run(self, rig: Rig, watcher: Watcher | None = None) -> Result:
+        """See `search`."""
+        run = Roam if self.goal.kind == "find" else Run
+        result = run(rig, self._config, watcher or Watcher(), self._moves).follow(self._start)
+        self._moves = result.moves + 1  # Whoever was advised makes that move.
+        return self._teacher.conclude(result) if self._teacher else result
+
+    def _start(self, frame: Frame) -> Task:
+        self._task = self._task or self._new_task(frame)
+        return self._task
+
+    def _new_task(self, frame: Frame) -> Task:
+        models, goal, config = self._models, self.goal, self._config
         if goal.kind == "find":
-            return Find(models, config, goal, frame)
+            return Find(models, config, goal, frame, self._mapper)
         if goal.kind == "explore":
             return Explore(models, config)
         target = np.array(goal.target or centre_of(frame, config))
-        if teacher:
-            return teacher.start(config, target)
+        if self._teacher:
+            return self._teacher.start(config, target)
         if goal.kind == "inventory":
             return Inventory(models, config, target)
+        imagines = models.known_map or config.imagine == "seen"
+        imagination = Imagination(models.known_map, models.device) if imagines else None
         return Identify(models, config, target, imagination)
-
-    # Exploring seeks level views by moving, so it must judge the poses that the rig reports.
-    config = dataclasses.replace(config, level=config.level and goal.kind != "explore")
-    run = Roam if goal.kind == "find" else Run
-    result = run(rig, config, watcher or Watcher()).follow(start)
-    return teacher.conclude(result) if teacher else result
 
 
 def centre_of(frame: Frame, config: SearchConfig) -> np.ndarray:
@@ -91,9 +116,9 @@ def centre_of(frame: Frame, config: SearchConfig) -> np.ndarray:
 class Run:
     """One search: look, rank, move, and finally return to the best view."""
 
-    def __init__(self, rig: Rig, config: SearchConfig, watcher: Watcher) -> None:
+    def __init__(self, rig: Rig, config: SearchConfig, watcher: Watcher, moves: int = 0) -> None:
         self._rig, self._config, self._watcher = rig, config, watcher
-        self._moves, self._start_m = 0, rig.travel_m
+        self._moves, self._start_m = moves, rig.travel_m
         self._present: View | None = None
         self._level = Leveller() if config.level else lambda frame: frame
         self._task: Task

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.canonical.canonicalizer import Canonicalizer
 from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.errors import ModelError, SettingError
+from focal_ros.memory.recall import LEAST_CONFIDENCE, Match, Memory
+from focal_ros.memory.records import Place
+from focal_ros.memory.store import Store
 from focal_ros.recognition.catalogue import Catalogue
 from focal_ros.recognition.encoder import CropEncoder
 from focal_ros.recognition.instances import TaughtReader
@@ -24,12 +28,16 @@ from focal_ros.scoring.encoder import Encoder
 from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 from focal_ros.search.imagination import load_map
 from focal_ros.search.settings import SearchConfig
+from focal_ros.search.types import Goal
 from focal_ros.slots.settings import SlotsConfig
 from focal_ros.splats.render import Renderer
 
 Segment = Callable[[np.ndarray], np.ndarray]
 """From a picture to its mask."""
 
+
+_LOG_PRIORS = {"explore": -3.0, "find": -4.5}
+"""The log odds of a label for a thing that the search picked, against one that a user picked."""
 
 _TAUGHT_PRIOR = 0.3
 """The share of a search's log prior that applies to taught things, which few others resemble."""
@@ -89,6 +97,19 @@ class Models:
     taught: Taught = dataclasses.field(default_factory=Taught)
     """The user's own things. A teach goal adds to them, for the searches after it."""
 
+    memory: Memory | None = None
+
+    def recall(self, place: Place | None = None, least: float = LEAST_CONFIDENCE) -> list[Match]:
+        """Return what the memory holds of what is `sought`, in one frame or in all."""
+        assert self.memory and self.encoder
+        if self.sought in (gallery := self.taught.gallery).instances:
+            log_prior = self.log_prior * _TAUGHT_PRIOR
+            return self.memory.by_looks(gallery, self.sought, log_prior, place, least)
+        reader = self._reader()
+        assert isinstance(reader, ZeroShot)
+        found = self.memory.by_text(reader, place, least)
+        return [dataclasses.replace(each, label=self.sought) for each in found]
+
     @functools.cached_property
     def namer(self) -> Namer:
         """What answers. A taught mug is still a mug to whoever seeks one in words."""
@@ -124,6 +145,15 @@ class Models:
         `reported` returns the corruption that a `frost` node names now. Later streams keep it.
         """
         return self._with(encoder=self.encoder.restarted(reported)) if self.encoder else self
+
+    def seeking(self, goal: Goal) -> "Models":
+        """As `for_goal`, with the goal's photo and the odds that fit its kind."""
+        taught = (
+            self.taught if goal.photo is None else self.taught.with_photo(goal.text, goal.photo)
+        )
+        return dataclasses.replace(self, taught=taught).for_goal(
+            goal.text, _LOG_PRIORS.get(goal.kind, 0)
+        )
 
     def for_goal(self, text: str, log_prior: float = 0.0) -> "Models":
         """Return models for one search, which BATCLIP no longer changes, seeking any `text`."""
@@ -174,6 +204,9 @@ def load_models(
     steering: Steering
     if config.recogniser and batclip and batclip.wanted:
         raise SettingError("BATCLIP adapts CLIP, not your own recogniser. Leave one of them out.")
+    if config.memory and (config.recogniser or config.own_answer_model):
+        raise SettingError("A memory needs embeddings, which your own model does not give.")
+    store = Store(Path(config.memory), create=True) if config.memory else None
     taught = Taught(config.examples, scoring, may_be_empty=teaching)
     if config.recogniser:
         steering, scorer = OwnSteering.load(config.recogniser), None
@@ -192,6 +225,10 @@ def load_models(
     segment = slot_segment(slots, scoring)
     models = Models(steering, repair, known_map, segment, scoring.device, answering, taught=taught)
     models = dataclasses.replace(models, listed=_listed(scoring.prompts, scoring, taught))
+    if store and scorer and not isinstance(answering, OwnSteering):
+        models = dataclasses.replace(models, memory=Memory(store, scorer, answering, taught))
+    if live and models.memory:
+        models.memory.complete(blank := np.zeros((64, 64, 3), np.uint8), models.memory.embed(blank))
     if live:
         models.namer.name(steering.rate([np.zeros((64, 64, 3), np.uint8)]))
     return models

@@ -19,6 +19,7 @@ from focal_ros.search.report import SearchReport, Step
 from focal_ros.search.types import Answer
 
 _ACCENT = tuple(channel / 255 for channel in ACCENT)
+_SEARCHED, _UNSEARCHED = (0.2, 0.6, 0.9, 0.25), (1.0, 0.6, 0.1, 0.25)
 _MOST_ANIMATED = 40
 _THINNEST_M = 0.04
 
@@ -35,7 +36,8 @@ def write_report(report: SearchReport, folder: Path) -> None:
         axes.imshow(_captioned(step))
         axes.set(title=title, xticks=[], yticks=[])
     figure.colorbar(_plan(plan, report, len(report.steps)), label="energy (lower is better)")
-    plan.set(title="Path", xlabel="x (m)", ylabel="y (m)")
+    title = "Path; blue is searched, and orange is not" if report.result.searched else "Path"
+    plan.set(title=title, xlabel="x (m)", ylabel="y (m)")
     _curves(curve, report)
     heading = f"{report.result.outcome.value}: {report.result.answer.in_full()}"
     figure.suptitle(heading, wrap=True, parse_math=False)
@@ -52,13 +54,25 @@ def write_report(report: SearchReport, folder: Path) -> None:
 
 def draw_grid(axes: Axes, grid: OccupancyGrid) -> None:
     """Draw obstacles from above, in world coordinates."""
+    axes.imshow(grid.occupied, "Greys", vmin=0, vmax=1.6, origin="lower", extent=_extent(grid))
+
+
+def _extent(grid: OccupancyGrid) -> tuple[float, float, float, float]:
     (left, bottom), (height, width) = grid.origin, np.multiply(grid.cells.shape, grid.resolution_m)
-    extent = (left, left + width, bottom, bottom + height)
-    axes.imshow(grid.occupied, "Greys", vmin=0, vmax=1.6, origin="lower", extent=extent)
+    return left, left + width, bottom, bottom + height
+
+
+def known_limits(grid: OccupancyGrid) -> dict[str, np.ndarray]:
+    """Return the axes' limits that show all but the unknown rim of a map."""
+    known = (
+        grid.centre(*np.nonzero(grid.cells >= 0)) if (grid.cells >= 0).any() else np.zeros((1, 2))
+    )
+    low, high = known.min(0) - 0.2, known.max(0) + 0.2
+    return {"xlim": np.array([low[0], high[0]]), "ylim": np.array([low[1], high[1]])}
 
 
 def _captioned(step: Step) -> np.ndarray:
-    return annotate(step.rgb, [str(step.answer), f"energy {step.energy:.4f}"], step.box)
+    return annotate(step.picture(), [str(step.answer), f"energy {step.energy:.4f}"], step.box)
 
 
 def _plan(axes: Axes, report: SearchReport, count: int) -> PathCollection:
@@ -66,6 +80,12 @@ def _plan(axes: Axes, report: SearchReport, count: int) -> PathCollection:
     (x, y), (ahead_x, ahead_y) = poses[:, :2, 3].T, poses[:, :2, 2].T
     energy = np.array([step.energy for step in report.steps])
     draw_grid(axes, report.grid)
+    searched = report.result.searched if count == len(poses) else None
+    if covered := (searched and searched.grid) or report.steps[count - 1].covered:
+        tints = np.array([(0, 0, 0, 0), _SEARCHED, _UNSEARCHED])[
+            (covered.cells >= 0) + 1 * covered.occupied
+        ]
+        axes.imshow(tints, origin="lower", extent=_extent(covered))
     axes.plot(x[:count], y[:count], color="0.4", linewidth=1)
     now = (values[count - 1] for values in (x, y, ahead_x, ahead_y))
     axes.quiver(*now, color=_ACCENT, scale=8, width=0.015)
@@ -76,9 +96,18 @@ def _plan(axes: Axes, report: SearchReport, count: int) -> PathCollection:
     reach = (np.ptp(xy, axis=0).max() / 2 + 1.2) * np.array([-1, 1])
     middle = (xy.min(0) + xy.max(0)) / 2
     axes.set(xlim=middle[0] + reach, ylim=middle[1] + reach)
+    if report.result.searched:
+        axes.set(**known_limits(report.grid))
     shades = Normalize(energy.min(), energy.max())
     so_far = x[:count], y[:count]
-    return axes.scatter(*so_far, s=30, c=energy[:count], cmap="viridis_r", norm=shades, zorder=3)
+    return axes.scatter(
+        *so_far,
+        s=12 if report.result.searched else 30,
+        c=energy[:count],
+        cmap="viridis_r",
+        norm=shades,
+        zorder=3,
+    )
 
 
 def _outline(axes: Axes, thing: Answer) -> None:

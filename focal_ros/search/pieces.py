@@ -55,7 +55,7 @@ class Piece:
 
 
 def apart(a: Sequence[Piece], b: Sequence[Piece], range_m: ArrayLike) -> np.ndarray:
-    """Compare sightings, the worse of each pair from `range_m` away. Under 1, they are one thing."""
+    """Compare sightings, the worse of each pair from `range_m` away. Under 1, they match."""
     (centres_a, sizes_a), (centres_b, sizes_b) = (
         (np.reshape([it.centre for it in each], (-1, 3)), [it.size_m for it in each])
         for each in (a, b)

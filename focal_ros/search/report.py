@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from focal_ros.geometry.grid import OccupancyGrid
@@ -13,24 +14,37 @@ FORMAT_VERSION = 1
 REPORT_FILES = ("result.json", "before_after.png", "search.gif")
 
 
+def packed(rgb: np.ndarray) -> np.ndarray:
+    """Return a frame as a `Step` holds it."""
+    return np.asarray(cv2.imencode(".jpg", rgb[..., ::-1])[1])
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Step:
     """One scored frame, with the answer from all frames up to it."""
 
     stamp_s: float
     T_world_optical: np.ndarray
-    rgb: np.ndarray
+    jpeg: np.ndarray
+    """The frame, kept small, since a find may score thousands."""
+
     box: Sequence[float]
     energy: float
     answer: Answer
     travel_m: float
+    covered: OccupancyGrid | None = None
 
     @classmethod
     def of(cls, progress: Progress) -> "Step":
         """Keep what is needed of the search's progress."""
-        view, rgb = progress.view, progress.frame.rgb
-        seen = (view.stamp_s, view.stance.T_world_reported, rgb, view.box, view.energy)
-        return cls(*seen, progress.answer, progress.travel_m)
+        view, jpeg = progress.view, packed(progress.frame.rgb)
+        seen = (view.stamp_s, view.stance.T_world_reported, jpeg, view.box, view.energy)
+        covered = progress.searched.grid if progress.searched else None
+        return cls(*seen, progress.answer, progress.travel_m, covered)
+
+    def picture(self) -> np.ndarray:
+        """Return the frame."""
+        return np.asarray(cv2.imdecode(self.jpeg, cv2.IMREAD_COLOR))[..., ::-1]
 
     def __str__(self) -> str:
         return f"{self.travel_m:5.2f} m  energy {self.energy:.4f}  {self.answer}"

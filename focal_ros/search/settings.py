@@ -6,11 +6,22 @@ from typing import Annotated
 import msgspec
 
 from focal_ros.recognition.settings import AnswerConfig
-from focal_ros.settings import Fraction, NonNegative, Positive
+from focal_ros.settings import Fraction, NonNegative, Positive, Settings
 
 
 @dataclasses.dataclass(frozen=True)
-class SearchConfig(AnswerConfig):
+class MemoryConfig(Settings):
+    """Remembering things."""
+
+    memory: str = ""
+    """A file in which to remember every thing that is seen well. It is made if it is missing."""
+
+    lasting_frame: bool = False
+    """The world frame is the same after a restart, although it is not named like `map`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class SearchConfig(AnswerConfig, MemoryConfig):
     """How hard to look."""
 
     max_moves: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 8

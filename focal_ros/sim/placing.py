@@ -103,7 +103,7 @@ class Placer:
         claim: Callable[[np.ndarray, float], bool],
         random: np.random.Generator,
     ) -> np.ndarray | None:
-        """Return a point on a level surface. On the floor it is beside something, off the aisles."""
+        """Return a point on a level surface. On the floor it is beside something."""
         raised = random.random() < _RAISED_SHARE
         for attempt in range(_TRIES):
             eye, yaw = np.append(random.choice(self.places), self._eye_m), random.uniform(0, 7)

@@ -20,16 +20,19 @@ from focal_ros.settings import (
     refuse_unknown,
 )
 from focal_ros.sim.settings import LayoutConfig
+from focal_ros.sim.typed import Typed, floor_under
 from focal_ros.splats.formats import MESH_SUFFIXES, load_gaussians
 from focal_ros.splats.gaussians import Gaussians, Placed
 from focal_ros.splats.layout import estimate_layout
 from focal_ros.splats.nerfstudio import DATAPARSER_FILE, read_dataparser
 from focal_ros.splats.surfaces import bounds
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAX_ENTRIES = 10_000
 _USUAL_UP: dict[str, Axis] = {".obj": "+z", ".glb": "+y", ".gltf": "+y"}
-_KINDS = ("scenes", "objects")
+_KINDS = ("scenes", "objects", "boxes", "tables")
+_MOST_TYPED = 20_000_000
+"""Gaussians, of all boxes and tables."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +54,7 @@ class Entry(LayoutConfig):
 
 @dataclasses.dataclass(frozen=True)
 class Composition(Settings):
-    """The top level of a world file, besides `scenes` and `objects`."""
+    """The top level of a world file, besides its lists of items."""
 
     format_version: int = FORMAT_VERSION
     """The version of this format."""
@@ -95,7 +98,7 @@ def read_world_file(path: Path) -> tuple[list[Placed], list[str], Composition]:
 
 def _composed(path: Path, content: object) -> tuple[list[Placed], list[str], Composition]:
     if not isinstance(content, dict):
-        raise SettingError(f"{path}: A world file is a mapping with 'scenes' or 'objects'.")
+        raise SettingError(f"{path}: A world file is a mapping with any of {', '.join(_KINDS)}.")
     rest = _checked(Composition, content, _KINDS, path)
     if rest.format_version > FORMAT_VERSION:
         raise SettingError(
@@ -103,8 +106,11 @@ def _composed(path: Path, content: object) -> tuple[list[Placed], list[str], Com
         )
     parts, labels, load = [], [], functools.cache(load_gaussians)
     upright = functools.cache(lambda file, *how: _upright(file, load(file), *how))
-    for kind in _KINDS:
-        for index, entry in enumerate(_entries(path, kind, content.get(kind) or [])):
+    for kind in _KINDS[:2]:
+        for index, entry in enumerate(_entries(Entry, path, kind, content.get(kind) or [])):
+            with at_key(path, kind, index):
+                if not entry.path:
+                    raise SettingError("The item needs a 'path'.")
             file = (path.parent / Path(entry.path).expanduser()).resolve()
             label = entry.label or (file.stem if kind == "objects" else "")
             labels += [label] if label else []
@@ -114,8 +120,23 @@ def _composed(path: Path, content: object) -> tuple[list[Placed], list[str], Com
             with at_key(path, kind, index):
                 T_world_file = T_world_entry @ upright(file, layout, kind == "objects")
             parts.append(Placed(load(file), T_world_file, len(labels) if label else 0))
+    made: set[Gaussians] = set()
+    for kind in _KINDS[2:]:
+        for index, item in enumerate(_entries(Typed, path, kind, content.get(kind) or [])):
+            with at_key(path, kind, index):
+                made.add(gaussians := item.made(kind))
+                if sum(map(len, made)) > _MOST_TYPED:
+                    raise SettingError(
+                        f"The items need over {_MOST_TYPED:,} Gaussians. List fewer."
+                    )
+            labels += [item.label] if item.label else []
+            T_world_item = pose(turn(*np.radians(item.rotation_deg)), item.position)
+            parts.append(Placed(gaussians, T_world_item, len(labels) if item.label else 0))
     if not parts:
-        raise SettingError(f"{path} lists nothing under 'scenes' or 'objects'.")
+        raise SettingError(f"{path} lists nothing under any of {', '.join(_KINDS)}.")
+    if made and not content.get("scenes"):
+        with at_key(path):
+            parts.append(Placed(floor_under(bounds(parts))))
     if isinstance(rest.target, str):
         # Two spellings that look alike, as with a pasted no-break space, are one label.
         spellings = {unicodedata.normalize("NFKC", label): label for label in labels}
@@ -134,20 +155,15 @@ def _upright(file: Path, gaussians: Gaussians, layout: LayoutConfig, is_object: 
     return pose(position=(-x, -y, 0)) @ T
 
 
-def _entries(path: Path, kind: str, items: object) -> list[Entry]:
+def _entries(cls: type[S], path: Path, kind: str, items: object) -> list[S]:
+    first = "path" if cls is Entry else "size"
     with at_key(path, kind):
         if not isinstance(items, list) or len(items) > _MAX_ENTRIES:
             raise SettingError(
-                f"'{kind}' must be a list of up to {_MAX_ENTRIES} items, each starting '- path:'."
+                f"'{kind}' must list up to {_MAX_ENTRIES} items, each starting '- {first}:'."
             )
-    entries = []
-    for index, item in enumerate(items):
-        values = item if isinstance(item, dict) else {"path": item}
-        entries.append(_checked(Entry, values, (), path, kind, index))
-        with at_key(path, kind, index):
-            if not entries[-1].path:
-                raise SettingError("The item needs a 'path'.")
-    return entries
+    mappings = (item if isinstance(item, dict) else {first: item} for item in items)
+    return [_checked(cls, each, (), path, kind, index) for index, each in enumerate(mappings)]
 
 
 def _checked(

@@ -76,6 +76,7 @@ class Surroundings:
         self.scan = RangeSensor(node, f"The scan on {self._scan_topic or '(none)'}", localisation)
         self.depth = RangeSensor(node, f"Depth on {self._depths.topic}", localisation)
         self._costmap = node.advertise(OccupancyGrid, "planner/costmap", LATCHED)
+        self._map_in_use = node.advertise(OccupancyGrid, "planner/map", LATCHED)
         if config.map_topic:
             node.subscribe(OccupancyGrid, config.map_topic, self._on_map, LATCHED)
         if topic := config.scan_topic:
@@ -139,6 +140,7 @@ class Surroundings:
             raise
         self._map = (message.header.frame_id, messages.read_grid_turn(message), cells)
         self.update()
+        self._map_in_use.publish(message)
 
     def _place_map(self) -> None:
         if self._map:

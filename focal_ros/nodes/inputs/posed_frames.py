@@ -38,9 +38,9 @@ class PosedFrames:
         """Tell whether depth or camera info is published, but has not made it into a frame."""
         return (frame.depth_m is None and self._depths.images.published) or self._infos.awaited
 
-    def newest(self, used: Arrival | None) -> Arrival | None:
+    def newest(self, used: Arrival | None, patience_s: float = _POLL_S) -> Arrival | None:
         """Return the newest frame after `used` that TF covers; None if none comes in a moment."""
-        until_s = time.monotonic() + _POLL_S
+        until_s = time.monotonic() + patience_s
         while self.images.after(used, until_s - time.monotonic()):
             unused = [each for each in self.images.recent if not used or each.wall_s > used.wall_s]
             world, optical = self._frames.world_frame, unused[-1].message.header.frame_id

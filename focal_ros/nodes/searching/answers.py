@@ -1,12 +1,16 @@
 """Between a search's answer and the fields of `FindView`'s result and feedback."""
 
+import dataclasses
 import math
 
+import numpy as np
+
 from focal_ros.action import FindView
+from focal_ros.geometry.poses import from_quat
 from focal_ros.geometry.robot import Point
 from focal_ros.recordings import messages
 from focal_ros.recordings.ros_types import Vector3
-from focal_ros.search.types import NOES, Answer, Outcome, Result
+from focal_ros.search.types import NOES, Answer, Gap, Outcome, Result, Searched
 
 _UNKNOWN = (math.nan,) * 3
 
@@ -20,6 +24,13 @@ def answer_fields(answer: Answer, stamp_s: float, world: str) -> messages.Fields
     return {**answer.summary(), "position": position, "size": messages.xyz(answer.size or _UNKNOWN)}
 
 
+def approach_fields(T_world_base: np.ndarray | None, world: str) -> messages.Fields:
+    """A missing approach is NaN and has no frame, so that Nav2 refuses it."""
+    if T_world_base is None:
+        return {"pose": {"position": messages.xyz(_UNKNOWN)}}
+    return {"header": messages.header(0, world), "pose": messages.pose(T_world_base)}
+
+
 def read_answer(message: FindView.Result | FindView.Feedback, no: Outcome | None = None) -> Answer:
     """Feedback does not say which no an empty label is."""
     place = _known(message.position.point), _known(message.size)
@@ -31,7 +42,13 @@ def read_result(message: FindView.Result) -> Result:
     """Read how a search ended, less its views and things."""
     outcome = Outcome(message.outcome)
     answer = read_answer(message, outcome if outcome in NOES else None)
-    return Result(outcome, message.message, None, answer, message.moves, message.travel_m)
+    result = Result(outcome, message.message, None, answer, message.moves, message.travel_m)
+    pose, done = message.approach.pose, message.searched
+    gaps = tuple(Gap(each.x, each.y, each.area_m2) for each in done.unreached)
+    searched = Searched(done.share, done.area_m2, gaps) if done.area_m2 or gaps else None
+    values = messages.read_pose(pose.position, pose.orientation)
+    approach = from_quat(values[:3], values[3:]) if message.approach.header.frame_id else None
+    return dataclasses.replace(result, searched=searched, approach=approach)
 
 
 def _known(values: Vector3) -> Point | None:

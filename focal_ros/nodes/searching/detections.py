@@ -5,6 +5,7 @@ import importlib.util
 import numpy as np
 from visualization_msgs.msg import Marker, MarkerArray
 
+from focal_ros.geometry.robot import Point
 from focal_ros.nodes.base import BaseNode
 from focal_ros.nodes.ros import FRAMES, LATCHED, message_type, send
 from focal_ros.nodes.settings import FramesConfig
@@ -49,9 +50,16 @@ class Detections:
 
 def _markers(number: int, thing: Verdict) -> list[messages.Fields]:
     assert thing.position
-    size = np.maximum(thing.size or (0, 0, 0), _THINNEST_M)
     colour = _COLOURS.get(thing.outcome, _GREY)
-    above = np.add(thing.position, (0, 0, size[2] / 2 + _TEXT_M))
+    return box_markers(number, str(thing), thing.position, thing.size or (0, 0, 0), colour)
+
+
+def box_markers(
+    number: int, words: str, middle: Point, extent: Point, colour: Point
+) -> list[messages.Fields]:
+    """Return a thing's box, and its label above that."""
+    size = np.maximum(extent, _THINNEST_M)
+    above = np.add(middle, (0, 0, size[2] / 2 + _TEXT_M))
     box = {"ns": "boxes", "type": Marker.CUBE, "scale": messages.xyz(size)}
     text = {"ns": "labels", "type": Marker.TEXT_VIEW_FACING, "scale": {"z": _TEXT_M}}
     return [
@@ -62,8 +70,8 @@ def _markers(number: int, thing: Verdict) -> list[messages.Fields]:
             "color": dict(zip("rgba", (*colour, alpha), strict=True)),
         }
         for fields, position, alpha in (
-            (box, thing.position, 0.4),
-            ({**text, "text": str(thing)}, above, 1),
+            (box, middle, 0.4),
+            ({**text, "text": words}, above, 1),
         )
     ]
 

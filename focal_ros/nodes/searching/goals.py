@@ -14,16 +14,17 @@ from rclpy.task import Future
 
 from focal_ros.action import FindView
 from focal_ros.errors import FocalError, describe_error
+from focal_ros.files import decode_image
 from focal_ros.nodes.base import BaseNode
 from focal_ros.nodes.inputs.posed_frames import PosedFrames
 from focal_ros.nodes.ros import fill
-from focal_ros.nodes.searching.answers import answer_fields
+from focal_ros.nodes.searching.answers import answer_fields, approach_fields
 from focal_ros.nodes.searching.detections import Detections
 from focal_ros.nodes.searching.markers import Markers
 from focal_ros.nodes.searching.rig import PlannerLink, RosRig
 from focal_ros.nodes.settings import FocalNodeConfig, FramesConfig
 from focal_ros.recordings import messages
-from focal_ros.search.loop import Watcher
+from focal_ros.search.loop import Search, Watcher
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.types import ANSWERED, Goal, Interrupted, Outcome, Progress, Result, View
 
@@ -45,7 +46,7 @@ class _Job:
     def __init__(self, node: BaseNode, handle: ServerGoalHandle) -> None:
         self._node, self.handle, self.done = node, handle, Future(executor=node.executor)
         self._started_s, self._checked_s = node.now_s, time.monotonic()
-        self._allowed_s = handle.request.deadline_s or node.config(SearchConfig).deadline_s
+        self.allowed_s = handle.request.deadline_s or node.config(SearchConfig).allowed_s("")
         self._lock = threading.Lock()
         self.ending: Interrupted | None = None
         self.so_far = Result(Outcome.ERROR, "")
@@ -67,8 +68,8 @@ class _Job:
         self._started_s = self._started_s or now_s  # Simulated time is 0 until the first tick.
         if self.handle.is_cancel_requested:
             self.end(Outcome.CANCELLED, "The goal was cancelled.")
-        if now_s - self._started_s > self._allowed_s:
-            self.end(Outcome.DEADLINE, f"The deadline of {self._allowed_s:g} s has passed.")
+        if now_s - self._started_s > self.allowed_s:
+            self.end(Outcome.DEADLINE, f"The deadline of {self.allowed_s:g} s has passed.")
         return self.ending
 
     def check(self) -> None:
@@ -91,8 +92,9 @@ class GoalServer:
     It outlives deactivation, so that a client whose goal that ends still gets its result.
     """
 
-    def __init__(self, node: BaseNode, search: Callable[[RosRig, Goal, Watcher], Result]) -> None:
-        self._node, self._search = node, search
+    def __init__(self, node: BaseNode, begin: Callable[[Goal], Search]) -> None:
+        self._node, self._begin = node, begin
+        self._advised: Search | None = None
         self._jobs: list[_Job] = []
         self._abandoned: list[_Job] = []
         self._click: tuple[float, PointStamped | None] = (-math.inf, None)
@@ -125,7 +127,8 @@ class GoalServer:
         return bool(self._jobs)
 
     def end_all(self, outcome: Outcome, message: str) -> None:
-        """Make the running goals end."""
+        """Make the running goals end, and leave none to resume."""
+        self._advised = None
         for job in self._jobs:
             job.end(outcome, message)
 
@@ -168,6 +171,8 @@ class GoalServer:
             self._node.name_fault(f"A search failed: {result.message}")
         header = messages.header(self._node.now_s, self._world)
         fields = {**result.summary(), "inventory": messages.things(header, result.things)}
+        fields.update(approach=approach_fields(result.approach, self._world))
+        fields.update(searched=fields["searched"] or {})
         seen_s = result.best.stamp_s if result.best else 0
         fields.update(answer_fields(result.answer, seen_s, self._world))
         if result.best:
@@ -191,7 +196,12 @@ class GoalServer:
 
     def _run(self, job: _Job, earlier: list[_Job]) -> None:
         try:
-            goal = self._read_goal(job)
+            request, resumed = job.handle.request, self._resumed(job.handle.request)
+            goal = resumed.goal if resumed else self._read_goal(job)
+            job.allowed_s = request.deadline_s or self._node.config(SearchConfig).allowed_s(
+                goal.kind
+            )
+            job.rig.region, self._advised = goal.region, None
             for other in earlier:  # Only a goal that can run replaces another.
                 other.end(Outcome.PREEMPTED, "A new goal replaced this one.")
             while not all(other.done.done() for other in earlier):
@@ -201,7 +211,9 @@ class GoalServer:
                 raise FocalError("The recogniser hangs in every search. Restart the focal node.")
             watcher = Watcher(lambda progress: self._feed_back(job, progress), self._markers.show)
             self._detections.clear()
-            result = self._search(job.rig, goal, watcher)
+            result = (search := resumed or self._begin(goal)).run(job.rig, watcher)
+            self._advised = search if result.outcome is Outcome.ADVISED and not job.ending else None
+            self._markers.show_searched(result.searched)
             if result.outcome in _SUCCESSES and not job.ending:
                 self._detections.publish(result)
             job.finish(result)
@@ -210,15 +222,22 @@ class GoalServer:
             job.finish(Result(outcome, describe_error(error)))
         job.returned = True
 
-    def _read_goal(self, job: _Job) -> Goal:
-        request = job.handle.request
+    def _resumed(self, request: FindView.Goal) -> Search | None:
         if not 0 <= request.deadline_s < 1e9:
             raise FocalError(
                 f"deadline_s cannot be {request.deadline_s}. Give seconds, or 0 for the default."
             )
+        if request.resume and not self._advised:
+            raise FocalError("There is nothing to resume, since the last goal did not end advised.")
+        return self._advised if request.resume else None
+
+    def _read_goal(self, job: _Job) -> Goal:
+        request = job.handle.request
         point = messages.read_xyz(request.target.point)
         given = request.target if request.target.header.frame_id or any(point) else None
-        goal = Goal(request.kind, given and point, request.text)
+        photo = decode_image(bytes(request.photo)) if request.photo else None
+        finding = (request.find_all, job.rig.region_in_world(request.region), request.size_m)
+        goal = Goal(request.kind, given and point, request.text, photo, *finding)
         (clicked_s, click), self._click = self._click, (-math.inf, None)
         if goal.kind not in ("find", "explore") and time.monotonic() - clicked_s < _CLICK_LASTS_S:
             given = given or click
@@ -235,11 +254,12 @@ class GoalServer:
             return
         view, effort = progress.view, {"moves": progress.moves, "travel_m": progress.travel_m}
         best = max(view, job.so_far.best or view, key=lambda each: each.log_weight)
-        job.so_far = Result(
-            Outcome.ERROR, "", best, progress.answer, progress.moves, progress.travel_m
-        )
+        so_far = Result(Outcome.ERROR, "", best, progress.answer, progress.moves, progress.travel_m)
+        job.so_far = dataclasses.replace(so_far, searched=progress.searched)
+        self._markers.show_searched(progress.searched)
         fields = {"pose": self._pose(view), "box": view.box, "energy": view.energy, **effort}
         fields.update(answer_fields(progress.answer, view.stamp_s, self._world))
+        fields.update(searched=progress.searched.summary() if progress.searched else {})
         job.handle.publish_feedback(fill(FindView.Feedback(), fields))
 
     def _on_click(self, point: PointStamped) -> None:

@@ -1,6 +1,7 @@
 """What RViz shows of a search."""
 
 import numpy as np
+from nav_msgs.msg import OccupancyGrid
 from visualization_msgs.msg import Marker, MarkerArray
 
 from focal_ros.nodes.base import BaseNode
@@ -8,6 +9,7 @@ from focal_ros.nodes.ros import LATCHED, send
 from focal_ros.nodes.settings import FramesConfig
 from focal_ros.recordings import messages
 from focal_ros.search.task import Ranking
+from focal_ros.search.types import Searched
 
 
 class Markers:
@@ -15,7 +17,13 @@ class Markers:
 
     def __init__(self, node: BaseNode) -> None:
         self._candidates = node.advertise(MarkerArray, "focal/candidates", LATCHED)
+        self._coverage = node.advertise(OccupancyGrid, "focal/coverage", LATCHED)
         self._header = messages.header(0, node.config(FramesConfig).world_frame)
+
+    def show_searched(self, searched: Searched | None) -> None:
+        """Replace a find's coverage."""
+        if searched and searched.grid:
+            send(self._coverage, messages.occupancy_grid(self._header, searched.grid))
 
     def show(self, ranking: Ranking) -> None:
         """Replace the candidates."""

@@ -1,6 +1,7 @@
 """The robot as the search sees it under ROS: posed frames in, moves out."""
 
 import contextlib
+import functools
 import math
 import time
 import uuid
@@ -8,13 +9,14 @@ from collections.abc import Callable, Generator
 from typing import TypeVar
 
 import numpy as np
-from geometry_msgs.msg import PointStamped, PoseStamped
+from geometry_msgs.msg import PointStamped, PolygonStamped, PoseStamped
 from nav_msgs.msg import OccupancyGrid
 from rclpy.exceptions import InvalidHandle
 
 from focal_ros.errors import DataError, SettingError
 from focal_ros.geometry import grid
 from focal_ros.geometry.poses import look_at, transform
+from focal_ros.geometry.region import Region
 from focal_ros.geometry.robot import Frame, Point, RobotConfig, Viewpoint
 from focal_ros.motion.driver import Blocked
 from focal_ros.motion.obstacles import Obstacles
@@ -44,16 +46,21 @@ class PlannerLink:
 
     def __init__(self, node: BaseNode) -> None:
         self.costmap: OccupancyGrid | None = None
+        self.map: OccupancyGrid | None = None
         self.status = MoveStatus()
         self.next_view = node.advertise(PoseStamped, "focal/next_view", LATCHED)
         self.moves = None
         if node.config(FocalNodeConfig).may_move:
             self.moves = node.advertise(Move, "planner/move", QUEUED)
             node.subscribe(OccupancyGrid, "planner/costmap", self._on_costmap, LATCHED)
+            node.subscribe(OccupancyGrid, "planner/map", self._on_map, LATCHED)
             node.subscribe(MoveStatus, "planner/status", self._on_status, QUEUED)
 
     def _on_costmap(self, message: OccupancyGrid) -> None:
         self.costmap = message
+
+    def _on_map(self, message: OccupancyGrid) -> None:
+        self.map = message
 
     def _on_status(self, message: MoveStatus) -> None:
         self.status = message
@@ -77,7 +84,9 @@ class RosRig:
         self._frame: Frame | None = None
         self._start_xy: np.ndarray | None = None
         self._posed_s, self._problem = -math.inf, ""
-        self.travel_m = 0.0
+        self._reach_m = self.travel_m = 0.0
+        self.region: Region | None = None
+        """The goal's, which the fence is widened to hold."""
 
     @property
     def stop_reason(self) -> str:
@@ -103,6 +112,18 @@ class RosRig:
                 "far to see. Give it in metres, and check its frame."
             )
         return x, y, z
+
+    def region_in_world(self, stamped: PolygonStamped) -> Region | None:
+        """Return a region in the world frame, if it has any corners."""
+        if not (points := stamped.polygon.points):
+            return None
+        corners = Region(tuple((each.x, each.y) for each in points)).corners
+        world, tree = self._frames.world_frame, self._posed.tree
+        given, stamp_s = stamped.header.frame_id or world, messages.seconds(stamped.header.stamp)
+        T = self._await(lambda: tree.lookup(world, given, stamp_s or None), Outcome.NO_INPUT)
+        return Region(
+            tuple((x, y) for x, y, _ in transform(T, np.pad(corners, ((0, 0), (0, 1)))).tolist())
+        )
 
     def describe(self, viewpoint: Viewpoint) -> messages.Fields:
         """Return the `PoseStamped` of the optical frame at a viewpoint."""
@@ -143,9 +164,11 @@ class RosRig:
             return messages.read_grid(planner.costmap)
 
         self._start_xy = stance.xy if self._start_xy is None else self._start_xy
-        free = self._await(costmap, Outcome.MOTION_FAILED)
-        free = free.fenced(self._start_xy, self._fence_m + self._robot.radius_m)
-        return GroundSpace(self._robot, stance, self._frame.camera, free)
+        self._reach_m = self.region.reach_m(self._start_xy) if self.region else 0.0
+        fence = (self._start_xy, max(self._fence_m, self._reach_m) + self._robot.radius_m)
+        free = self._await(costmap, Outcome.MOTION_FAILED).fenced(*fence)
+        whole_map = functools.partial(self._whole_map, stance.xy)
+        return GroundSpace(self._robot, stance, self._frame.camera, free, whole_map, fence)
 
     def travel(self, viewpoint: Viewpoint) -> Generator[Frame, None, None]:
         """See `Rig`. Only this loop renews the move, so a search that hangs stops the robot."""
@@ -160,6 +183,7 @@ class RosRig:
             "id": self._move_id,
             "goal_id": self._goal_id,
             "index": self._index,
+            "reach_m": self._reach_m,
             "camera_frame": self._arrival.message.header.frame_id,
             "eye": messages.xyz(viewpoint.eye),
             "gaze": messages.xyz(viewpoint.gaze),
@@ -196,6 +220,16 @@ class RosRig:
             with contextlib.suppress(InvalidHandle):  # The node may have been deactivated.
                 request(cancel=True)
         self._raise_for(status, viewpoint)
+
+    def _whole_map(self, xy: np.ndarray) -> grid.OccupancyGrid | None:
+        """Return the planner's map, if it has one and TF can place it."""
+        obstacles, world = Obstacles(), self._frames.world_frame
+        if message := self._planner.map:
+            with contextlib.suppress(DataError):
+                T_world_frame = self._posed.tree.lookup(world, message.header.frame_id)
+                obstacles.T_world_map = T_world_frame @ messages.read_grid_turn(message)
+                obstacles.map = messages.read_grid(message)
+        return obstacles.whole_map(xy)
 
     @property
     def _frame_age_s(self) -> float:

@@ -1,6 +1,7 @@
 """Sends one `FindView` goal to a running simulation, and collects what there is to show of it."""
 
 import collections
+import dataclasses
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -10,7 +11,6 @@ from sensor_msgs.msg import Image
 
 from focal_ros.action import FindView
 from focal_ros.geometry.poses import from_quat
-from focal_ros.geometry.robot import Point
 from focal_ros.msg import Corruption, Recognition
 from focal_ros.nodes.ros import FRAMES, LATCHED, NEWEST
 from focal_ros.nodes.searching.answers import read_answer, read_result
@@ -18,13 +18,16 @@ from focal_ros.nodes.settings import ImageTopics
 from focal_ros.nodes.testing.client import Client
 from focal_ros.recordings import messages
 from focal_ros.recordings.images import decode_rgb
-from focal_ros.search.report import SearchReport, Step
+from focal_ros.search.report import SearchReport, Step, packed
 
 _START_S, _SEARCH_S = 300.0, 600.0
 
 
 def run_goal(
-    namespace: str, target: Point, on_step: Callable[[Step], None], watch: Callable[[], None]
+    namespace: str,
+    goal: messages.Fields,
+    on_step: Callable[[Step], None],
+    watch: Callable[[], None],
 ) -> SearchReport:
     """Return the search's report. `watch` is called throughout, and may raise."""
     with Client("demo", namespace, watch) as client:
@@ -43,13 +46,15 @@ def run_goal(
             node.create_subscription(
                 kind, topic, lambda message: newest.update({type(message): message}), qos
             )
+        coverage = client.collect(OccupancyGrid, "focal/coverage", LATCHED)
         client.until(lambda: frames and len(newest) == 3, _START_S)
-        handle, pending = client.send(target={"point": messages.xyz(target)}, kind="identify")
+        handle, pending = client.send(**goal)
         answer = handle.get_result_async()
 
         def told() -> bool:
             while pending and _stamp(frames[-1]) >= _stamp(pending[0].pose):
-                steps.append(_step(pending.pop(0), frames))
+                covered = messages.read_grid(coverage[-1]) if coverage else None
+                steps.append(dataclasses.replace(_step(pending.pop(0), frames), covered=covered))
                 on_step(steps[-1])
             return answer.done() and not pending
 
@@ -76,6 +81,6 @@ def _stamp(message: Image | PoseStamped) -> float:
 def _step(feedback: FindView.Feedback, frames: Iterable[Image]) -> Step:
     stamp_s, pose = _stamp(feedback.pose), feedback.pose.pose
     values = messages.read_pose(pose.position, pose.orientation)
-    rgb = decode_rgb(min(frames, key=lambda frame: abs(_stamp(frame) - stamp_s)))
+    jpeg = packed(decode_rgb(min(frames, key=lambda frame: abs(_stamp(frame) - stamp_s))))
     T, box = from_quat(values[:3], values[3:]), np.asarray(feedback.box).tolist()
-    return Step(stamp_s, T, rgb, box, feedback.energy, read_answer(feedback), feedback.travel_m)
+    return Step(stamp_s, T, jpeg, box, feedback.energy, read_answer(feedback), feedback.travel_m)

@@ -96,7 +96,7 @@ class Coverage:
         return np.asarray(self.spots["point"][seen, :2])
 
     def pending(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the spots that are still worth a look, and the chance that each holds the thing."""
+        """Return the spots that are still worth a look, and the chance of the thing at each."""
         spots = self.spots[self._wanted() & ~self.spots["searched"]]
         spots = spots[spots["tries"] < _MOST_TRIES]
         density = np.where(spots["raised"], _RAISED, np.where(spots["measured"], _BARE, _GUESSED))

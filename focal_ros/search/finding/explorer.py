@@ -1,4 +1,4 @@
-"""Keeps what a find knows of the building, and turns far looks into moves that the planner takes."""
+"""Keeps what a find knows of the building, and turns far looks into moves for the planner."""
 
 from collections.abc import Sequence
 
@@ -99,7 +99,7 @@ class Explorer:
                 np.linalg.norm(ahead[at < _HOP_M, None] - self._low_xy, axis=2).min(initial=9)
                 < _NEAR_LOW_M
             ):
-                # The planner would cut a corner across what it cannot see, so it gets a straight leg.
+                # The planner would cut a corner across what it cannot see, so go straight.
                 limit_m = min(limit_m, along[min(np.searchsorted(along, 0.3), len(along) - 1)])
             eyes = np.column_stack([ahead, np.full(len(at), here[2])])[at <= limit_m + 1e-6]
             gazes = eyes + (gaze - eye)

@@ -1,5 +1,7 @@
 """Searches a building for a thing, and makes sure of it from more than one side."""
 
+import math
+
 import numpy as np
 
 from focal_ros.geometry.robot import Frame
@@ -7,8 +9,9 @@ from focal_ros.search.finding.coverage import News
 from focal_ros.search.finding.explorer import Explorer, low_obstacles
 from focal_ros.search.finding.leads import LEGIBLE_PX, Lead, Leads
 from focal_ros.search.finding.lookouts import Look
-from focal_ros.search.finding.sizes import size_of
+from focal_ros.search.finding.sizes import LARGE_M, size_of
 from focal_ros.search.finding.windows import where_it_should_be, windows
+from focal_ros.search.mapping import Mapper
 from focal_ros.search.models import Models
 from focal_ros.search.pieces import FARTHEST_M, Piece, Surfaces, is_new_view
 from focal_ros.search.settings import SearchConfig
@@ -22,13 +25,14 @@ _RATED_ON_THE_WAY, _READ_AT_A_STOP, _LEADS_RANKED = 3, 6, 6
 _NEWS = News(known=80, searched=5)
 """A frame on the way needs this much to be rated as a whole, and to be split."""
 
-_LARGE_M = 0.3
+_WORTH_RECALLING, _MOST_RECALLED = 0.03, 12
 _WORTH_A_STOP = 0.5
 """CLIP's log odds of the text against emptiness, at which a drive is broken off."""
 
 _UNVERIFIED = 0.5
 """The most confidence in a thing that the robot has not gone to look at."""
 
+_GONE = 0.02
 _DOUBT = 0.3
 """With a lead this likely left over, the thing cannot be called absent."""
 
@@ -39,7 +43,14 @@ _NOTICED = 0.85
 class Find:
     """The `Task` for a text, a taught label or a photo. `models` must already be seeking it."""
 
-    def __init__(self, models: Models, config: SearchConfig, goal: Goal, first: Frame) -> None:
+    def __init__(
+        self,
+        models: Models,
+        config: SearchConfig,
+        goal: Goal,
+        first: Frame,
+        mapper: Mapper | None = None,
+    ) -> None:
         self._models, self._config, self._goal = models, config, goal
         self._size_m = goal.size_m or size_of(goal.text)
         range_m = np.clip(self._size_m * first.camera.fx / LEGIBLE_PX, _NEAREST_M, FARTHEST_M)
@@ -52,6 +63,15 @@ class Find:
         """The last frame at rest, as a whole."""
 
         self._halt = self._has_depth = self.exhausted = False
+        self._mapper = mapper
+        recalled = models.recall(mapper.place, _WORTH_RECALLING) if mapper else []
+        for match in [each for each in recalled if each.record.gone is None][:_MOST_RECALLED]:
+            record = match.record
+            lead = self._leads.new(
+                Piece((0, 0, 0), record.bounds), math.dist(record.position, record.eye)
+            )
+            lead.record, lead.remembered = record.id, match.confidence
+            lead.known_eyes = (np.array(record.eye),)
 
     def observe(self, frame: Frame, at_rest: bool) -> View | None:
         """See `Task`."""
@@ -88,9 +108,9 @@ class Find:
         """See `Task`."""
         label, lead = self._models.sought, self._likeliest()
         chance = lead.confidence if lead else 0.0
-        if self.exhausted and self._has_depth and not self._found and chance < _DOUBT:
-            if share := self.searched().share:
-                return Answer("", (1 - chance) / (2 - _NOTICED * share), no=Outcome.NOT_FOUND)
+        over = self.exhausted and self._has_depth and not self._found
+        if over and chance < _DOUBT and (share := self.searched().share):
+            return Answer("", (1 - chance) / (2 - _NOTICED * share), no=Outcome.NOT_FOUND)
         if not lead:
             return Answer(label)
         chance = chance if lead in self._found else min(chance, _UNVERIFIED)
@@ -181,10 +201,10 @@ class Find:
 
     def _pieces(self, frame: Frame, surfaces: Surfaces | None, at_rest: bool) -> list[Piece]:
         pieces = surfaces.pieces() if surfaces else []
-        if not surfaces or (self._size_m >= _LARGE_M and at_rest):
+        if not surfaces or (self._size_m >= LARGE_M and at_rest):
             pieces += windows(frame, surfaces, self._config.target_range_m)
         fitting = (each for each in pieces if each.size_m > self._size_m / 3)
-        return [each for each in fitting if each.whole or each.size_m > _LARGE_M]
+        return [each for each in fitting if each.whole or each.size_m > LARGE_M]
 
     def _read(self, unread: list[Lead]) -> None:
         self._halt = False
@@ -205,6 +225,9 @@ class Find:
         agreed = lead.verified or len(lead.stops) == 1
         if agreed and lead.confidence >= self._config.unsure_confidence and self._is_new(lead):
             self._found.append(lead)
+        refuted = lead.evidence.views_read and lead.confidence < _GONE
+        if self._mapper and refuted and lead.remembered > _UNVERIFIED:
+            self._mapper.went(lead.record, self._frame)
 
     def _is_wanted(self, lead: Lead) -> bool:
         return lead.worth_a_visit and self._is_new(lead)

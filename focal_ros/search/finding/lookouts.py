@@ -120,9 +120,7 @@ class Lookouts:
         if self._plan:
             nearest_m = max(min(1.2 * size_m * camera.fy / camera.height, 2.2), 0.4)
             ring = directions(_AZIMUTHS, 0)[:, None] * (nearest_m + _FURTHER_M)[:, None]
-            around = np.vstack(
-                [(*target[:2], self._eye[2]) + ring.reshape(-1, 3), *lead.known_eyes]
-            )
+            around = np.vstack([target + ring.reshape(-1, 3), *lead.known_eyes])
             around[:, 2] = self._eye[2]
             eyes = np.vstack([eyes, around])
             cost_m = np.append(cost_m, self._plan.paths.cost_m(around[:, :2]))

@@ -4,7 +4,7 @@ import re
 
 from focal_ros.recognition.everyday import names
 
-USUAL_M = 0.07
+USUAL_M, LARGE_M = 0.07, 0.3
 
 _SIZES_M = {
     1.0: names(
@@ -13,7 +13,7 @@ _SIZES_M = {
         refrigerator, oven, stove, dishwasher, washing machine, bathtub, bath, shower, piano,
         bench, counter, armchair, chair, ladder, pallet, forklift, bicycle, person, curtain, rug"""
     ),
-    0.3: names(
+    LARGE_M: names(
         """stool, lamp, plant, houseplant, television, TV, monitor, microwave, printer, sink,
         toilet, bin, trash can, suitcase, backpack, basket, bucket, cushion, pillow, guitar,
         painting, mirror, fire extinguisher, traffic cone, vacuum cleaner, trolley, cart"""

@@ -1,0 +1,1 @@
+"""A memory of things: what was seen, where and when."""

@@ -1,0 +1,231 @@
+"""Fills a memory from frames: new things, better pictures, and what has moved or gone."""
+
+import collections
+import dataclasses
+import threading
+import time
+
+import numpy as np
+
+from focal_ros.geometry.robot import Frame
+from focal_ros.memory.recall import Memory
+from focal_ros.memory.records import Embeddings, Place, Record
+from focal_ros.search.finding.sizes import LARGE_M, size_of
+from focal_ros.search.finding.windows import where_it_should_be
+from focal_ros.search.pieces import Piece, Surfaces, apart, is_new_view, match
+from focal_ros.search.sighting import upright_crop
+
+_WELL_PX, _SHARPER, _SHARPEST_PX = 24, 1.35, 160
+_REACH_M, _STILL_S = 5.0, 3.0
+"""Records this near are looked at. A camera that stands still is heeded this often."""
+
+_HITS, _MISSES, _MOST_UNSURE = 2, 2, 300
+_NO_THING, _FURNITURE_M = 0.4, 0.6
+_RECHECK_S = 120.0
+_OTHER, _STILL_THERE, _SAME = 0.72, 0.8, 0.84
+"""The answering model's cosines. Under the first, another thing has taken a place; over the
+second, one that was not singled out is there all the same; over the third, it is the same one."""
+
+_MOST_COMPARED = 200
+_SIMULATED_S = 3e8
+"""Stamps before 1979 count from some start, and are taken to begin at the present."""
+
+
+@dataclasses.dataclass(eq=False)
+class _Unsure:
+    """A piece that has no record as yet."""
+
+    piece: Piece
+    range_m: float
+    hits: int = 0
+    refused_px: float = 0.0
+
+
+class Mapper:
+    """Follows one stream of posed frames with depth."""
+
+    def __init__(self, memory: Memory, place: Place) -> None:
+        memory.check()
+        self.memory, self.place, self._store = memory, place, memory.store
+        self._unsure: collections.deque[_Unsure] = collections.deque(maxlen=_MOST_UNSURE)
+        self._misses: collections.Counter[int] = collections.Counter()
+        self._last: Frame | None = None
+        self._epoch_s: float | None = None
+        self._lock = threading.Lock()
+
+    def time_of(self, frame: Frame) -> float:
+        """Return a frame's time in seconds since 1970."""
+        if self._epoch_s is None:
+            self._epoch_s = 0.0
+            if frame.stamp_s < _SIMULATED_S:  # A simulation may have run ahead of the clock.
+                newest = self._store.records(
+                    "1 order by max(last_seen, ifnull(gone, 0)) desc limit 1"
+                )
+                times = [time.time(), *(max(it.last_seen, it.gone or 0) + 1 for it in newest)]
+                self._epoch_s = max(times) - frame.stamp_s
+        return self._epoch_s + frame.stamp_s
+
+    def observe(self, frame: Frame) -> None:
+        """Take in a frame, unless it is much like the last one."""
+        last = self._last
+        if last and not is_new_view(frame, last) and 0 <= frame.stamp_s - last.stamp_s < _STILL_S:
+            return
+        if surfaces := Surfaces.of(frame):
+            with self._lock:
+                self._last = frame
+                self._compare(surfaces, self.time_of(frame))
+
+    def went(self, number: int, frame: Frame) -> None:
+        """Mark a thing as gone or, if it has since been seen elsewhere, as moved."""
+        self._store.went(number, self.time_of(frame))
+        for old in self._store.records("id = ? and gone is not null", number):
+            where = "gone is null and first_seen > ? order by first_seen desc"
+            look = self._store.embeddings(number)
+            if look and (new := self._twin(old, look, where, old.last_seen)):
+                embeddings, crop = self._store.embeddings(new.id), self._store.picture(new.id)
+                if embeddings:
+                    self._store.put(_moved(old, new), self.memory.encoder, embeddings, crop, new.id)
+
+    def _compare(self, surfaces: Surfaces, now_s: float) -> None:
+        frame, eye = surfaces.frame, surfaces.frame.stance.eye
+        pieces, records = surfaces.pieces(), self._store.near(self.place, eye[:2], _REACH_M)
+        present = [each for each in records if each.gone is None]
+        taken = apart(*([_piece(it) for it in each] for each in (records, present)), 1.0) < 1
+        records = [
+            it for it, near in zip(records, taken, strict=True) if it.gone is None or not near.any()
+        ]
+        known = [
+            (_piece(it), float(np.linalg.norm(np.subtract(it.position, it.eye)))) for it in records
+        ]
+        whole = [each for each in pieces if each.whole]
+        pairs, seen, new = match(whole, eye, known), [], []
+        for index, piece in enumerate(whole):
+            same = index in pairs and self._is_still(records[pairs[index]], piece, frame, now_s)
+            if same:
+                seen.append(records[pairs[index]].id)
+            elif same is not None:
+                new.append(piece)
+        if seen:
+            self._store.seen(seen, now_s)
+        shown = apart([piece for piece, _ in known], pieces, 2.0).min(1, initial=np.inf) < 1
+        for record, there in zip(records, shown, strict=True):
+            if there:
+                del self._misses[record.id]
+            elif record.gone is None and record.last_seen < now_s:
+                self._miss(record, surfaces)
+        self._admit(new, frame, now_s)
+
+    def _is_still(self, record: Record, piece: Piece, frame: Frame, now_s: float) -> bool | None:
+        """Tell whether a piece in a record's place is that thing; None if it is too small to tell.
+
+        A better picture of it is kept.
+        """
+        side_px = piece.box[2]
+        sharper = record.side_px < _SHARPEST_PX and side_px > _SHARPER * record.side_px
+        stale = record.gone is not None or now_s - record.last_seen > _RECHECK_S
+        if not (sharper or (stale and side_px >= min(record.side_px, 2 * _WELL_PX) / _SHARPER)):
+            return None if stale else True
+        crop = upright_crop(frame, piece.box)
+        first_two, old = self.memory.embed(crop), self._store.embeddings(record.id)
+        least = _OTHER if record.gone is None else _STILL_THERE
+        if not old or (stale and old.answering @ first_two[1] < least):
+            self.went(record.id, frame)
+            return False
+        if sharper and now_s >= record.last_seen:
+            better = self._record(piece, frame, self.memory.describe(*first_two)[0], now_s)
+            history = {name: getattr(record, name) for name in ("first_seen", "moved", "was", "id")}
+            embeddings = self.memory.complete(crop, first_two)
+            self._store.put(
+                dataclasses.replace(better, **history), self.memory.encoder, embeddings, crop
+            )
+        return True
+
+    def _miss(self, record: Record, surfaces: Surfaces) -> None:
+        frame, camera = surfaces.frame, surfaces.frame.camera
+        if not (piece := where_it_should_be(frame, _piece(record), surfaces, slack_m=0.04)):
+            return
+        column, row, side = piece.box
+        room = min(column, row, camera.width - column, camera.height - row)
+        if 2 * room > side >= 1.3 * _WELL_PX:
+            self._misses[record.id] += 1
+        if self._misses[record.id] == _MISSES:
+            del self._misses[record.id]
+            old, now = (
+                self._store.embeddings(record.id),
+                self.memory.embed(upright_crop(frame, piece.box)),
+            )
+            no_thing = self.memory.describe(*now)[1] > _NO_THING or piece.size_m > _FURNITURE_M
+            if old and old.answering @ now[1] < (_STILL_THERE if no_thing else _OTHER):
+                self.went(record.id, frame)
+
+    def _admit(self, pieces: list[Piece], frame: Frame, now_s: float) -> None:
+        """Give a record to each piece that shows twice and well, and looks like a thing."""
+        eye, unsure = frame.stance.eye, list(self._unsure)
+        pairs = match(pieces, eye, [(each.piece, each.range_m) for each in unsure])
+        for index, piece in enumerate(pieces):
+            range_m = float(np.linalg.norm(piece.centre - eye))
+            if index not in pairs:
+                self._unsure.append(_Unsure(piece, range_m))
+            own = unsure[pairs[index]] if index in pairs else self._unsure[-1]
+            own.piece, own.range_m, own.hits = piece, range_m, own.hits + 1
+            if own.hits < _HITS or piece.box[2] < max(_WELL_PX, _SHARPER**2 * own.refused_px):
+                continue
+            own.refused_px, crop = piece.box[2], upright_crop(frame, piece.box)
+            if self._is_known(piece, range_m):
+                continue
+            first_two = self.memory.embed(crop)
+            label, nothing = self.memory.describe(*first_two)
+            if size_of(label) >= LARGE_M if piece.size_m > _FURNITURE_M else nothing < _NO_THING:
+                own.refused_px = own.hits = 0
+                record, look = (
+                    self._record(piece, frame, label, now_s),
+                    self.memory.complete(crop, first_two),
+                )
+                old = self._twin(
+                    record, look, "gone is not null and last_seen < ? order by gone desc", now_s
+                )
+                self._store.put(
+                    _moved(old, record) if old else record, self.memory.encoder, look, crop
+                )
+
+    def _is_known(self, piece: Piece, range_m: float) -> bool:
+        """Tell whether a piece is only a part of a recorded thing, or another cut of it."""
+        for record in self._store.near(self.place, piece.centre[:2], 2.0):
+            other, slack_m = _piece(record), 0.02 + 0.02 * range_m
+            if record.gone is None and (other.size_m > _FURNITURE_M) == (
+                piece.size_m > _FURNITURE_M
+            ):
+                for a, b in ((piece, other), (other, piece)):
+                    if np.linalg.norm(a.centre - a.centre.clip(*b.bounds)) < slack_m:
+                        return True
+        return False
+
+    def _twin(self, record: Record, look: Embeddings, where: str, time_s: float) -> Record | None:
+        """Return the record that looks most like this one, if it is likely to be the same thing."""
+        where = f"frame = ? and run = ? and {where} limit {_MOST_COMPARED}"
+        alike = {
+            other: float(theirs.answering @ look.answering)
+            for other in self._store.records(where, *self.place, time_s)
+            if 0.6 < max(other.size) / max(record.size) < 1.7
+            and (theirs := self._store.embeddings(other.id))
+        }
+        return max((it for it in alike if alike[it] > _SAME), key=alike.__getitem__, default=None)
+
+    def _record(self, piece: Piece, frame: Frame, label: str, now_s: float) -> Record:
+        places = (piece.centre, np.ptp(piece.bounds, axis=0), frame.stance.eye)
+        position, size, eye = (tuple(each.round(3).tolist()) for each in places)
+        return Record(self.place, position, size, eye, piece.box[2], label, now_s, now_s)
+
+
+def _piece(record: Record) -> Piece:
+    return Piece((0, 0, record.side_px), record.bounds)
+
+
+def _moved(old: Record, new: Record) -> Record:
+    history = {
+        "id": old.id,
+        "first_seen": old.first_seen,
+        "moved": new.first_seen,
+        "was": old.position,
+    }
+    return dataclasses.replace(new, **history)  # type: ignore[arg-type]
