@@ -9,6 +9,7 @@ MARGIN_M = 0.12
 """Room that paths and viewpoints leave around the footprint, for errors in pose and tracking."""
 
 _ROOMY_M = 0.15
+_SHUNNING = 12
 
 
 class Paths:
@@ -20,12 +21,15 @@ class Paths:
         start_xy: np.ndarray,
         radius_m: float,
         allowed: np.ndarray | None = None,
+        shunned: np.ndarray | None = None,
     ) -> None:
-        """`allowed` confines the robot's middle to some of the cells."""
+        """The robot's middle keeps to the `allowed` cells, and off the `shunned` ones if it can."""
         self.grid, self._start, self._needed = grid, np.array(start_xy), radius_m + MARGIN_M
         row, column, inside = grid.index(start_xy)
         clearance = grid.clearance_m
         cost = 1 + 0.5 * ((self._needed + _ROOMY_M - clearance) / _ROOMY_M).clip(0)
+        self._shunned = np.zeros(cost.shape, bool) if shunned is None else shunned
+        cost[self._shunned] *= _SHUNNING
         passable = clearance >= self._needed
         rows, columns = np.ogrid[: len(cost), : cost.shape[1]]
         near = np.hypot(rows - row, columns - column) * grid.resolution_m < self._needed
@@ -58,10 +62,10 @@ class Paths:
         while (here := kept[-1]) < len(points) - 1:
             ahead = np.arange(here + 1, len(points))
             shares = np.linspace(0, 1, 2 * len(ahead) + 1)[:, None, None]
-            lines = self.grid.clearance(points[here] + shares * (points[ahead] - points[here])).min(
-                0
-            )
-            clear = lines >= np.minimum.accumulate(room[here:])[1:]
+            lines = points[here] + shares * (points[ahead] - points[here])
+            clear = self.grid.clearance(lines).min(0) >= np.minimum.accumulate(room[here:])[1:]
+            if self._shunned.any():
+                clear &= ~self._shunned[self.grid.index(lines)[:2]].any(0) | (ahead - here < 8)
             clear[1:] &= (room[here] >= self._needed - 0.02) | (ahead[1:] - here < 4)
             clear[0] = True
             kept.append(int(ahead[clear][-1]))

@@ -14,7 +14,7 @@ from focal_ros.errors import ModelError, SettingError
 from focal_ros.memory.recall import LEAST_CONFIDENCE, Match, Memory
 from focal_ros.memory.records import Place
 from focal_ros.memory.store import Store
-from focal_ros.recognition.catalogue import Catalogue
+from focal_ros.recognition.catalogue import Catalogue, everyday_things
 from focal_ros.recognition.encoder import CropEncoder
 from focal_ros.recognition.instances import TaughtReader
 from focal_ros.recognition.namer import Namer, Reader
@@ -151,9 +151,11 @@ class Models:
         taught = (
             self.taught if goal.photo is None else self.taught.with_photo(goal.text, goal.photo)
         )
-        return dataclasses.replace(self, taught=taught).for_goal(
-            goal.text, _LOG_PRIORS.get(goal.kind, 0)
-        )
+        log_prior = _LOG_PRIORS.get(goal.kind, 0)
+        models = dataclasses.replace(self, taught=taught).for_goal(goal.text, log_prior)
+        if goal.kind == "find" and self.encoder and not models.steering.sought:
+            return models._with(catalogue=Catalogue(everyday_things(self.encoder.scorer)))
+        return models
 
     def for_goal(self, text: str, log_prior: float = 0.0) -> "Models":
         """Return models for one search, which BATCLIP no longer changes, seeking any `text`."""

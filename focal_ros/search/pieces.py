@@ -26,6 +26,7 @@ _SMALL_M = (0.025, 0.6)
 _FURNITURE_M = (0.45, 3.2)
 _CEILING_M = 1.7
 _EDGE, _BOLD = 13, 2.6
+Window = tuple[slice, slice]
 _RING = np.ones((7, 7), np.uint8)
 
 
@@ -137,7 +138,7 @@ class Surfaces:
 
     def _by_colour(self, boldness: float) -> Iterator[Piece]:
         """Take what is left between the wide, even patches. That finds flat things too."""
-        rgb, change, least = self._colours
+        _, change, least = self._colours
         even = self._split(change < boldness * least)
         _, patches, boxes, _ = cv2.connectedComponentsWithStats(even, connectivity=4)
         depth = np.nan_to_num(self.depth_m, nan=FARTHEST_M)
@@ -150,12 +151,11 @@ class Surfaces:
         # The edges between surfaces are left too, but their colours go on beyond any one blob.
         novel = np.zeros_like(left)
         for window, own, ring in self._blobs(left, (_SMALL_M[0], 2 * _SMALL_M[1])):
-            if len(around := rgb[window][ring][:: ring.sum() // 150 + 1]):
-                unlike = cdist(rgb[window][own], around, "chebyshev").min(1)
-                novel[window][own] = unlike > 1.2 * least * boldness**0.5
+            novel[window][own] = self._contrast(window, own, ring) > 1.2 * least * boldness**0.5
         joined = cv2.morphologyEx(novel, cv2.MORPH_CLOSE, _RING) & left
-        for window, own, _ in self._blobs(joined, _SMALL_M):
-            if cv2.erode(own.view(np.uint8), _RING[:2, :2]).sum() >= 4:
+        for window, own, ring in self._blobs(joined, _SMALL_M):
+            solid = cv2.erode(own.view(np.uint8), _RING[:2, :2]).sum() >= 4
+            if solid and self._stands_out(window, own, ring):
                 yield self._piece(window, own)
 
     def _by_depth(self) -> Iterator[Piece]:
@@ -178,7 +178,7 @@ class Surfaces:
             low, high = height[own].min(), height[own].max()
             # A table's corner or leg is joined to something that it does not stand on.
             joined = (depth < depth[own].max() + 0.02) & (height > low + 0.3 * (high - low))
-            if high - low > 0.02 and joined[ring].mean() < 0.12:
+            if high - low > 0.02 and joined[ring].mean() < 0.12 and self._stands_out(window, own, ring):
                 yield self._piece(window, own)
 
     def _furniture(self) -> Iterator[Piece]:
@@ -195,10 +195,19 @@ class Surfaces:
             self._split(free & (height > 0.1) & self.near), cv2.MORPH_OPEN, _RING[:3, :3]
         )
         for window, own, _ in self._blobs(mask, _FURNITURE_M):
-            piece = self._piece(window, own, mirrored=False)
+            piece = self._piece(window, own, small=False)
             in_range = self.depth_m[window][own].max() < FARTHEST_M - 0.1
             if in_range and np.ptp(piece.bounds[:, 2]) > 0.2 and own.mean() > 0.15:
                 yield piece
+
+    def _contrast(self, window: Window, own: np.ndarray, ring: np.ndarray) -> np.ndarray:
+        """Return how far the colour of each cell of a blob is from all those round it."""
+        rgb = self._colours[0][window]
+        unlike = cdist(rgb[own], rgb[ring][:: ring.sum() // 100 + 1], "chebyshev")
+        return np.asarray(unlike.min(1, initial=255))
+
+    def _stands_out(self, window: Window, own: np.ndarray, ring: np.ndarray) -> bool:
+        return bool((self._contrast(window, own, ring) > _EDGE).mean() > 0.3)
 
     def _split(self, mask: np.ndarray) -> np.ndarray:
         return np.asarray(mask & self._unbroken, np.uint8)
@@ -213,7 +222,7 @@ class Surfaces:
 
     def _blobs(
         self, mask: np.ndarray, sizes_m: tuple[float, float]
-    ) -> Iterator[tuple[tuple[slice, slice], np.ndarray, np.ndarray]]:
+    ) -> Iterator[tuple[Window, np.ndarray, np.ndarray]]:
         """Yield each blob of a fitting size: a window, its cells in that, and a ring round them."""
         _, labels, boxes, _ = cv2.connectedComponentsWithStats(mask, connectivity=4)
         for label in np.nonzero(boxes[:, 4] >= 10)[0][1:]:
@@ -225,12 +234,14 @@ class Surfaces:
                 grown = cv2.dilate(own.view(np.uint8), _RING[:5, :5])
                 yield window, own, cv2.dilate(grown, _RING[:5, :5]) > grown
 
-    def _piece(self, window: tuple[slice, slice], own: np.ndarray, mirrored: bool = True) -> Piece:
+    def _piece(self, window: Window, own: np.ndarray, small: bool = True) -> Piece:
         x, y, width, height = cv2.boundingRect(own.view(np.uint8))
         x, y = x + window[1].start, y + window[0].start
         box = np.multiply((x + width / 2, y + height / 2, max(width, height) + 1), self.step)
         points = self.points[window][own][:: own.sum() // 500 + 1].astype(float)
-        if mirrored:
+        if small:  # Its edge takes in some of whatever lies behind.
+            off = np.linalg.norm(points - np.median(points, 0), axis=1)
+            points = points[off <= 3 * np.median(off)]
             bounds = whole_box(points, points[0] - self.frame.stance.eye)
         else:
             bounds = np.quantile(points, [0.01, 0.99], axis=0)

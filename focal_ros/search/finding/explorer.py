@@ -142,7 +142,7 @@ def low_obstacles(leads: Sequence[Lead], floor_m: float) -> np.ndarray:
     outlines = [np.empty((0, 2))]
     for lead in leads:
         (_, _, bottom), (_, _, top) = lead.piece.bounds - (0, 0, floor_m)
-        if lead.hits > 1 and not lead.piece.loose and bottom < 0.06 and 0.015 < top - bottom < 0.3:
+        if lead.hits > 2 and lead.solid and not lead.piece.loose and bottom < 0.06 and 0.015 < top - bottom < 0.3:
             low, high = lead.piece.bounds[:, :2]
             outlines.append(low + (high - low) * np.array([*np.ndindex(3, 3)]) / 2)
     return np.vstack(outlines)

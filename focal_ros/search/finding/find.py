@@ -10,7 +10,7 @@ from focal_ros.search.finding.explorer import Explorer, low_obstacles
 from focal_ros.search.finding.leads import LEGIBLE_PX, Lead, Leads
 from focal_ros.search.finding.lookouts import Look
 from focal_ros.search.finding.sizes import LARGE_M, size_of
-from focal_ros.search.finding.windows import where_it_should_be, windows
+from focal_ros.search.finding.windows import in_context, where_it_should_be, windows
 from focal_ros.search.mapping import Mapper
 from focal_ros.search.models import Models
 from focal_ros.search.pieces import FARTHEST_M, Piece, Surfaces, is_new_view
@@ -26,6 +26,7 @@ _NEWS = News(known=80, searched=5)
 """A frame on the way needs this much to be rated as a whole, and to be split."""
 
 _WORTH_RECALLING, _MOST_RECALLED = 0.03, 12
+_CONTEXT = 1.8
 _WORTH_A_STOP = 0.5
 """CLIP's log odds of the text against emptiness, at which a drive is broken off."""
 
@@ -201,10 +202,13 @@ class Find:
 
     def _pieces(self, frame: Frame, surfaces: Surfaces | None, at_rest: bool) -> list[Piece]:
         pieces = surfaces.pieces() if surfaces else []
-        if not surfaces or (self._size_m >= LARGE_M and at_rest):
+        large = self._size_m >= LARGE_M
+        if not surfaces or (large and at_rest):
             pieces += windows(frame, surfaces, self._config.target_range_m)
-        fitting = (each for each in pieces if each.size_m > self._size_m / 3)
-        return [each for each in fitting if each.whole or each.size_m > LARGE_M]
+        pieces = [each for each in pieces if each.size_m > self._size_m / 3]
+        if not (large and surfaces):
+            return [each for each in pieces if each.whole]
+        return [it for each in pieces if (it := in_context(frame, each, _CONTEXT * self._size_m))]
 
     def _read(self, unread: list[Lead]) -> None:
         self._halt = False

@@ -61,21 +61,21 @@ class FloorPlan:
             self.grid = OccupancyGrid(padded, grid.resolution_m, (x, y))
 
     def plan(self, xy: np.ndarray, seen_xy: np.ndarray | None, low_xy: np.ndarray) -> None:
-        """Find `paths` from a place, round some low things.
+        """Find `paths` from a place, round some low things if there is room.
 
         Without a map they keep to the floor at `seen_xy`, unless that is None.
         """
-        cells = np.where(_marked(self.grid, low_xy, 0), OCCUPIED, self.grid.cells)
-        self._present = grid = dataclasses.replace(self.grid, cells=cells)
+        grid = self.grid
         allowed = None
         if not self.mapped and seen_xy is not None:
             allowed = _marked(grid, np.vstack([seen_xy, xy]), _TRUSTED_M)
             allowed |= _marked(grid, self._start_xy, _AROUND_START_M)
-        self.paths = Paths(grid, xy, self._radius_m, allowed)
+        shunned = _marked(grid, low_xy, self._radius_m + 0.1)
+        self.paths, self._shunned = Paths(grid, xy, self._radius_m, allowed, shunned), shunned
 
     def floor(self, step_m: float) -> np.ndarray:
         """Return where there is, or may be, floor to search: the middles of a lattice's cells."""
-        points, grid = self._floor, self._present
+        points, grid = self._floor, self.grid
         if not self.mapped:
             steps, open_ = round(_BEYOND_M / grid.resolution_m), grid.clearance_m > _FROM_WALLS_M
             near = ndimage.binary_dilation(self.paths.reached, iterations=steps, mask=open_)
@@ -88,8 +88,8 @@ class FloorPlan:
 
         There is one in each cell of a lattice, at its roomiest spot.
         """
-        grid = self._present
-        rows, columns = (2 * each for each in np.nonzero(self.paths.reached[::2, ::2]))
+        grid = self.grid
+        rows, columns = (2 * each for each in np.nonzero((self.paths.reached & ~self._shunned)[::2, ::2]))
         xy = grid.centre(rows, columns)
         off_middle = abs(xy / step_m % 1 - 0.5).sum(1)
         xy = xy[np.argsort(0.1 * off_middle - grid.clearance_m[rows, columns].clip(max=0.5))]

@@ -28,6 +28,7 @@ _WORTH_A_VISIT = (0.02, 0.05, 0.3)
 
 _AGREES, _OTHER_SIDE = 0.15, np.radians(15)
 _MOST_WAITING = 40
+_SOLID = 3.7
 
 
 @dataclasses.dataclass(eq=False)
@@ -42,6 +43,9 @@ class Lead:
     """How far away it was then."""
 
     hits: int = 0
+    solid: bool = False
+    """Whether CLIP takes it for a thing of any kind."""
+
     sharpest_px: float = 0.0
     pieces: dict[View, Piece] = dataclasses.field(default_factory=dict)
     promise: float = -np.inf
@@ -151,7 +155,8 @@ class Leads:
             views.append(
                 View.of(score, frame, box=piece.box, gaze=piece.centre, log_sight=log_sight)
             )
-            promise = self._promise(score.probabilities)
+            promise, thing = self._odds(score.probabilities)
+            lead.solid |= thing > _SOLID
             if promise > _WORTH_READING or lead.worth_a_visit or lead.stops:
                 lead.evidence.add(views[-1])
                 lead.pieces[views[-1]] = piece
@@ -180,8 +185,13 @@ class Leads:
             lead.worth_a_visit and new_side and not waits and side_px > lead.sharpest_px / 2
         )
 
-    def _promise(self, chances: np.ndarray) -> float:
-        """A taught thing, and a user's own recogniser, have no words for CLIP to go by."""
-        if not (self._models.steering.sought and self._empty.any()):
-            return 0.0
-        return float(np.log(chances[0] + 1e-30) - np.log(chances[self._empty].sum() + 1e-30))
+    def _odds(self, chances: np.ndarray) -> tuple[float, float]:
+        """Return CLIP's log odds against emptiness: of the thing sought, and of any thing."""
+        if not self._empty.any():  # A user's own recogniser knows no emptiness.
+            return 0.0, 0.0
+        sought, others, empty = np.log(
+            [chances[0] + 1e-30, chances[~self._empty].sum(), chances[self._empty].sum() + 1e-30]
+        )
+        # CLIP has no words for a taught thing, so whatever is any thing gets read.
+        promise = sought - empty if self._models.steering.sought else min(others - empty - 6, 0)
+        return float(promise), float(others - empty)

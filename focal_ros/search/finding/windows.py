@@ -1,5 +1,6 @@
 """Proposals for what depth does not single out: large things, and anything without depth."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator
 
@@ -33,6 +34,20 @@ def windows(frame: Frame, surfaces: Surfaces | None, assumed_m: float) -> Iterat
         if standing.mean() > 0.4:
             middle = np.argsort(depth[standing])[round(0.4 * standing.sum())]
             yield _cube(frame, box, points[standing][middle].astype(float))
+
+
+def in_context(frame: Frame, piece: Piece, least_m: float) -> Piece | None:
+    """Return a piece with a box that spans `least_m`; None if the picture has no room for that.
+
+    Too close a crop of a large thing misleads: a sofa's cushions look like a bed.
+    """
+    camera, (column, row, side) = frame.camera, piece.box
+    needed = float(least_m * camera.fx / np.linalg.norm(piece.centre - frame.stance.eye))
+    if needed > 1.15 * camera.width or abs(column / camera.width - 0.5) > 0.36:
+        return None
+    if piece.size_m > 0.7 * least_m and not piece.loose:
+        return dataclasses.replace(piece, box=(column, row, max(side, needed)))
+    return _cube(frame, (column, row, max(side, needed)), piece.centre)
 
 
 def where_it_should_be(
