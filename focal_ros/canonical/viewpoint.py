@@ -49,7 +49,7 @@ class Viewpoint(Family):
     def of_splat(cls, path: Path, up: Axis = "+z", device: Device = "auto") -> "Viewpoint":
         """Use a generator's splat of the thing, such as TRELLIS's PLY."""
         return cls._around(
-            load_gaussians(path), pose(levelling(axis_vector(up))), device, whole=True
+            load_gaussians(path, scale=1), pose(levelling(axis_vector(up))), device, whole=True
         )
 
     @classmethod

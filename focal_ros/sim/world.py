@@ -86,7 +86,7 @@ def load_parts(config: WorldConfig) -> SceneContents:
     path = Path(config.scene).expanduser()
     home = re.fullmatch(r"home:(\d{1,9})", config.scene)
     if config.scene and not home and path.suffix.lower() not in (".yaml", ".yml"):
-        gaussians = load_gaussians(path)
+        gaussians = load_gaussians(path, config.scale)
         T_world_file, basis = stand(path, gaussians, config)
         return SceneContents([Placed(gaussians, T_world_file)], [], up_basis=basis)
     if config.up or config.scale or config.transforms or config.floor is not None:

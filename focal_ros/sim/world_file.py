@@ -102,7 +102,7 @@ def _composed(path: Path, content: object) -> tuple[list[Placed], list[str], Com
             f"{path}: Format version {rest.format_version} is too new. Upgrade focal_ros."
         )
     parts, labels, load = [], [], functools.cache(load_gaussians)
-    upright = functools.cache(lambda file, *how: _upright(file, load(file), *how))
+    upright = functools.cache(_upright)
     for kind in _KINDS:
         for index, entry in enumerate(_entries(path, kind, content.get(kind) or [])):
             file = (path.parent / Path(entry.path).expanduser()).resolve()
@@ -112,8 +112,9 @@ def _composed(path: Path, content: object) -> tuple[list[Placed], list[str], Com
             layout = LayoutConfig(entry.up, entry.floor, entry.scale, transforms)
             T_world_entry = pose(turn(*np.radians(entry.rotation_deg)), entry.position)
             with at_key(path, kind, index):
-                T_world_file = T_world_entry @ upright(file, layout, kind == "objects")
-            parts.append(Placed(load(file), T_world_file, len(labels) if label else 0))
+                gaussians = load(file, entry.scale, kind == "objects")
+                T_world_file = T_world_entry @ upright(file, gaussians, layout, kind == "objects")
+            parts.append(Placed(gaussians, T_world_file, len(labels) if label else 0))
     if not parts:
         raise SettingError(f"{path} lists nothing under 'scenes' or 'objects'.")
     if isinstance(rest.target, str):
