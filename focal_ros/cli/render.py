@@ -34,6 +34,9 @@ class Shot(Settings):
     fx: Positive = 500.0
     """The focal length in pixels."""
 
+    scale: Positive | None = None
+    """Metres per unit of a mesh that is not in metres. The camera stays in the file's units."""
+
     device: Device = "auto"
     """`cuda` renders with gsplat and `cpu` with numba."""
 
@@ -63,7 +66,7 @@ def run(args: argparse.Namespace) -> None:
 
         parts = read_world_file(args.scene)[0]
     else:
-        parts = [Placed(load_gaussians(args.scene))]
+        parts = [Placed(load_gaussians(args.scene, shot.scale))]
     views = make_renderer(parts, shot.device).render(
         T_file_optical[None], Pinhole.centred(*shot.size, shot.fx)
     )

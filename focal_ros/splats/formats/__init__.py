@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import struct
 import zipfile
 import zlib
 from pathlib import Path
@@ -26,13 +27,22 @@ _DAMAGE = (
     TypeError,
     EOFError,
     RuntimeError,
+    AssertionError,
+    AttributeError,
+    struct.error,
     zipfile.BadZipFile,
     zlib.error,
 )
 
 
-def load_gaussians(path: Path | str) -> Gaussians:
-    """Read a scene file, or a folder of SOG chunks. Invalid Gaussians are dropped and counted."""
+def load_gaussians(
+    path: Path | str, scale: float | None = None, is_object: bool = False
+) -> Gaussians:
+    """Read a scene file, or a folder of SOG chunks. Invalid Gaussians are dropped and counted.
+
+    `scale`, in metres per unit, says how finely to cover a mesh. Without it, a mesh that is too
+    large to be a scene in metres, or an object, is refused.
+    """
     path = Path(path).expanduser()
     if not path.exists():
         raise SceneError(f"The scene {path} does not exist. Check the path.")
@@ -41,7 +51,8 @@ def load_gaussians(path: Path | str) -> Gaussians:
         raise SceneError(f"{path} is not a known scene format. Use {', '.join(_READERS)}.")
     try:
         with np.errstate(all="ignore"):
-            return _valid(importlib.import_module(f"{__name__}.{reader}").read(path), path)
+            read = importlib.import_module(f"{__name__}.{reader}").read
+            return _valid(read(path, scale, is_object) if reader == "mesh" else read(path), path)
     except (OSError, *_DAMAGE) as error:
         raise SceneError(
             f"{path} is damaged or cut short ({error!s:.200}). Export or copy it again."

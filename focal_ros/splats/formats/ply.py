@@ -2,6 +2,7 @@
 
 import dataclasses
 import types
+from collections.abc import Collection
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -31,6 +32,16 @@ _BOUNDS = [
     for end in ("min", "max")
     for axis in axes
 ]
+_RGB = ["red", "green", "blue"]
+_UNDRAWABLE = {
+    "f_anchor_feat_0": "Scaffold-GS anchors",
+    "trbf_center": "moving Spacetime Gaussians",
+    "scale_t": "moving 4D Gaussians",
+    "f_rest_45": "harmonics above degree 3",
+}
+"""Fields that give away a variant."""
+
+_FLATNESS = 1e-3
 _MAX_HEADER_LINES = 1000
 
 
@@ -45,18 +56,39 @@ def read(path: Path) -> Gaussians:
     with path.open("rb") as file:
         encoding, elements = _header(file, path)
         names = [name for name, _ in elements["vertex"].fields]
-        needed = _PACKED if "chunk" in elements else [n for f in _FIELDS.values() for n in f]
-        if missing := [name for name in needed if name not in names]:
-            raise SceneError(
-                f"{path} lacks {', '.join(missing)}, so it looks like a plain point cloud or mesh. "
-                "Pass the PLY that training exported."
-            )
+        _check_fields(names, "chunk" in elements, path)
+        wanted = {"chunk", "vertex", "sh"} & elements.keys()
+        last = max(map(list(elements).index, wanted))
         tables = {
             name: _table(file, encoding, element, path)
-            for name, element in elements.items()
+            for name, element in list(elements.items())[: last + 1]
             if element.count or name == "vertex"
         }
     return _decompress(tables) if "chunk" in tables else _standard(tables["vertex"], path)
+
+
+def _check_fields(names: list[str], packed: bool, path: Path) -> None:
+    for field, kind in _UNDRAWABLE.items():
+        if field in names:
+            raise SceneError(
+                f"{path} holds {kind}, which cannot be drawn. Export a plain 3DGS PLY."
+            )
+    needed = _PACKED if packed else [name for each in _field_names(names).values() for name in each]
+    if missing := [name for name in needed if name not in names]:
+        raise SceneError(
+            f"{path} lacks {', '.join(missing)}, so it looks like a plain point cloud or mesh. "
+            "Pass the PLY that training exported, or a mesh as OBJ or glTF."
+        )
+
+
+def _field_names(names: Collection[str]) -> dict[str, list[str]]:
+    """Round Gaussians have one scale, and the flat ones of 2DGS two. Some keep plain colours."""
+    fields = dict(_FIELDS)
+    if "scale_0" in names and "scale_2" not in names:
+        fields["scales"] = [name for name in ("scale_0", "scale_1") if name in names]
+    if "f_dc_0" not in names and {"opacity", *_RGB} <= set(names):
+        fields["sh0"] = _RGB
+    return fields
 
 
 def _header(file: BinaryIO, path: Path) -> tuple[str, dict[str, _Element]]:
@@ -111,14 +143,25 @@ def _rest_names(table: np.ndarray) -> list[str]:
 
 
 def _standard(table: np.ndarray, path: Path) -> Gaussians:
-    stored = types.SimpleNamespace(
-        **{key: _columns(table, names) for key, names in _FIELDS.items()}
-    )
+    present = table.dtype.names or ()
+    fields = _field_names(present)
+    stored = types.SimpleNamespace(**{key: _columns(table, names) for key, names in fields.items()})
+    if stored.scales.shape[1] < 3:
+        stored.scales = stored.scales[:, [0, -1, -1]]
+    if fields["sh0"] == _RGB:
+        stored.sh0 = (stored.sh0 / (255 if table.dtype["red"].kind == "u" else 1) - 0.5) / SH_DC
     stored.opacities = stored.opacities[:, 0]
     rest = _columns(table, _rest_names(table))  # All red, then all green, then all blue.
     stored.shN = rest.reshape(len(table), 3, rest.shape[1] // 3).swapaxes(1, 2)
     gaussians = activate(stored)
     _refuse_activated(gaussians, stored.scales, path)
+    scales = gaussians.scales
+    if "scale_1" in present and "scale_2" not in present:
+        scales[:, 2] = _FLATNESS * scales.min(1)
+    if "filter_3D" in present:  # Mip-Splatting widens each one as it draws, and keeps its mass.
+        widened = np.hypot(scales, _columns(table, ["filter_3D"]))
+        gaussians.opacities[:] *= (scales / widened).prod(1)
+        scales[:] = widened
     return gaussians
 
 
