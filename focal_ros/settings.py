@@ -16,6 +16,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from focal_ros.errors import FocalError, ModelError, SettingError, suggest
+from focal_ros.yaml_values import MAX_YAML_DEPTH, WrittenFloat, WrittenInt, YamlValues
 
 _LARGE = 1e9  # Bounds also shut out NaN and infinity.
 Finite = Annotated[float, msgspec.Meta(ge=-_LARGE, le=_LARGE)]
@@ -109,11 +110,16 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: Path) -> Any:
-    """Parse a YAML 1.2 file; a repeated key is an error."""
+    """Parse a YAML 1.2 file; a repeated key is an error, and a date is text."""
     from ruamel.yaml import YAML, YAMLError
 
     try:
-        return YAML(typ="safe", pure=True).load(_small_file(path))
+        root = YAML(typ="safe", pure=True).compose(_small_file(path))
+        return root and YamlValues(path).build(root)
+    except RecursionError:
+        raise SettingError(f"{path} nests deeper than {MAX_YAML_DEPTH} levels.") from None
+    except AssertionError as error:  # The parser's answer to a version that it does not know.
+        raise SettingError(f"{path} is not YAML 1.2: {error}") from None
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         if mark is None:
@@ -177,8 +183,10 @@ def _plain(value: object, hint: object) -> object:
         return f"+{value.lower()}"
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if hint is str and type(value) is int:  # YAML reads `source: 0` as a number.
-        return str(value)
+    if hint is str and type(value) in (int, float, WrittenInt, WrittenFloat):
+        return str(value)  # YAML reads `source: 0` as a number.
+    if isinstance(value, (WrittenInt, WrittenFloat)):
+        return value.real
     if isinstance(value, (list, tuple)):
         return [_plain(item, str if hint == tuple[str, ...] else None) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value

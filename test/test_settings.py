@@ -5,6 +5,7 @@ from focal_ros.errors import DataError, SettingError
 from focal_ros.files import atomic, list_images, read_image, write_image
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.nodes.settings import NODES
+from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.settings import describe, read_yaml
 from focal_ros.sim.settings import WorldConfig
 
@@ -80,3 +81,35 @@ def test_pictures_are_read_upright_and_scaled(tmp_path):
     (tmp_path / "cut.png").write_bytes((tmp_path / "deep.png").read_bytes()[:40])
     with pytest.raises(DataError, match=r"cut\.png"):
         read_image(tmp_path / "cut.png")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("a: " + "[" * 2000 + "]" * 2000, "nests deeper"),
+        ("a: " + "[" * 70 + "]" * 70, "line 1, nests deeper"),
+        ("a: &a [*a]", "holds itself"),
+        ("- &a0 [x]\n" + "".join(f"- &a{i + 1} [*a{i}]\n" for i in range(99)), "nests deeper"),
+        ("- &a0 [x]\n" + "".join(f"- &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40)), "aliases"),
+        (
+            "- &a0 {x: 1}\n" + "".join(f"- &a{i + 1} {{<<: [*a{i}, *a{i}]}}\n" for i in range(25)),
+            "aliases",
+        ),
+        ("{[{a: 1}]: 2}", "YAML"),
+        ("a: !!python/name:os.getcwd", "is not YAML"),
+        ("%YAML 1.7\n---\na: 1", "YAML"),
+        ("a: 1\n---\na: 2", "line 2"),
+    ],
+    ids=range(10),
+)
+def test_odd_yaml_gets_one_line(tmp_path, text, words):
+    (path := tmp_path / "a.yaml").write_text(text)
+    with pytest.raises(SettingError, match=words):
+        read_yaml(path)
+
+
+def test_text_in_yaml_stays_as_it_was_typed(tmp_path):
+    typed = ("2024-13-45", "2024-01-02", "007", "1.10", "1e3", "0x1F", "=", "no", "9" * 5000)
+    (path := tmp_path / "a.yaml").write_text(f"prompts: [{', '.join(typed)}]\nthreads: 02")
+    config = ScorerConfig(**read_yaml(path))
+    assert config.prompts == typed and type(config.threads) is int and config.threads == 2
