@@ -168,14 +168,15 @@ class Surroundings:
         base, frame = self._frames.base_frame, arrival.message.header.frame_id
         try:
             depth_m = decode_depth(arrival.message)
-            camera = self._infos.depth(frame, *depth_m.shape[::-1])
+            lens = self._infos.depth(frame, depth_m.shape[1], depth_m.shape[0], arrival.stamp_s)
             # A head's pose may trail the image a little.
             stamp_s = min(arrival.stamp_s, self._tree.newest(base, frame))
-            T_base_optical = self._tree.lookup(base, frame, stamp_s)
+            T_base_optical = self._tree.lookup(base, frame, stamp_s) @ lens.T_frame_optical
         except DataError as error:
             self.depth.freshness.refuse(str(error))
             return
         self._depth_due_s = arrival.wall_s + _DEPTH_PERIOD_S
         T_floor_optical = pose(position=(0, 0, self.base_height_m)) @ T_base_optical
-        view = DepthView.of(depth_m, camera, T_floor_optical, self._config.robot_height_m)
+        depth_m = lens.straighten_depth(depth_m)
+        view = DepthView.of(depth_m, lens.camera, T_floor_optical, self._config.robot_height_m)
         self.depth.add(arrival.stamp_s, view)

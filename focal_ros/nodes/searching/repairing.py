@@ -42,8 +42,9 @@ class RepairPublisher:
             {"header": header, "to_original": repaired.to_original[:2].ravel(), **fields},
         )
         if subscribed(self._info) and (lens := self._infos.colour(*rgb.shape[1::-1])):
-            camera, rotation = repaired.camera(lens)
-            send(self._info, {**messages.camera_info(header, camera), "r": rotation.ravel()})
+            camera, rotation = repaired.camera(lens.raw)
+            info = {**messages.camera_info(header, camera), **lens.distortion_fields}
+            send(self._info, {**info, "r": rotation.ravel()})
         if subscribed(self._image):
             send(self._image, messages.image(header, repaired.image))
         return repaired.image
