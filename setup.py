@@ -92,6 +92,8 @@ setup(
     ],
     entry_points={"console_scripts": ["focal = focal_ros.cli.main:main"]},
     install_requires=[
+        "av>=14",
+        "DracoPy>=2.0",
         "filelock",
         "ftfy",
         "gsply[sogs,spz]>=0.4.6",
@@ -100,20 +102,22 @@ setup(
         "joblib>=1.4",
         "lz4",
         "matplotlib>=3.7",
-        "mcap>=1.2",
+        "mcap>=1.7",
         "msgspec>=0.18",
         "numba>=0.62",
         "numpy>=1.24",
         "open_clip_torch>=3.0",
         "opencv-python>=4.8",  # The one cv2 wheel: imagecorruptions-imaug asks for this one.
         "openvino>=2025.1",
-        "pillow>=10",
+        "pillow>=11.3",
+        "pillow-heif>=1.0",
         "platformdirs",
         "psutil",
         "rich",
         "rosbags>=0.11.7",
         "rosbags-image>=0.10.4",
         "ruamel.yaml>=0.18",
+        "rvl>=1.0.4",
         "safetensors",
         # On 3.15 imagecorruptions-imaug brings it. If it were named here, pip would spend minutes
         # compiling it before it refused the `ros` extra.
@@ -125,7 +129,7 @@ setup(
         "transformers>=4.45",
         # Later ones turn off JetPack 6's torch, whose version 2.5.0a0 sorts below 2.5.0.
         "transformers<5; platform_machine == 'aarch64' and python_version < '3.11'",
-        "trimesh>=4.6",
+        "trimesh>=5.2",
         "viser>=1.1",
         "zstandard",
     ],

@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-from pathlib import Path
 
 import numpy as np
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
@@ -13,7 +12,7 @@ from focal_ros.nodes.base import ERROR, OK, WARN, BaseNode, Status
 from focal_ros.nodes.ros import FRAMES, SENSOR, send, subscribed
 from focal_ros.nodes.settings import CameraNodeConfig, ImageTopics
 from focal_ros.recordings import messages
-from focal_ros.recordings.cameras import Calibration, CameraConfig, Source
+from focal_ros.recordings.cameras import CameraConfig, Source
 
 _RETRY_S = 1.0
 
@@ -25,9 +24,6 @@ class CameraNode(BaseNode):
         """Check the source and read the calibration."""
         self._config = config = self.config(CameraConfig)
         self._source = Source(config)
-        self._calibration = (
-            Calibration.read(Path(config.calibration).expanduser()) if config.calibration else None
-        )
 
     def start(self) -> None:
         """Begin streaming."""
@@ -40,6 +36,7 @@ class CameraNode(BaseNode):
         )
         self._info = self.advertise(CameraInfo, topics.info)
         self._count, self._problem, self._due_s = 0, "", time.monotonic()
+        self._misfit = ""
         self.work(self._stream)
 
     def stop(self) -> None:
@@ -51,7 +48,9 @@ class CameraNode(BaseNode):
         values = {"source": self._source.name, "frames": self._count}
         if self._problem:
             return ERROR if self._source.live else WARN, self._problem, values
-        if not (self._calibration or self._config.fov_deg):
+        if self._misfit:
+            return WARN, f"Streaming uncalibrated. {self._misfit}", values
+        if not (self._source.calibration or self._config.fov_deg):
             return WARN, "Streaming uncalibrated. Set calibration or fov_deg.", values
         return OK, "Streaming", values
 
@@ -83,9 +82,12 @@ class CameraNode(BaseNode):
     def _publish(self, rgb: np.ndarray) -> None:
         header, (height, width) = messages.header(self.now_s, self._config.frame_id), rgb.shape[:2]
         info = {"header": header, "width": width, "height": height}
-        if calibration := self._calibration:
-            info = messages.camera_info(header, calibration.camera.resized(width, height))
-            info.update(distortion_model=calibration.model, d=calibration.distortion)
+        if calibration := self._source.calibration:
+            try:
+                info, self._misfit = calibration.message(header, width, height), ""
+            except DataError as error:
+                self._misfit = str(error)
+                self.complain("Streaming uncalibrated", error)
         elif self._config.fov_deg:
             info = messages.camera_info(
                 header, Pinhole.with_fov(width, height, self._config.fov_deg)

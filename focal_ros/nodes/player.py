@@ -1,18 +1,24 @@
 """The `player` node: plays a bag's camera and TF on the bag's own clock."""
 
+import contextlib
 import time
 from pathlib import Path
 
 from rclpy.qos import QoSProfile
 from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from tf2_msgs.msg import TFMessage
 
-from focal_ros.errors import SettingError
+from focal_ros.errors import DataError, SettingError
 from focal_ros.nodes.base import OK, BaseNode, Status
-from focal_ros.nodes.ros import FRAMES, QUEUED, STATIC, message_type, send
+from focal_ros.nodes.ros import FRAMES, QUEUED, STATIC, send
 from focal_ros.nodes.settings import ImageTopics, InputConfig, PlayerConfig
 from focal_ros.nodes.startup.environment import REPLAY_NAMESPACE
 from focal_ros.recordings import messages
-from focal_ros.recordings.bags import INFO_TYPE, TF_TYPE, Bag
+from focal_ros.recordings.bags import Bag, Entry
+from focal_ros.recordings.calibration import RECTIFIED
+from focal_ros.recordings.streams import colour_info, depth_info
+from focal_ros.recordings.topics import info_topics, is_rectified
 
 _TICK_S = 0.02
 _LISTENERS_S, _LINGER_S = 600.0, 1.0
@@ -32,10 +38,8 @@ class PlayerNode(BaseNode):
         self._bag = Bag(Path(self._config.bag).expanduser()).__enter__()
         self.until_deactivated(self._bag.close)
         self._camera = self._bag.camera_topic(self._config.topic)
-        self._outputs = {
-            topic: self.advertise(message_type(self._bag.topics[topic].type), name, qos)
-            for topic, (name, qos) in self._routes().items()
-        }
+        self._rectified: set[str] = set()
+        self._outputs = {topic: self.advertise(*route) for topic, route in self._routes().items()}
         self._clock_output = self.advertise(Clock, "/clock")
         first = next(self._bag.entries([self._camera]))
         # A bag that was recorded beside a simulator is stamped by another clock than its own.
@@ -49,21 +53,32 @@ class PlayerNode(BaseNode):
         values = {"topic": self._camera, "rounds": self._rounds, "lost": " ".join(self._bag.losses)}
         return OK, self._state, values
 
-    def _routes(self) -> dict[str, tuple[str, QoSProfile]]:
-        """Map the bag's topics to ours."""
-        bag, ours = self._bag, ImageTopics()
-        routes = {}
+    def _routes(self) -> dict[str, tuple[type, str, QoSProfile]]:
+        """Map the bag's topics to ours. Video is played as its frames."""
+        bag, camera, ours = self._bag, self._camera, ImageTopics()
+        depth, info = next(iter(bag.depth_topics(camera)), ""), ""
+        with contextlib.suppress(DataError):
+            info = colour_info(bag, camera)
+        own_info = depth and depth_info(bag, depth, camera, info)
+        routes: dict[str, tuple[type, str, QoSProfile]] = {}
         for topic, name, compressed in (
-            (self._camera, ours.image_topic, "compressed"),
-            (bag.depth_topic(self._camera), InputConfig.depth_topic, "compressedDepth"),
+            (camera, ours.image_topic, "compressed"),
+            (depth, InputConfig.depth_topic, "compressedDepth"),
         ):
-            if topic:
-                packed = "Compressed" in bag.topics[topic].type
-                routes[topic] = (f"{name}/{compressed}" if packed else name, FRAMES)
-        if (info := messages.info_topic_beside(self._camera)) in bag.of_type(INFO_TYPE):
-            routes[info] = (ours.info, FRAMES)
-        for topic in bag.of_type(TF_TYPE):
-            routes[topic] = ("tf_static", STATIC) if topic.endswith("_static") else ("tf", QUEUED)
+            if topic and hasattr(bag.first(topic), "format"):
+                routes[topic] = (CompressedImage, f"{name}/{compressed}", FRAMES)
+            elif topic:
+                routes[topic] = (Image, name, FRAMES)
+        for topic, name, images in (
+            (info, ours.info, camera),
+            (own_info, info_topics(InputConfig.depth_topic)[0], depth),
+        ):
+            if topic and topic not in routes:
+                routes[topic] = (CameraInfo, name, FRAMES)
+                self._rectified.update([topic] * is_rectified(images))
+        for topic in bag.any_tf_topics(camera):
+            static = topic.endswith("_static")
+            routes[topic] = (TFMessage, *(("tf_static", STATIC) if static else ("tf", QUEUED)))
         return routes
 
     def _play(self) -> None:
@@ -95,9 +110,16 @@ class PlayerNode(BaseNode):
                 if self.stopping.wait(max(wall_s - time.monotonic(), 0)):
                     return False
                 self._tick(clock_s)
-            self._outputs[entry.topic].publish(entry.cdr())
+            self._publish(entry)
         self._rounds += 1
         return not self.stopping.is_set()
+
+    def _publish(self, entry: Entry) -> None:
+        output = self._outputs[entry.topic]
+        fields = messages.fields_of(entry.message)
+        if entry.topic in self._rectified:
+            fields["distortion_model"] = RECTIFIED
+        send(output, fields)
 
     def _tick(self, time_s: float) -> None:
         send(self._clock_output, {"clock": messages.time(max(time_s + self._offset_s, 0))})

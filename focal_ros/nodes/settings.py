@@ -12,7 +12,7 @@ from focal_ros.frost.settings import FrostConfig
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.recordings.cameras import CameraConfig
 from focal_ros.recordings.images import check_encoding
-from focal_ros.recordings.messages import info_topic_beside
+from focal_ros.recordings.topics import info_topics
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.settings import SearchConfig
 from focal_ros.settings import Count, Fraction, NonNegative, Positive, PositiveCount, Settings
@@ -61,7 +61,7 @@ class ImageTopics(Settings):
     @property
     def info(self) -> str:
         """The topic of the camera info."""
-        return self.info_topic or info_topic_beside(self.image_topic)
+        return self.info_topic or info_topics(self.image_topic)[-1]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -71,11 +71,12 @@ class SlotsNode(BaseNode):
     def _on_frame(self, header: Header, rgb: np.ndarray) -> None:
         if not self._wanted:
             return
-        camera, points = self._infos.colour(*rgb.shape[1::-1]), None
         stamp_s = messages.seconds(header.stamp) or self.now_s
+        lens, points = self._infos.colour(rgb.shape[1], rgb.shape[0], stamp_s), None
         self._depths.wait(stamp_s, time.monotonic())
-        if camera and (depth_m := self._depths.at(stamp_s, header.frame_id, camera)) is not None:
-            points = camera.lift(depth_m)
+        if lens and (depth_m := self._depths.at(stamp_s, header.frame_id, lens)) is not None:
+            # Masks are for the image as it came, so the points go to its pixels.
+            points = lens.bend(transform(lens.T_frame_optical, lens.camera.lift(depth_m)), np.nan)
         if self._own.form == "image":
             labels = self._segmenter.image(rgb, self.stopping.is_set).labels
         elif points is None:
@@ -123,10 +124,11 @@ class SlotsNode(BaseNode):
         ):
             return {}
         rgb, own = self._images.rgb(recent[-1]), recent[-1].message.header
-        if not (camera := self._infos.colour(*rgb.shape[1::-1])):
+        if not (lens := self._infos.colour(*rgb.shape[1::-1])):
             raise DataError("The camera has no calibration.")
-        T_optical_cloud = self._tree.lookup(own.frame_id, header.frame_id)
-        mask = projected(transform(T_optical_cloud, points), labels, camera)
+        T_frame_cloud = self._tree.lookup(own.frame_id, header.frame_id)
+        T_optical_cloud = np.linalg.inv(lens.T_frame_optical) @ T_frame_cloud
+        mask = lens.bend(projected(transform(T_optical_cloud, points), labels, lens.camera), 0)
         self._show(own, rgb, mask, things := named(located(mask), rgb, mask, self._steering))
         return {thing.id: thing for thing in things}
 

@@ -1,10 +1,13 @@
 """Reads ROS 1 and ROS 2 bags as a stream, and never changes them."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
+import itertools
 import logging
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +17,20 @@ from rosbags.typesys.store import Typestore
 
 from focal_ros.errors import DataError, suggest
 from focal_ros.files import natural_order
-from focal_ros.recordings.images import IMAGE_TYPES, encoding_of, is_depth
+from focal_ros.recordings import images
+from focal_ros.recordings import topics as naming
 from focal_ros.recordings.messages import seconds
 from focal_ros.recordings.ros_types import AnyImage
 from focal_ros.recordings.salvage import MAX_RECORD_BYTES
 from focal_ros.recordings.storage import REMEDIES, Storage, kind_of
+from focal_ros.recordings.transports import IMAGE_TYPES, VIDEO_TYPES, Transport, Unpacked
 from focal_ros.settings import read_yaml
 
 INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 TF_TYPE = "tf2_msgs/msg/TFMessage"
 
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_PROBED_IMAGES, _PROBED_TF = 5, 2000
+_ROS1 = " (ros1)"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,19 +50,12 @@ class Entry:
     """When it was recorded."""
 
     message: Any
-    _raw: bytes
-    _ros1: bool
+    """For video, the frame that it completes, as an `Image`."""
 
     @property
     def stamp_s(self) -> float:
         """The stamp in its header or, if that is zero, `time_s`."""
         return seconds(self.message.header.stamp) or self.time_s
-
-    def cdr(self) -> bytes:
-        """Return it as ROS 2 sends it."""
-        if self._ros1:
-            return bytes(typestore().ros1_to_cdr(self._raw, self.message.__msgtype__))
-        return bytes(self._raw)
 
 
 def bag_files(path: Path) -> list[Path]:
@@ -80,6 +79,7 @@ class Bag(contextlib.ExitStack):
         self.losses: list[str] = []
         """What has turned out to be missing or unreadable so far."""
 
+        self._problems: dict[str, str] = {}
         self._files: dict[Path, set[str]] = {}
         self._open: Storage | None = None
 
@@ -101,26 +101,17 @@ class Bag(contextlib.ExitStack):
         self._report_missing(len(files))
         return self
 
-    def of_type(self, *types: str) -> list[str]:
-        """List the topics that have messages of one of these types."""
-        return sorted(name for name, it in self.topics.items() if it.type in types and it.count)
+    def of_type(self, *types: str, near: str = "") -> list[str]:
+        """List the topics with messages of these types; with `near`, of that camera's robot."""
+        found = {name for name, it in self.topics.items() if it.type in types and it.count}
+        if near:
+            found -= naming.of_other_robots(near, self.topics, self.of_type(*IMAGE_TYPES))
+        return sorted(found)
 
     def entries(self, topics: Collection[str], every: float = 1) -> Iterator[Entry]:
         """Yield messages in recorded order; `every` above 1 skips some evenly."""
-        seen = -1
-        for file, present in self._files.items():
-            if not present.intersection(topics):
-                continue
-            ros1 = kind_of(file) == ".bag"
-            for topic, msgtype, time_ns, raw in self._storage(file).records(topics):
-                if (seen := seen + 1) % every >= 1:
-                    continue
-                try:
-                    raw, message = _deserialise(raw, _modern(msgtype), ros1)
-                except Exception:  # Damage can surface as any error of the parser.
-                    self._lose(f"Some messages on {topic} are damaged, and were left out.")
-                    continue
-                yield Entry(topic, time_ns * 1e-9, message, raw, ros1)
+        found = enumerate(self._entries(topics, self._lose))
+        return (entry for index, entry in found if index % every < 1)
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
         """Yield only the topic and message of each of `entries`."""
@@ -130,7 +121,8 @@ class Bag(contextlib.ExitStack):
         """Return a topic's first readable message."""
         for _, message in self.messages([topic]):
             return message
-        raise DataError(f"No message on {topic} in {self.path} can be read.")
+        cause = self._problems.get(topic, "")
+        raise DataError(f"No message on {topic} in {self.path} can be read. {cause}")
 
     def choose(self, wanted: str, choices: list[str], what: str, flag: str) -> str:
         """Return `wanted` if it is among the choices, or the only choice if it is empty."""
@@ -146,29 +138,140 @@ class Bag(contextlib.ExitStack):
             raise DataError(f"{self.path} has a {what} on each of {topics}. Choose with {flag}.")
         return choices[0]
 
-    def camera_topic(self, wanted: str = "") -> str:
-        """Choose the camera: the one asked for, or else the only colour one, or the only one."""
-        firsts = self.first_images()
-        cameras = [name for name, message in firsts.items() if not is_depth(message)]
-        if any(name.strip("/") == wanted.strip("/") for name in firsts.keys() - set(cameras)):
-            raise DataError(f"{wanted} holds depth; a camera image is needed.")
-        if not wanted:
-            copies = {f"{name}/compressed" for name in cameras}
-            cameras = [name for name in cameras if name not in copies]
-            cameras = [n for n in cameras if "mono" not in encoding_of(firsts[n])] or cameras
-        return self.choose(wanted, cameras, "camera image", "--topic")
+    def camera_topic(self, wanted: str = "", relabelled: bool = False) -> str:
+        """Choose the camera: the one asked for, or else the only colour one, or the only one.
 
-    def depth_topic(self, camera_topic: str) -> str:
-        """Return a depth topic that is registered to a camera; empty if there is none."""
-        firsts = self.first_images()
-        frame = firsts[camera_topic].header.frame_id
-        depths = (name for name, first in firsts.items() if is_depth(first))
-        return next((name for name in depths if firsts[name].header.frame_id == frame), "")
+        With `relabelled`, the caller knows the encoding better than the driver did.
+        """
+        firsts, everything = self._first_images, self.of_type(*IMAGE_TYPES)
+        encodings = {name: images.encoding_of(first) for name, first in firsts.items()}
+        deep = {naming.base_topic(n) for n in firsts if encodings[n] in images.DEPTH_ENCODINGS}
+        depths = {n for n in firsts if images.is_depth(firsts[n]) or naming.base_topic(n) in deep}
+        cameras = [name for name in everything if name not in depths]
+        if wanted:
+            if not relabelled and wanted.strip("/") in {name.strip("/") for name in depths}:
+                raise DataError(f"{wanted} holds depth; a camera image is needed.")
+            cameras = everything if relabelled else cameras
+        else:
+            for preferred in (
+                lambda name: relabelled or self._decodes(name, images.decode_rgb),
+                lambda name: not re.match("mono|8UC1", encodings.get(name, "")),
+                lambda name: not re.search("/depth(/[^/]*)?$", naming.base_topic(name)),
+            ):
+                cameras = list(filter(preferred, cameras)) or cameras
+            cameras = naming.best_of_twins({name: self.topics[name].count for name in cameras})
+        self.first(topic := self.choose(wanted, cameras, "camera image", "--topic"))
+        return topic
 
-    def first_images(self) -> dict[str, AnyImage]:
-        """Return the first readable message of each image topic."""
-        found = ((name, next(self.messages([name]), None)) for name in self.of_type(*IMAGE_TYPES))
-        return {name: first[1] for name, first in found if first}
+    def depth_topics(self, camera: str) -> list[str]:
+        """List the usable depth that may be a camera's: only that in its frame, if there is any."""
+        firsts = self._first_images
+        own = (name for name in self.of_type(*IMAGE_TYPES, near=camera) if name in firsts)
+        found = [n for n in own if images.is_depth(firsts[n]) and n != camera]
+        found = [name for name in found if naming.named_content(name) != "other"]
+        usable = [name for name in found if self._decodes(name, images.decode_depth)]
+        for name in () if usable else found:
+            if images.encoding_of(firsts[name]) in images.DEPTH_ENCODINGS:
+                self._lose(f"The depth on {name} is left out. {self._problems[name]}")
+        frame = firsts[camera].header.frame_id.lstrip("/")
+        registered = [name for name in usable if firsts[name].header.frame_id.lstrip("/") == frame]
+        counts = {name: self.topics[name].count for name in registered or usable}
+        nearest = naming.closest(camera, naming.best_of_twins(counts))
+        return nearest[:1] if registered else nearest
+
+    def choose_depth(self, camera: str, wanted: str = "") -> str:
+        """Return the depth that is asked for, or else the camera's; empty if it has none."""
+        choices = self.of_type(*IMAGE_TYPES) if wanted else self.depth_topics(camera)
+        if not (wanted or choices):
+            return ""
+        topic = self.choose(wanted, choices, "depth image", "--depth-topic")
+        if not self._decodes(topic, images.decode_depth):
+            raise DataError(f"The depth on {topic} cannot be used. {self._problems[topic]}")
+        return topic
+
+    def any_tf_topics(self, camera: str, wanted: str = "") -> list[str]:
+        """As `tf_topics`, for a reader that can do without: doubt is only reported."""
+        try:
+            return self.tf_topics(camera, wanted)
+        except DataError as error:
+            if wanted:
+                raise
+            self._lose(f"TF is left out. {error}")
+            return []
+
+    def tf_topics(self, camera: str, wanted: str = "") -> list[str]:
+        """List the TF of a camera's robot. Two topics that move the same frame are two robots'."""
+        pairs = collections.defaultdict(list)
+        for name in self.of_type(TF_TYPE, near="" if wanted else camera):
+            pairs[name.removesuffix("_static")].append(name)
+        if wanted:
+            return pairs[self.choose(wanted, list(pairs), "TF", "--tf-topic")]
+        if len(pairs) < 2:
+            return [name for pair in pairs.values() for name in pair]
+
+        def rank(name: str) -> tuple[int, bool]:
+            namespace, _, last = name.rpartition("/")
+            return len(namespace) if naming.is_under(camera, namespace) else -1, last == "tf"
+
+        chosen: dict[str, set[str]] = {}
+        for name in sorted(pairs, key=rank, reverse=True):
+            links = (itertools.islice(self.messages([each]), _PROBED_TF) for each in pairs[name])
+            sent = (link for _, each in itertools.chain(*links) for link in each.transforms)
+            frames = {link.child_frame_id.lstrip("/") for link in sent}
+            rivals = [other for other, taken in chosen.items() if taken & frames]
+            if rivals and rank(rivals[0]) == rank(name):
+                self.choose("", [rivals[0], name], "robot's TF", "--tf-topic")
+            chosen.update({} if rivals else {name: frames})
+        return [topic for name in chosen for topic in pairs[name]]
+
+    @functools.cached_property
+    def _first_images(self) -> dict[str, AnyImage]:
+        found = ((name, next(self._entries([name]), None)) for name in self.of_type(*IMAGE_TYPES))
+        return {name: first.message for name, first in found if first}
+
+    def _decodes(self, topic: str, decode: Callable[[AnyImage], object]) -> bool:
+        self._problems.setdefault(topic, "")
+        for entry in itertools.islice(self._entries([topic]), _PROBED_IMAGES):
+            try:
+                decode(entry.message)
+                return True
+            except DataError as error:
+                self._problems[topic] = str(error)
+        return False
+
+    def _entries(
+        self, topics: Collection[str], lose: Callable[[str], None] = lambda _: None
+    ) -> Iterator[Entry]:
+        transports = {
+            name: Transport(name) for name in self.of_type(*IMAGE_TYPES) if name in topics
+        }
+        missing: collections.Counter[str] = collections.Counter()
+        for file, present in self._files.items():
+            records = self._storage(file).records(topics) if present.intersection(topics) else ()
+            for topic, msgtype, time_ns, raw in records:
+                try:
+                    ros1 = kind_of(file) == ".bag" or msgtype.endswith(_ROS1)
+                    message = _deserialise(raw, _modern(msgtype), ros1)
+                    found = [Unpacked(message, time_ns)]
+                    if topic in transports:
+                        found = transports[topic].unpack(message, time_ns)
+                except Exception as error:  # Damage can surface as any error of the parser.
+                    cause = f" {error}" if isinstance(error, DataError) else ""
+                    lost = f"Some messages on {topic} are damaged, and were left out.{cause}"
+                    self._problems[topic] = lost
+                    lose(lost)
+                    continue
+                missing[topic] += 1 - len(found)
+                yield from (Entry(topic, each.tag * 1e-9, each.message) for each in found)
+        for topic, transport in transports.items():
+            rest = transport.rest()
+            yield from (Entry(topic, each.tag * 1e-9, each.message) for each in rest)
+            if (count := missing[topic] - len(rest)) > 0:
+                self._problems[topic] = (
+                    f"{count} packets of video on {topic} gave no frame. They come before its "
+                    "first keyframe, or are damaged."
+                )
+                lose(self._problems[topic])
 
     def _storage(self, file: Path) -> Storage:
         if not (self._open and self._open.file == file):
@@ -195,6 +298,7 @@ class Bag(contextlib.ExitStack):
 
 
 def _modern(msgtype: str) -> str:
+    msgtype = msgtype.removesuffix(_ROS1)
     package, name = msgtype.partition("/")[0], msgtype.rpartition("/")[2]
     return TF_TYPE if name == "tfMessage" else f"{package}/msg/{name}"
 
@@ -205,12 +309,14 @@ def typestore(ros1: bool = False) -> Typestore:
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
     if TF_TYPE not in store.types:
         store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF_TYPE))
+    for name, definition in VIDEO_TYPES.items():
+        store.register(get_types_from_msg(definition, name))
     return store
 
 
-def _deserialise(raw: bytes, msgtype: str, ros1: bool) -> tuple[bytes, Any]:
+def _deserialise(raw: bytes, msgtype: str, ros1: bool) -> Any:
     if ros1:
-        return raw, typestore(ros1=True).deserialize_ros1(raw, msgtype)
-    if raw[:4] == _ZSTD_MAGIC:  # CDR starts with a zero byte, so this cannot be mistaken.
+        return typestore(ros1=True).deserialize_ros1(raw, msgtype)
+    if raw[:4] == images.ZSTD_MAGIC:  # CDR starts with a zero byte, so this cannot be mistaken.
         raw = zstandard.decompress(raw, MAX_RECORD_BYTES)
-    return raw, typestore().deserialize_cdr(raw, msgtype)
+    return typestore().deserialize_cdr(raw, msgtype)

@@ -13,10 +13,10 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from focal_ros.errors import DataError, SettingError
-from focal_ros.files import IMAGE_SUFFIXES, list_images, read_image
-from focal_ros.geometry.camera import Pinhole
-from focal_ros.settings import NonNegative, Pixels, Settings, read_yaml
+from focal_ros.errors import DataError
+from focal_ros.files import IMAGE_SUFFIXES, UNREAD_SUFFIXES, list_images, read_image
+from focal_ros.recordings.calibration import Calibration
+from focal_ros.settings import NonNegative, Pixels, Settings
 
 Frames = Generator[np.ndarray, None, None]
 _TIMEOUT_MS = 5000
@@ -69,6 +69,8 @@ class Source:
         )
         """The source without any password, for messages."""
 
+        file = config.calibration
+        self.calibration = Calibration.read(Path(file).expanduser()) if file else None
         self._device = self._text.startswith("/dev/")
         self._pipeline = "!" in self._text.split("://")[0] or " ! " in self._text
         stored = len(self._text) < 255 and self._path.exists() and not self._device
@@ -89,7 +91,7 @@ class Source:
             yield from self._gstreamer()
         elif not self.live and self._path.is_dir():
             yield from map(read_image, list_images([self._path]))
-        elif not self.live and self._path.suffix.lower() in IMAGE_SUFFIXES:
+        elif not self.live and self._path.suffix.lower() in IMAGE_SUFFIXES | UNREAD_SUFFIXES:
             yield _read_still(self._path, self._path.stat().st_mtime_ns)
         else:
             yield from self._opencv()
@@ -141,29 +143,3 @@ class Source:
             finally:
                 self._child.kill()
         raise DataError(f"The pipeline '{self.name}' has ended. Try it with gst-launch-1.0.")
-
-
-@dataclasses.dataclass(frozen=True)
-class Calibration:
-    """A camera's intrinsics and lens distortion."""
-
-    camera: Pinhole
-    model: str = "plumb_bob"
-    distortion: tuple[float, ...] = (0.0,) * 5
-
-    @classmethod
-    def read(cls, path: Path) -> "Calibration":
-        """Read `camera_calibration`'s YAML."""
-        content = read_yaml(path)
-        try:
-            fx, _, cx, _, fy, cy, *_ = map(float, content["camera_matrix"]["data"])
-            width, height = int(content["image_width"]), int(content["image_height"])
-            camera = Pinhole(width, height, fx, fy, cx, cy)
-            if not (min(fx, fy, width, height) > 0 and np.isfinite(camera.matrix).all()):
-                raise ValueError("sizes and focal lengths must be positive")
-            distortion = tuple(map(float, content["distortion_coefficients"]["data"]))
-            return cls(camera, str(content.get("distortion_model") or cls.model), distortion)
-        except (KeyError, TypeError, ValueError) as error:
-            raise SettingError(
-                f"{path} is not a camera calibration ({error!r}). Make one with camera_calibration."
-            ) from None

@@ -1,27 +1,26 @@
 """Writes a nerfstudio data set from a bag."""
 
 import dataclasses
+import logging
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import trimesh
 from PIL import Image
 
 from focal_ros.errors import DataError
 from focal_ros.files import atomic, read_image, write_json
-from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import transform
-from focal_ros.recordings import messages
-from focal_ros.recordings.bags import INFO_TYPE, Bag
-from focal_ros.recordings.depth import SYNC_S, match_depth
+from focal_ros.recordings.bags import Bag
+from focal_ros.recordings.depth import SYNC_S
 from focal_ros.recordings.frames import posed_frames
-from focal_ros.recordings.images import is_depth
+from focal_ros.recordings.images import MAX_PIXELS
 from focal_ros.recordings.keyframes import keyframes
+from focal_ros.recordings.lens import Lens
 from focal_ros.recordings.posed_files import T_OPTICAL_OPENGL
 from focal_ros.recordings.poses import CameraTrack
-from focal_ros.recordings.ros_types import CameraInfo
+from focal_ros.recordings.streams import Stream
 from focal_ros.settings import Positive, Settings
 
 MAX_KEYFRAMES = 5000
@@ -51,6 +50,9 @@ class ExportConfig(Settings):
     pose_of: str = ""
     """What the pose topic tracks: a TF frame, or the camera itself in `optical` or `body` axes."""
 
+    tf_topic: str = ""
+    """The robot's TF, if the bag has several; by default that in the camera's namespace."""
+
     spacing_m: Positive = 0.1
     """A keyframe lies this far from every other, or else `spacing_deg`."""
 
@@ -64,23 +66,27 @@ def export_dataset(bag_path: Path, folder: Path, config: ExportConfig) -> dict[s
         raise DataError(f"{folder} already exists. Give a new folder.")
     with Bag(bag_path) as bag, atomic(folder) as draft:
         topic = bag.camera_topic(config.topic)
-        optical = bag.first(topic).header.frame_id
-        poses = CameraTrack(bag, optical, config.world_frame, config.pose_topic, config.pose_of)
-        lens = _Lens(info_for(bag, topic, config.info_topic))
+        sources = (config.world_frame, config.pose_topic, config.pose_of, config.tf_topic)
+        poses = CameraTrack(bag, topic, *sources)
+        colour = Stream.colour(bag, topic, config.info_topic)
         (draft / "images").mkdir(parents=True)
         kept, posed = [], posed_frames(bag, topic, poses, bag.topics[topic].count)
         for index, frame in enumerate(keyframes(posed, config.spacing_m, config.spacing_deg)):
             if index == MAX_KEYFRAMES:
                 raise DataError(f"The bag gives over {MAX_KEYFRAMES} keyframes. Raise --spacing-m.")
-            name, (rgb, camera) = f"images/frame_{index:05}.jpg", lens.prepare(frame.rgb)
-            Image.fromarray(rgb).save(draft / name, quality=97, subsampling=0)
-            kept.append(_Keyframe(frame.stamp_s, frame.T_world_optical, camera, draft / name))
+            file = draft / f"images/frame_{index:05}.jpg"
+            lens = colour.lens(frame.stamp_s, *frame.rgb.shape[1::-1])
+            T_world_optical = frame.T_world_optical @ lens.T_frame_optical
+            kept.append(_Keyframe(frame.stamp_s, T_world_optical, lens, file))
+            rgb = frame.rgb if kept[-1].as_taken else lens.straighten(frame.rgb)
+            Image.fromarray(rgb).save(file, quality=97, subsampling=0)
         if len(kept) < 2:
             remedy = "Lower --spacing-m, or record more."
             raise DataError(f"The camera moves less than one spacing in {bag_path}. {remedy}")
-        entries = [frame.entry() for frame in kept]
-        content = {**lens.parameters, "world_frame": poses.world_frame, "frames": entries}
-        if len(seeds := _seeds(bag, config.depth_topic, optical, poses, kept)):
+        shared = kept[0].distortion
+        entries = [frame.entry(shared) for frame in kept]
+        content = {**shared, "world_frame": poses.world_frame, "frames": entries}
+        if len(seeds := _seeds(bag, config.depth_topic, colour, poses, kept)):
             cloud = trimesh.PointCloud(seeds[:, :3], seeds[:, 3:].astype(np.uint8))
             cloud.export(draft / "seeds.ply")
             content["ply_file_path"] = "seeds.ply"
@@ -92,93 +98,71 @@ def export_dataset(bag_path: Path, folder: Path, config: ExportConfig) -> dict[s
 class _Keyframe:
     stamp_s: float
     T_world_optical: np.ndarray
-    camera: Pinhole
+    lens: Lens
     file: Path
 
-    def entry(self) -> dict[str, object]:
+    @property
+    def as_taken(self) -> bool:
+        """Whether nerfstudio knows its distortion. Any other is removed from the picture."""
+        return not (any(self.lens.distortion[5:]) or self.lens.skew)
+
+    @property
+    def distortion(self) -> dict[str, object]:
+        fisheye = self.lens.fisheye and self.as_taken
+        names = ("k1", "k2", "k3", "k4") if fisheye else ("k1", "k2", "p1", "p2", "k3")
+        values = (*(self.lens.distortion if self.as_taken else ()), *(0.0,) * 5)
+        model = "OPENCV_FISHEYE" if fisheye else "OPENCV"
+        return {"camera_model": model, **dict(zip(names, values, strict=False))}
+
+    def entry(self, shared: dict[str, object]) -> dict[str, object]:
+        camera = self.lens.raw if self.as_taken else self.lens.camera
         return {
             "file_path": f"images/{self.file.name}",
             "stamp": self.stamp_s,
             "transform_matrix": (self.T_world_optical @ T_OPTICAL_OPENGL).tolist(),
-            "w": self.camera.width,
-            "h": self.camera.height,
-            "fl_x": self.camera.fx,
-            "fl_y": self.camera.fy,
-            "cx": self.camera.cx + 0.5,  # nerfstudio puts pixel centres at +0.5.
-            "cy": self.camera.cy + 0.5,
+            "w": camera.width,
+            "h": camera.height,
+            "fl_x": camera.fx,
+            "fl_y": camera.fy,
+            "cx": camera.cx + 0.5,  # nerfstudio puts pixel centres at +0.5.
+            "cy": camera.cy + 0.5,
+            **({} if self.distortion == shared else self.distortion),
         }
 
     def seeds(self, depth_m: np.ndarray) -> np.ndarray:
-        points = self.camera.lift(depth_m, step := max(self.camera.width // 80, 1))
+        camera, rgb = self.lens.camera, read_image(self.file, MAX_PIXELS)
+        points = camera.lift(depth_m, step := max(camera.width // 80, 1))
         near = points[..., 2] < _SEED_RANGE_M
-        colours = read_image(self.file)[::step, ::step][near]
+        colours = (self.lens.straighten(rgb) if self.as_taken else rgb)[::step, ::step][near]
         return np.hstack([transform(self.T_world_optical, points[near]), colours], dtype=np.float32)
 
 
-class _Lens:
-    """Hands nerfstudio the distortion models that it knows, and removes any other."""
-
-    def __init__(self, info: CameraInfo) -> None:
-        self._info, self._remove = info, None
-        d = messages.calibration(info, "d")
-        model, terms, theirs = info.distortion_model, ["k1", "k2", "p1", "p2", "k3"], "OPENCV"
-        if model in ("equidistant", "fisheye"):
-            terms, theirs = ["k1", "k2", "k3", "k4"], "OPENCV_FISHEYE"
-        elif d.any() and model not in ("plumb_bob", "rational_polynomial", "radtan"):
-            raise DataError(f"The distortion model '{model}' is unknown. Record rectified images.")
-        elif d[5:].any():
-            d, self._remove = d[:0], d
-        self.parameters = {"camera_model": theirs, **dict(zip(terms, d.tolist(), strict=False))}
-
-    def prepare(self, rgb: np.ndarray) -> tuple[np.ndarray, Pinhole]:
-        camera = messages.read_camera(self._info, rgb.shape[1], rgb.shape[0])
-        if camera is None:
-            raise DataError("The camera info is uncalibrated. Record with a calibrated camera.")
-        if self._remove is not None:
-            rgb = cv2.undistort(rgb, camera.matrix, self._remove)
-        return rgb, camera
-
-
-def info_for(bag: Bag, image_topic: str, wanted: str = "") -> CameraInfo:
-    """Return the camera info nearest to an image topic by name."""
-    choices = bag.of_type(INFO_TYPE)
-    folder = messages.info_topic_beside(image_topic).rpartition("/")[0]
-    beside = [name for name in choices if name.rpartition("/")[0] == folder and not wanted]
-    info = bag.first(bag.choose(wanted, beside or choices, "camera info", "--info-topic"))
-    if "rect" in image_topic.removeprefix(folder):  # Rectified images follow P, without distortion.
-        k, d, p = "kdp" if hasattr(info, "k") else "KDP"
-        matrix = getattr(info, p).reshape(3, 4)[:, :3].ravel()
-        info = dataclasses.replace(info, **{k: matrix, d: np.zeros(0)})
-    return info
-
-
 def _seeds(
-    bag: Bag, wanted: str, optical: str, poses: CameraTrack, kept: list[_Keyframe]
+    bag: Bag, wanted: str, colour: Stream, poses: CameraTrack, kept: list[_Keyframe]
 ) -> np.ndarray:
     """Return rows of x, y, z, r, g, b from the depth images that were taken with keyframes."""
-    firsts = bag.first_images()
-    depths = [name for name, first in firsts.items() if is_depth(first)]
-    registered = [name for name in depths if firsts[name].header.frame_id == optical]
-    root = poses.tree.root
-    joined = [name for name in depths if root(firsts[name].header.frame_id) == root(optical)]
-    if not (wanted or joined):
-        return np.empty((0, 6))
-    choices = depths if wanted else registered[:1] or joined
-    topic = bag.choose(wanted, choices, "depth image", "--depth-topic")
-    info = None if topic in registered else info_for(bag, topic)
-
-    def lens(_: str, width: int, height: int) -> Pinhole:
-        own = messages.read_camera(info, width, height) if info else None
-        return own or kept[0].camera.resized(width, height)
-
     stamps = np.array([frame.stamp_s for frame in kept])
     gaps_s, rows = np.full(len(kept), SYNC_S), [np.empty((0, 6), np.float32)] * len(kept)
-    for entry in bag.entries([topic]):
+    depth, problems = None, []
+    try:
+        topic = bag.choose_depth(colour.topic, wanted)
+        depth = colour.depth(bag, topic) if topic else None
+    except DataError as error:
+        problems.append(error)
+    for entry in bag.entries([depth.topic]) if depth else ():
         frame = kept[index := int(abs(stamps - entry.stamp_s).argmin())]
-        if (gap_s := abs(frame.stamp_s - entry.stamp_s)) < gaps_s[index]:
-            depth_m = match_depth(frame.stamp_s, [entry], optical, frame.camera, poses.tree, lens)
-            assert depth_m is not None
-            gaps_s[index], rows[index] = gap_s, frame.seeds(depth_m)
+        if depth and (gap_s := abs(frame.stamp_s - entry.stamp_s)) < gaps_s[index]:
+            try:
+                seen = (frame.stamp_s, [entry], colour.frame, frame.lens, poses.tree)
+                depth_m = depth.registered(*seen)
+                assert depth_m is not None
+                gaps_s[index], rows[index] = gap_s, frame.seeds(depth_m)
+            except DataError as error:
+                problems.append(error)
+    if problems and wanted and not any(map(len, rows)):
+        raise problems[0]
+    if problems:
+        logging.getLogger(__name__).warning("Depth was left out of the seeds. %s", problems[0])
     table = np.concatenate(rows)
     voxels = np.floor(table[:, :3] / _SEED_VOXEL_M).astype(np.int64) @ (1, 1 << 21, 1 << 42)
     _, first = np.unique(voxels, return_index=True)

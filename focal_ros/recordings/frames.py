@@ -42,7 +42,7 @@ def sample_posed(
         raise DataError(f"{path} is no bag, so it has no poses.")
     with Bag(path) as bag:
         topic = bag.camera_topic(topic)
-        frames = posed_frames(bag, topic, CameraTrack(bag, bag.first(topic).header.frame_id), most)
+        frames = posed_frames(bag, topic, CameraTrack(bag, topic), most)
         pairs = [(_shrunk(frame.rgb, short_side), frame.T_world_optical) for frame in frames]
     return [rgb for rgb, _ in pairs], np.array([pose for _, pose in pairs])
 

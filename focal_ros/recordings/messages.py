@@ -5,7 +5,6 @@ share one description.
 """
 
 import math
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,7 +16,7 @@ from focal_ros.geometry.grid import OccupancyGrid
 from focal_ros.geometry.poses import from_quat, quat_xyzw
 from focal_ros.geometry.ranging import Scan
 from focal_ros.geometry.transforms import TransformTree
-from focal_ros.recordings.ros_types import CameraInfo, Header, Quaternion, Time, Vector3
+from focal_ros.recordings.ros_types import Header, Quaternion, Time, Vector3
 
 Fields = dict[str, Any]
 
@@ -113,10 +112,18 @@ def things(head: Fields | Header, found: Iterable[Any]) -> Fields:
     return {"header": head, "things": listed}
 
 
-def info_topic_beside(image_topic: str) -> str:
-    """Name the `CameraInfo` topic that belongs to an image topic, by ROS's convention."""
-    folder, slash, _ = re.sub("/compressed(Depth)?$", "", image_topic).rpartition("/")
-    return f"{folder}{slash}camera_info"
+def fields_of(message: Any) -> Fields:
+    """Describe a bag's message, of ROS 1 or ROS 2, for publishing."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(plain, value))
+        if isinstance(value, bytes):
+            return np.frombuffer(value, np.uint8)
+        return fields_of(value) if hasattr(value, "__dict__") else value
+
+    named = vars(message).items()
+    return {k.lower(): plain(v) for k, v in named if k != "seq" and not k.startswith("_")}
 
 
 def seconds(stamp: Time) -> float:
@@ -141,19 +148,6 @@ def read_transforms(tree: TransformTree, message: Any, static: bool) -> None:
         tree.add(
             each.header.frame_id, each.child_frame_id, seconds(each.header.stamp), values, static
         )
-
-
-def calibration(info: CameraInfo, name: str) -> np.ndarray:
-    """Read `k`, `d` or `p`, which ROS 1 spells in capitals."""
-    return np.array(getattr(info, name if hasattr(info, name) else name.upper()), float)
-
-
-def read_camera(info: CameraInfo, width: int, height: int) -> Pinhole | None:
-    """Read a `CameraInfo` for an image of some size; None if it is not calibrated."""
-    fx, _, cx, _, fy, cy = calibration(info, "k")[:6].tolist()
-    if not (fx > 0 and fy > 0 and math.isfinite(fx + fy + cx + cy) and info.width and info.height):
-        return None
-    return Pinhole(info.width, info.height, fx, fy, cx, cy).resized(width, height)
 
 
 def read_grid(message: Any) -> OccupancyGrid:

@@ -8,7 +8,7 @@ from focal_ros.errors import DataError
 from focal_ros.geometry.poses import T_BODY_OPTICAL
 from focal_ros.geometry.transforms import TransformError, TransformTree
 from focal_ros.recordings import messages
-from focal_ros.recordings.bags import TF_TYPE, Bag, Entry
+from focal_ros.recordings.bags import Bag, Entry
 
 POSE_TYPES = (
     "geometry_msgs/msg/PoseStamped",
@@ -32,28 +32,32 @@ class CameraTrack:
 
     Args:
         bag: An open bag.
-        camera_frame: The optical frame of its images.
+        camera: The topic of its images.
         world_frame: The fixed frame; by default the root of the camera's TF tree.
         pose_topic: Take poses from here, instead of from TF.
         pose_of: What that topic tracks: a TF frame, or the camera in `optical` or `body` axes.
+        tf_topic: The robot's TF, for a bag of several whose names do not tell.
     """
 
     def __init__(
         self,
         bag: Bag,
-        camera_frame: str,
+        camera: str,
         world_frame: str = "",
         pose_topic: str = "",
         pose_of: str = "",
+        tf_topic: str = "",
     ) -> None:
+        camera_frame = bag.first(camera).header.frame_id
         self.tree, self._camera = TransformTree(), camera_frame
-        for topic, message in bag.messages(bag.of_type(TF_TYPE)):
+        for topic, message in bag.messages(bag.tf_topics(camera, tf_topic)):
             messages.read_transforms(self.tree, message, static=topic.endswith("_static"))
         self.world_frame = world_frame or self.tree.root(camera_frame)
         self._track: TransformTree | None = None
         if pose_topic or not math.isfinite(self.tree.newest(self.world_frame, camera_frame)):
             what = "pose (and TF does not move the camera)" if not pose_topic else "pose"
-            topic = bag.choose(pose_topic, bag.of_type(*POSE_TYPES), what, "--pose-topic")
+            choices = bag.of_type(*POSE_TYPES, near="" if pose_topic else camera)
+            topic = bag.choose(pose_topic, choices, what, "--pose-topic")
             self._follow(bag, topic, pose_of)
 
     def at(self, stamp_s: float) -> np.ndarray:

@@ -26,11 +26,21 @@ class Quaternion(Vector3, Protocol):
     w: float
 
 
+class RegionOfInterest(Protocol):
+    x_offset: int
+    y_offset: int
+    width: int
+    height: int
+
+
 class CameraInfo(Protocol):
     header: Header
     width: int
     height: int
     distortion_model: str
+    binning_x: int
+    binning_y: int
+    roi: RegionOfInterest
 
 
 class Image(Protocol):

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import zstandard
-from rosbags import rosbag1, rosbag2
+from mcap.reader import SeekingReader
+from rosbags import rosbag1
 
 from focal_ros.files import scratch
-from focal_ros.recordings.salvage import Record, open_sqlite, salvage, sqlite_records
+from focal_ros.recordings.salvage import Record, Salvage, mcap_type, open_sqlite
 from focal_ros.runtime.cache import cache_dir
 
 REMEDIES = {".bag": "rosbag reindex", ".mcap": "mcap recover", ".db3": "sqlite3 .recover"}
@@ -40,14 +41,17 @@ class Storage(contextlib.ExitStack):
         except BaseException:
             self.close()
             raise
+        self._salvage, self._reported = Salvage(self._plain, self.kind), False
         try:
             self._open_index()
         except PermissionError:
             raise
         except Exception:  # Each storage library has errors of its own.
             self._reader = None
-            self.counts = collections.Counter(each[:2] for each in salvage(self._plain, self.kind))
-            self._report_damage(self.counts.total())
+        if not self._reader:
+            self.counts = collections.Counter(each[:2] for each in self._salvage)
+            if self._salvage.damaged:
+                self._report_damage(self.counts.total())
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         """Yield the messages of some topics, in the order of time."""
@@ -59,15 +63,15 @@ class Storage(contextlib.ExitStack):
                     yield record
                 return
             except Exception:
-                total = sum(1 for _ in salvage(self._plain, self.kind))
-                self._report_damage(total)
+                if not self._reported:
+                    self._report_damage(sum(1 for _ in self._salvage))
         seen: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
-        for record in salvage(self._plain, self.kind):
+        for record in self._salvage:
             if record[0] in topics and next(seen[record[0]]) >= done[record[0]]:
                 yield record
 
     def _report_damage(self, readable: int) -> None:
-        listed = f" of {self.counts.total()}" if self._reader else ""
+        listed, self._reported = f" of {self.counts.total()}" if self._reader else "", True
         self._lose(
             f"{self.file.name} is damaged or cut short. {readable}{listed} messages are readable, "
             f"and any others are lost. `{REMEDIES[self.kind]}` may repair a copy."
@@ -102,17 +106,35 @@ class Storage(contextlib.ExitStack):
                 "select name, type, count(messages.id) from topics "
                 "left join messages on topics.id = topic_id group by topics.id"
             )
+        elif self.kind == ".mcap":
+            reader = SeekingReader(self.enter_context(self._plain.open("rb")), validate_crcs=True)
+            summary = reader.get_summary()
+            if not (summary and summary.chunk_indexes and summary.statistics):
+                return  # A whole file needs none of these.
+            names = {0: "", **{key: schema.name for key, schema in summary.schemas.items()}}
+            counts = summary.statistics.channel_message_counts
+            self._reader = reader if counts else None
+            rows = (
+                (each.topic, mcap_type(names[each.schema_id], each), counts.get(key, 0))
+                for key, each in summary.channels.items()
+            )
         else:
-            reader = rosbag1.Reader if self.kind == ".bag" else rosbag2.Reader
-            self._reader = self.enter_context(reader(self._plain))
+            self._reader = self.enter_context(rosbag1.Reader(self._plain))
             rows = ((each.topic, each.msgtype, each.msgcount) for each in self._reader.connections)
         for topic, msgtype, count in rows:
             self.counts[topic, msgtype] += count
 
     def _indexed(self, topics: Collection[str]) -> Iterator[Record]:
         if self.kind == ".db3":
-            clause = f"where name in ({','.join('?' * len(topics))}) order by timestamp"
-            yield from sqlite_records(self._reader, clause, *topics)
+            yield from self._reader.execute(
+                "select name, type, timestamp, data from messages cross join topics on topics.id = "
+                f"topic_id where name in ({','.join('?' * len(topics))}) order by timestamp",
+                list(topics),
+            )
+        elif self.kind == ".mcap":
+            for schema, channel, message in self._reader.iter_messages(list(topics)):
+                msgtype = mcap_type(schema.name if schema else "", channel)
+                yield channel.topic, msgtype, message.log_time, message.data
         elif connections := [each for each in self._reader.connections if each.topic in topics]:
             for connection, time_ns, raw in self._reader.messages(connections):
                 yield connection.topic, connection.msgtype, time_ns, raw

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from focal_ros.geometry.transforms import TransformError, TransformTree
 from focal_ros.recordings import messages
-from focal_ros.recordings.bags import TF_TYPE, Bag, Entry
+from focal_ros.recordings.bags import Bag, Entry
 from focal_ros.recordings.depth import SYNC_S
 from focal_ros.recordings.poses import POSE_TYPES, TRACKED, read_tracked
 from focal_ros.recordings.ros_types import AnyImage
@@ -41,12 +41,15 @@ class BagFrame:
 class BagFrames:
     """Reads the bag once, and keeps only the last seconds of its poses."""
 
-    def __init__(self, bag: Bag, topic: str, max_rate_hz: float, depth_topic: str = "") -> None:
+    def __init__(
+        self, bag: Bag, topic: str, max_rate_hz: float, depth_topic: str = "", tf_topic: str = ""
+    ) -> None:
+        self._tf_topics = bag.any_tf_topics(topic, tf_topic)
         self._depth_topic, self._depths = depth_topic, collections.deque[Entry]()
         self._bag, self._topic, self._period_s = bag, topic, max_rate_hz and 1 / max_rate_hz
         self._tf, self._track = TransformTree(_HISTORY_S), TransformTree(_HISTORY_S)
         # Of several pose topics, the busiest is the robot's own; the rest are goals and the like.
-        poses = bag.of_type(*POSE_TYPES)
+        poses = bag.of_type(*POSE_TYPES, near=topic)
         self._pose_topic = max(poses, key=lambda name: bag.topics[name].count, default="")
         self._source: tuple[TransformTree, str] | None = None
         self.position_of = ""
@@ -55,7 +58,7 @@ class BagFrames:
     def __iter__(self) -> Iterator[BagFrame]:
         # A frame waits for the poses that were recorded just after it.
         waiting: collections.deque[BagFrame] = collections.deque()
-        due_s, topics = -math.inf, [self._topic, self._pose_topic, *self._bag.of_type(TF_TYPE)]
+        due_s, topics = -math.inf, [self._topic, self._pose_topic, *self._tf_topics]
         indices = itertools.count()
         for entry in self._bag.entries([*topics, self._depth_topic]):
             while waiting and (

@@ -57,14 +57,15 @@ def replay(
     names = list(_FILES)
     with contextlib.ExitStack() as stack:
         bag = stack.enter_context(Bag(path))
-        topic = bag.camera_topic(config.topic)
+        topic = bag.camera_topic(config.topic, relabelled=bool(config.encoding))
         scorer = load()
         if scorer.encoder.adapter and not scorer.encoder.adapter.frozen:
             names.append(_LEARNED)
             check_outputs(out / _LEARNED)
         identifier = scorer.identifier if config.answers else None
         answers = Answers(bag, topic, config, identifier, scorer.rgb) if identifier else None
-        frames = BagFrames(bag, topic, config.max_rate_hz, answers.depth_topic if answers else "")
+        depth_topic = answers.depth_topic if answers else ""
+        frames = BagFrames(bag, topic, config.max_rate_hz, depth_topic, config.tf_topic)
         total = bag.topics[topic].count
         summary, dropped, first_error = Summary(scorer.rgb), 0, ""
         page = stack.enter_context(output(out / "report.html"))

@@ -61,6 +61,9 @@ class ReplayConfig(AnswerConfig):
     pose_of: str = ""
     """What those are poses of: a TF frame, or the camera in `optical` or `body` axes."""
 
+    tf_topic: str = ""
+    """The robot's TF, if the bag has several; by default that in the camera's namespace."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_encoding(self.encoding)

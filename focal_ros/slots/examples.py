@@ -43,7 +43,7 @@ def examples(
     """Return tokens, (examples, tokens, ...), and each token's share of each thing."""
     kind, count = "clouds" if form == "points" else "views", -(-scenes // _SHARD)
     folder = cache_dir("slots", digest(_LAYOUT, [file_stamps(str(each)) for each in meshes]))
-    own = functools.cache(lambda: [load_gaussians(each) for each in meshes])
+    own = functools.cache(lambda: [load_gaussians(each, scale=1) for each in meshes])
     network, shards = functools.cache(lambda: backbone(runtime)), []
 
     def render(shard: int, path: Path) -> None:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 from support.ros import diagnosed, running
+from support.transports import as_zstd, video
 
 # isort: split
 from focal_ros.msg import ViewScore
@@ -101,3 +102,17 @@ def test_a_compressed_camera_is_found_and_answered_in_vision_msgs(ros, things):
         fields = messages.compressed_image(None, things["soccer ball"])
         ros.until(lambda: score_of(ros, publisher, fields) and answers)
     assert answers[-1].results[0].class_id == "soccer ball" and answers[-1].header.stamp.sec
+
+
+def test_video_and_zstd_score_as_the_raw_picture_does(ros, things):
+    rgb = things["teapot"]
+    with camera(ros) as publisher:
+        raw = score_of(ros, publisher, image := messages.image({}, rgb))
+    ((_, keyframe),) = video([rgb], tune="zerolatency", crf="8")
+    for name, fields in (
+        ("compressed", {"format": "h264", "data": keyframe}),
+        ("zstd", as_zstd(image)),
+    ):
+        with camera(ros, CompressedImage, f"eye/image/{name}") as publisher:
+            score = score_of(ros, publisher, fields)
+        assert score.labels[0] == raw.labels[0] and abs(score.energy - raw.energy) < 0.02

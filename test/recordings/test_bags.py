@@ -1,12 +1,14 @@
 import shutil
 import sqlite3
 
-import numpy as np
 import pytest
-from support.bags import KINDS, noise, write_bag
+from mcap import writer as mcap
+from support.bags import IMAGE, KINDS, noise, write_bag
 
 from focal_ros.errors import DataError
+from focal_ros.recordings import messages
 from focal_ros.recordings.bags import Bag, typestore
+from focal_ros.recordings.recorder import build
 
 FRAMES = noise(100)
 
@@ -23,9 +25,9 @@ def test_every_kind_is_read_whole_bare_and_cut_short(tmp_path, kind):
     file = folder.rename(tmp_path / "what? #1 100%") / made
     assert read(file) == read(file.parent) == (list(range(100)), [])
     with Bag(file) as bag:
-        entry = next(bag.entries(["/image"]))
-        again = typestore().deserialize_cdr(entry.cdr(), "sensor_msgs/msg/Image")
-        assert again.header.frame_id == "eye" and (again.data == FRAMES[0].ravel()).all()
+        first = messages.fields_of(bag.first("/image"))
+        assert first["header"] == messages.header(1, "eye")
+        assert (first["data"] == FRAMES[0].ravel()).all()
     whole = file.read_bytes()
     for share in (0.999, 0.6, 0.15):
         file.write_bytes(cut := whole[: int(share * len(whole))])
@@ -39,18 +41,48 @@ def test_every_kind_is_read_whole_bare_and_cut_short(tmp_path, kind):
         assert file.read_bytes() == cut
 
 
-@pytest.mark.parametrize("kind", ["bag lz4", "mcap storage"])
-def test_damage_in_the_middle_spares_the_rest(tmp_path, kind):
-    file = write_bag(
-        tmp_path / "run",
-        kind,
-        FRAMES // 64 + FRAMES * (np.arange(96) == 0)[:, None, None].astype(np.uint8),
-    )
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind[-4:] not in ("file", " bz2")])
+@pytest.mark.parametrize(("at", "fill", "kept"), [(0.01, 0, 1), (0.4, 255, 1), (0.4, 0, 0.95)])
+def test_damage_in_the_middle_spares_the_rest(tmp_path, kind, at, fill, kept):
+    file = write_bag(tmp_path / "run", kind, FRAMES)
     data = bytearray(file.read_bytes())
-    data[len(data) * 4 // 10 : len(data) * 4 // 10 + 70_000] = bytes([255]) * 70_000
-    file.write_bytes(data)
+    start = max(int(len(data) * at), 60_000)
+    data[start : start + 70_000] = bytes([fill]) * 70_000
+    file.write_bytes(data[: int(kept * len(data))])
     numbers, losses = read(file)
-    assert 60 < len(numbers) < 100 and numbers[-1] >= 99 and "damaged" in losses[0]
+    least = 60 if kind in ("bag lz4", "mcap storage") else 80  # A packed chunk is lost whole.
+    assert least < len(numbers) < 100 and numbers[-1] >= 100 * kept - 8 and "damaged" in losses[0]
+    assert numbers == sorted(set(numbers))
+
+
+@pytest.mark.parametrize("profile", ["ros1", "ros2", ""])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"use_chunking": False},
+        {"use_statistics": False},
+        {"index_types": mcap.IndexType.NONE, "repeat_channels": False, "repeat_schemas": False},
+    ],
+)
+def test_any_whole_mcap_is_read_without_complaint(tmp_path, profile, options):
+    ros1 = profile == "ros1"
+    with (path := tmp_path / "run.mcap").open("wb") as file:
+        (writer := mcap.Writer(file, **options)).start(profile)
+        name = "sensor_msgs/Image" if ros1 else IMAGE
+        schema = writer.register_schema(name, "ros1msg" if ros1 else "ros2msg", b"")
+        image = writer.register_channel("/image", "ros1" if ros1 else "cdr", schema)
+        other = writer.register_channel("/other", "json", writer.register_schema(IMAGE, "?", b""))
+        for index, rgb in enumerate(FRAMES[:3]):
+            message = build(IMAGE, messages.image(messages.header(1, "eye"), rgb))
+            raw = typestore().serialize_cdr(message, IMAGE)
+            raw = typestore().cdr_to_ros1(raw, IMAGE) if ros1 else raw
+            writer.add_message(image, index, bytes(raw), index)
+            writer.add_message(other, index, b"{}", index)
+        writer.finish()
+    assert read(path) == ([0, 1, 2], [])
+    with Bag(path) as bag:
+        assert bag.camera_topic() == "/image"
 
 
 def test_messages_that_are_still_in_the_journal_are_read(tmp_path):

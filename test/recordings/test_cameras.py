@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from focal_ros.errors import DataError, SettingError
-from focal_ros.recordings.cameras import Calibration, CameraConfig, Source
+from focal_ros.recordings.calibration import Calibration
+from focal_ros.recordings.cameras import CameraConfig, Source
 
 RTSP_SERVER = """
 import gi
@@ -103,3 +104,37 @@ def test_a_calibration_file(tmp_path):
         0.1,
         0.001,
     )
+
+
+STEREO = """image_width: 64
+image_height: 48
+camera_matrix: {rows: 3, cols: 3, data: [54, 0, 31.5, 0, 54, 23.5, 0, 0, 1]}
+distortion_coefficients: {rows: 1, cols: 5, data: [-0.4, 0.15, 0, 0, 0]}
+rectification_matrix: {data: [0.96, 0, 0.28, 0, 1, 0, -0.28, 0, 0.96]}
+projection_matrix: {data: [42, 0, 29.5, -5, 0, 42, 23.5, 0, 0, 0, 1, 0]}
+"""
+
+
+def test_a_calibration_is_published_whole_at_the_size_of_the_image(tmp_path):
+    (path := tmp_path / "right.yaml").write_text(STEREO)
+    info = Calibration.read(path).message({}, 128, 96)
+    assert info["r"][:3] == (0.96, 0, 0.28) and info["d"][0] == -0.4
+    np.testing.assert_allclose(info["k"][:6], [108, 0, 63.5, 0, 108, 47.5])
+    np.testing.assert_allclose(info["p"][:8], [84, 0, 59.5, -10, 0, 84, 47.5, 0])
+    with pytest.raises(DataError, match="another shape"):
+        Calibration.read(path).message({}, 128, 72)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("31.5, 0, 54", "31,5, 0, 54", "9 numbers with decimal points"),
+        ("-0.4", "-0,4", "5 numbers with decimal points"),
+        ("54, 0, 31.5, 0, 54, 23.5, 0, 0, 1", "54, 0, 0, 0, 54, 0, 31.5, 23.5, 1", "transposed"),
+        ("image_width", "distortion_model: omni\nimage_width", "'omni' is unknown"),
+    ],
+)
+def test_a_mistyped_calibration_is_refused(tmp_path, right, wrong, words):
+    (path := tmp_path / "right.yaml").write_text(STEREO.replace(right, wrong))
+    with pytest.raises(SettingError, match=words):
+        Calibration.read(path)

@@ -11,6 +11,7 @@ from focal_ros.recordings import messages
 from focal_ros.recordings.bags import INFO_TYPE, TF_TYPE, Bag
 from focal_ros.recordings.dataset import ExportConfig, export_dataset
 from focal_ros.recordings.depth import match_depth
+from focal_ros.recordings.lens import Lens
 from focal_ros.recordings.poses import CameraTrack
 from focal_ros.recordings.recorder import Recorder, build
 
@@ -26,7 +27,9 @@ def matched(stamp_s, depths, tree=None):
     stamped = [
         types.SimpleNamespace(stamp_s=each[0], message=build(IMAGE, wall(*each))) for each in depths
     ]
-    return match_depth(stamp_s, stamped, "eye", COLOUR, tree or TransformTree(), lambda *_: DEPTH)
+    return match_depth(
+        stamp_s, stamped, "eye", Lens(COLOUR), tree or TransformTree(), lambda *_: Lens(DEPTH)
+    )
 
 
 def test_the_nearest_depth_is_brought_to_the_frame_s_size_unless_it_is_too_old():
@@ -64,7 +67,7 @@ def test_a_bag_with_zero_stamps_and_unregistered_depth_gives_poses_and_seeds(tmp
             )
             recorder.write("/depth/image", IMAGE, time_s, wall(0, "sensor", 2))
     with Bag(path) as bag:
-        assert CameraTrack(bag, "eye", pose_of="optical").at(2.5)[0, 3] == pytest.approx(2.5)
+        assert CameraTrack(bag, "/rgb/image", pose_of="optical").at(2.5)[0, 3] == pytest.approx(2.5)
     content = export_dataset(path, tmp_path / "set", ExportConfig(pose_of="optical"))
     assert [frame["transform_matrix"][0][3] for frame in content["frames"]] == [1, 2, 3]
     seeds = trimesh.load(tmp_path / "set/seeds.ply").vertices

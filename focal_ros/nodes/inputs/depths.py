@@ -5,12 +5,12 @@ import time
 import numpy as np
 
 from focal_ros.errors import DataError
-from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.transforms import TransformTree
 from focal_ros.nodes.base import BaseNode
 from focal_ros.nodes.inputs.camera_infos import CameraInfos
 from focal_ros.nodes.inputs.images import ImageSubscriber
 from focal_ros.recordings.depth import SYNC_S, match_depth
+from focal_ros.recordings.lens import Lens
 
 _LAG_S = 0.15
 """How far depth may trail the colour image, in wall time."""
@@ -31,12 +31,21 @@ class Depths:
         while time.monotonic() < arrived_s + _LAG_S and self._pending(stamp_s):
             time.sleep(0.002)
 
-    def at(self, stamp_s: float, optical: str, camera: Pinhole) -> np.ndarray | None:
-        """Return metres for each pixel of the colour camera, if there is usable depth."""
+    def at(
+        self, stamp_s: float, optical: str, lens: Lens, guessed: bool = False
+    ) -> np.ndarray | None:
+        """Return metres for each pixel of `lens.camera`, if there is usable depth.
+
+        If that lens is only `guessed`, depth in the same frame is taken to show the same picture.
+        """
+
+        def depth_lens(frame: str, width: int, height: int) -> Lens:
+            if (registered := frame.lstrip("/") == optical.lstrip("/")) and guessed:
+                return Lens(lens.camera.resized(width, height))
+            return self._infos.depth(frame, width, height, stamp_s, registered)
+
         try:
-            return match_depth(
-                stamp_s, self.images.recent, optical, camera, self._tree, self._infos.depth
-            )
+            return match_depth(stamp_s, self.images.recent, optical, lens, self._tree, depth_lens)
         except DataError as error:
             self._node.complain("Depth is ignored", error)
             return None

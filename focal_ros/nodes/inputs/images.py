@@ -2,9 +2,11 @@
 
 import collections
 import dataclasses
+import functools
+import importlib.util
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -16,10 +18,12 @@ from std_msgs.msg import Header
 from focal_ros.errors import DataError, describe_error
 from focal_ros.nodes.base import ERROR, OK, WARN, BaseNode, Status
 from focal_ros.nodes.inputs.senders import Sender, with_sender
-from focal_ros.nodes.ros import NEWEST, SENSOR, message_type
+from focal_ros.nodes.ros import NEWEST, QUEUED, SENSOR, SENSOR_QUEUE, message_type
 from focal_ros.nodes.settings import ImageTopics, InputConfig, RateConfig
 from focal_ros.recordings import messages
-from focal_ros.recordings.images import IMAGE_TYPES, decode_rgb
+from focal_ros.recordings.images import decode_rgb
+from focal_ros.recordings.topics import TRANSPORTS
+from focal_ros.recordings.transports import IMAGE_TYPES, Transport
 
 _SILENT_S = 3.0
 _JUMP_S = 0.5
@@ -41,12 +45,13 @@ class Arrival:
 class ImageSubscriber:
     """Follows the publishers' message type, transport and reliability, also when they change."""
 
-    def __init__(self, node: BaseNode, topic: str, compressed: str, frame: str = "") -> None:
-        """An empty `topic` stays silent. `compressed` names its twin; `frame` replaces its own."""
+    def __init__(self, node: BaseNode, topic: str, twins: Sequence[str], frame: str = "") -> None:
+        """An empty `topic` stays silent. `twins` are its transports; `frame` replaces its own."""
         self._frame = frame
         self._node, self._config = node, node.config(InputConfig)
         self.topic = topic and node.resolve_topic_name(topic)
-        self._choices = [topic, f"{self.topic}/{compressed}"] if topic else []
+        self._choices = [topic, *(f"{self.topic}/{each}" for each in twins)] if topic else []
+        self._transport = Transport(self.topic)
         self._subscription: Subscription | None = None
         self._matched: tuple[str, type, QoSProfile] | None = None
         self._arrival = threading.Condition()
@@ -61,6 +66,7 @@ class ImageSubscriber:
         self.on_failure: Callable[[str], None] = lambda _: None
         self._busy_s, self._dropped, self._failure = 0.0, 0, ""
         self._handling_s: float | None = None
+        self._withheld = (-_SILENT_S, "")
         self._decoded_s, self._last_error = time.monotonic(), ""
         if topic:
             self._match()
@@ -71,12 +77,13 @@ class ImageSubscriber:
     def colour(cls, node: BaseNode) -> "ImageSubscriber":
         """Follow the node's `image_topic`."""
         frame = node.config(InputConfig).camera_frame
-        return cls(node, node.config(ImageTopics).image_topic, "compressed", frame)
+        twins = ["compressed", *(name for name in TRANSPORTS if "compressed" not in name)]
+        return cls(node, node.config(ImageTopics).image_topic, twins, frame)
 
     @classmethod
     def depth(cls, node: BaseNode) -> "ImageSubscriber":
         """Follow the node's `depth_topic`."""
-        return cls(node, node.config(InputConfig).depth_topic, "compressedDepth")
+        return cls(node, node.config(InputConfig).depth_topic, ["compressedDepth", "zstd"])
 
     @property
     def silence_s(self) -> float:
@@ -159,6 +166,10 @@ class ImageSubscriber:
             cause = f"Nothing publishes it; start the camera or set image_topic.{offer}"
         elif not any(each.topic_type in IMAGE_TYPES for each in found):
             cause = "That is not an image; set image_topic."
+        elif not any(_is_installed(each.topic_type) for each in found):
+            cause = f"Install the package {found[0].topic_type.partition('/')[0]} to read it."
+        elif time.monotonic() - self._withheld[0] < _SILENT_S:
+            cause = self._withheld[1]
         elif lossy and self._config.reliability == "reliable":
             cause = "A reliable subscriber hears no best-effort publisher; set reliability to auto."
         elif lossy:
@@ -191,19 +202,22 @@ class ImageSubscriber:
 
     def _publishers(self, topic: str, any_type: bool = False) -> list[TopicEndpointInfo]:
         found = self._node.get_publishers_info_by_topic(topic)
-        return [each for each in found if any_type or each.topic_type in IMAGE_TYPES]
+        return [each for each in found if any_type or _is_installed(each.topic_type)]
 
     def _match(self) -> None:
-        preferred = self._choices[:: 1 if self._config.transport == "raw" else -1]
+        raw, *twins = self._choices
+        preferred = [raw, *twins] if self._config.transport == "raw" else [*twins, raw]
         offers = ((name, found) for name in preferred if (found := self._publishers(name)))
         topic, found = next(offers, (self._choices[0], []))
         wish = self._config.reliability
         lossy = any(map(_is_best_effort, found)) if wish == "auto" else wish == "best_effort"
         kind = message_type(found[0].topic_type) if found else Image
-        wanted = (topic, kind, SENSOR if lossy else NEWEST)
+        # Anything but an `Image` may be video, which cannot do without a packet.
+        newest, queued = (SENSOR, SENSOR_QUEUE) if lossy else (NEWEST, QUEUED)
+        wanted = (topic, kind, newest if kind is Image else queued)
         if wanted != self._matched and (found or not self._matched):
             self._unsubscribe()
-            self._matched = wanted
+            self._matched, self._transport = wanted, Transport(self.topic)
             self._subscription = self._node.create_subscription(
                 kind, topic, with_sender(self._node, topic, self._receive), wanted[2]
             )
@@ -212,7 +226,18 @@ class ImageSubscriber:
         if self._subscription:
             self._node.destroy_subscription(self._subscription)
 
-    def _receive(self, message: Image | CompressedImage, sender: Sender) -> None:
+    def _receive(self, message: object, sender: Sender) -> None:
+        try:
+            ready, cause = self._transport.unpack(message), "Its video has had no keyframe yet."
+        except DataError as error:
+            ready, cause = [], str(error)
+            self._dropped += 1
+        if not ready:
+            self._withheld = (time.monotonic(), cause)
+        for each in ready:
+            self._keep(each.message, sender)
+
+    def _keep(self, message: Image | CompressedImage, sender: Sender) -> None:
         message.header.frame_id = self._frame or message.header.frame_id
         stamp_s = messages.seconds(message.header.stamp) or self._node.now_s
         arrival = Arrival(message, stamp_s, time.monotonic(), sender)
@@ -222,6 +247,12 @@ class ImageSubscriber:
             self.recent = (*kept[-_MOST_KEPT:], arrival)
             self._arrivals_s.append(arrival.wall_s)
             self._arrival.notify_all()
+
+
+@functools.cache
+def _is_installed(image_type: str) -> bool:
+    package = image_type.partition("/")[0]
+    return image_type in IMAGE_TYPES and bool(importlib.util.find_spec(package))
 
 
 def _is_best_effort(publisher: TopicEndpointInfo) -> bool:

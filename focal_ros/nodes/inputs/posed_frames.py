@@ -5,7 +5,7 @@ import time
 
 from focal_ros.errors import DataError
 from focal_ros.geometry.camera import Pinhole
-from focal_ros.geometry.robot import Frame
+from focal_ros.geometry.robot import Frame, Stance
 from focal_ros.geometry.transforms import TransformError, TransformTree
 from focal_ros.nodes.base import BaseNode
 from focal_ros.nodes.inputs.camera_infos import CameraInfos
@@ -14,6 +14,7 @@ from focal_ros.nodes.inputs.freshness import InputFreshness, describe_lag
 from focal_ros.nodes.inputs.images import Arrival, ImageSubscriber
 from focal_ros.nodes.ros import stance_at
 from focal_ros.nodes.settings import FocalNodeConfig, FramesConfig, NodeConfig
+from focal_ros.recordings.lens import Lens
 
 _MOST_LAG_S = 1.0
 """How far the stamps of the camera and of TF may be off."""
@@ -60,17 +61,20 @@ class PosedFrames:
         return None
 
     def pose(self, arrival: Arrival) -> Frame:
-        """Return the frame, posed by TF at its own stamp."""
+        """Return the frame, posed by TF at its own stamp, and with its lens's distortion undone."""
         rgb, stamp_s = self.images.rgb(arrival), arrival.stamp_s
         optical, (height, width) = arrival.message.header.frame_id, rgb.shape[:2]
         self._depths.wait(stamp_s, arrival.wall_s)
         stance = stance_at(self.tree, self._frames, optical, stamp_s)
-        if not (camera := self._infos.colour(width, height)):
+        lens = known = self._infos.colour(width, height, stamp_s)
+        if lens is None:
             fov_deg = self._node.config(FocalNodeConfig).assumed_fov_deg
-            camera = Pinhole.with_fov(width, height, fov_deg)
+            lens = Lens(Pinhole.with_fov(width, height, fov_deg))
             topic = self._node.resolve_topic_name(self._infos.colour_topic)
             self._node.complain(f"No calibration on {topic}", f"assuming {fov_deg:g} degrees.")
-        return Frame(stamp_s, rgb, self._depths.at(stamp_s, optical, camera), camera, stance)
+        depth_m = self._depths.at(stamp_s, optical, lens, guessed=not known)
+        stance = Stance(stance.T_world_base, stance.T_world_optical @ lens.T_frame_optical)
+        return Frame(stamp_s, lens.straighten(rgb), depth_m, lens.camera, stance)
 
     def _admit(self, arrival: Arrival) -> None:
         if not self.freshness.is_doubled(arrival.sender):
