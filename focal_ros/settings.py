@@ -16,7 +16,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from focal_ros.errors import FocalError, ModelError, SettingError, suggest
-from focal_ros.yaml_values import MAX_YAML_DEPTH, WrittenFloat, WrittenInt, YamlValues
+from focal_ros.yaml_values import MAX_YAML_DEPTH, Date, WrittenFloat, WrittenInt, YamlValues
 
 _LARGE = 1e9  # Bounds also shut out NaN and infinity.
 Finite = Annotated[float, msgspec.Meta(ge=-_LARGE, le=_LARGE)]
@@ -29,6 +29,13 @@ Pixels = Annotated[int, msgspec.Meta(ge=32, le=8192)]
 Triple = tuple[Finite, Finite, Finite]
 
 MAX_TEXT_BYTES = 4 << 20
+
+_SLIPS = {
+    "\t": "Use spaces instead of tabs",
+    "\xa0": "This line or the one before has a no-break space; type a plain one",
+    "```": "Remove the Markdown fence",
+}
+"""What is hard to see in YAML that was pasted."""
 
 _per_class: Any = functools.cache
 
@@ -110,7 +117,7 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: Path) -> Any:
-    """Parse a YAML 1.2 file; a repeated key is an error, and a date is text."""
+    """Parse a YAML 1.2 file; a repeated key is an error."""
     from ruamel.yaml import YAML, YAMLError
 
     try:
@@ -125,7 +132,11 @@ def read_yaml(path: Path) -> Any:
         if mark is None:
             read_text(path)  # It names the line, if the encoding is at fault.
             raise SettingError(f"{path} is not YAML: {error}") from None
-        problem = getattr(error, "problem", "")
+        lines = path.read_text("utf-8", "replace").split("\n")[
+            max(mark.line - 1, 0) : mark.line + 1
+        ]
+        slips = (advice for sign, advice in _SLIPS.items() if any(sign in line for line in lines))
+        problem = ". ".join([getattr(error, "problem", ""), *slips])
         raise SettingError(f"{path}, line {mark.line + 1}, is not YAML: {problem}.") from None
 
 
@@ -181,6 +192,8 @@ def _small_file(path: Path) -> Path:
 def _plain(value: object, hint: object) -> object:
     if isinstance(value, str) and f"'+{value.lower()}'" in str(hint):  # An axis without its sign.
         return f"+{value.lower()}"
+    if isinstance(value, Date):
+        raise msgspec.ValidationError(f"YAML takes {value} for a date, so put it in quotes")
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hint is str and type(value) in (int, float, WrittenInt, WrittenFloat):

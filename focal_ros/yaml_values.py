@@ -26,6 +26,16 @@ class WrittenFloat(Written, float):
     """Any other."""
 
 
+class Date:
+    """What YAML takes for a date, real or not. No setting is one."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+
 class YamlValues:
     """Turns a parsed file into values, once it is known to be of a sane size."""
 
@@ -69,7 +79,7 @@ class YamlValues:
     def _scalar(self, constructor: Any, node: Any) -> object:
         kind = str(node.tag).rpartition(":")[2]
         if kind not in ("int", "float", "bool"):
-            return node.value
+            return Date(node.value) if kind == "timestamp" else node.value
         try:
             value = getattr(constructor, f"construct_yaml_{kind}")(node)
             if kind == "bool" or str(value) == node.value:

@@ -99,8 +99,10 @@ def test_pictures_are_read_upright_and_scaled(tmp_path):
         ("a: !!python/name:os.getcwd", "is not YAML"),
         ("%YAML 1.7\n---\na: 1", "YAML"),
         ("a: 1\n---\na: 2", "line 2"),
+        ("a:\n\tb: 1", "instead of tabs"),
+        ("a:\xa01\nb: 2", "no-break space"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_odd_yaml_gets_one_line(tmp_path, text, words):
     (path := tmp_path / "a.yaml").write_text(text)
@@ -109,7 +111,11 @@ def test_odd_yaml_gets_one_line(tmp_path, text, words):
 
 
 def test_text_in_yaml_stays_as_it_was_typed(tmp_path):
-    typed = ("2024-13-45", "2024-01-02", "007", "1.10", "1e3", "0x1F", "=", "no", "9" * 5000)
+    typed = ("007", "1.10", "1e3", "0x1F", "=", "no", "9" * 5000)
     (path := tmp_path / "a.yaml").write_text(f"prompts: [{', '.join(typed)}]\nthreads: 02")
     config = ScorerConfig(**read_yaml(path))
     assert config.prompts == typed and type(config.threads) is int and config.threads == 2
+    for date in ("2024-13-45", "2024-01-02"):
+        path.write_text(f"prompts: [mug, {date}]")
+        with pytest.raises(SettingError, match=f"takes {date} for a date, so put it in quotes"):
+            ScorerConfig(**read_yaml(path))

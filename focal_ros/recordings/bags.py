@@ -245,7 +245,6 @@ class Bag(contextlib.ExitStack):
         transports = {
             name: Transport(name) for name in self.of_type(*IMAGE_TYPES) if name in topics
         }
-        missing: collections.Counter[str] = collections.Counter()
         for file, present in self._files.items():
             records = self._storage(file).records(topics) if present.intersection(topics) else ()
             for topic, msgtype, time_ns, raw in records:
@@ -261,12 +260,11 @@ class Bag(contextlib.ExitStack):
                     self._problems[topic] = lost
                     lose(lost)
                     continue
-                missing[topic] += 1 - len(found)
                 yield from (Entry(topic, each.tag * 1e-9, each.message) for each in found)
         for topic, transport in transports.items():
             rest = transport.rest()
             yield from (Entry(topic, each.tag * 1e-9, each.message) for each in rest)
-            if (count := missing[topic] - len(rest)) > 0:
+            if count := transport.frameless:
                 self._problems[topic] = (
                     f"{count} packets of video on {topic} gave no frame. They come before its "
                     "first keyframe, or are damaged."

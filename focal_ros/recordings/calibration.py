@@ -60,7 +60,7 @@ class Calibration:
     @classmethod
     def read(cls, path: Path) -> "Calibration":
         """Read `camera_calibration`'s YAML."""
-        content = read_yaml(path)
+        content = read_yaml(path) or {}
         try:
             k, d = _matrix(content, "camera_matrix", 9), _matrix(content, "distortion_coefficients")
             size = int(content["image_width"]), int(content["image_height"])

@@ -72,6 +72,11 @@ class Transport:
         """Return the frames that a video still holds back at its end."""
         return self._video.frames(None) if self._video else []
 
+    @property
+    def frameless(self) -> int:
+        """How many packets of video have given no frame so far."""
+        return self._video.frameless if self._video else 0
+
     def _still(self, message: Any) -> AnyImage:
         message = unzipped(message)
         if not self._relabel or encoding_of(message) != self._relabel[0]:
@@ -92,10 +97,13 @@ class _Video:
         self._numbers, self._started = itertools.count(), False
         self._waiting: dict[int, tuple[Header, Any]] = {}
         self._setup: dict[int, bytes] = {}
+        self._last: RawImage | None = None
+        self.frameless = 0
 
     def decode(self, data: bytes, header: Header, tag: Any) -> list[Unpacked]:
-        if not data:
-            return []
+        if not data:  # It is how Theora says that nothing has changed.
+            same = self._last if self.decoder == "theora" else None
+            return [Unpacked(dataclasses.replace(same, header=header), tag)] if same else []
         if self.decoder == "theora" and data[0] & 0x80:  # FFmpeg wants its three headers at once.
             self._setup[data[0]] = len(data).to_bytes(2, "big") + data
             self._context = self._av.CodecContext.create("theora", "r")
@@ -104,6 +112,7 @@ class _Video:
         packet = self._av.Packet(data)
         packet.pts = number = next(self._numbers)
         self._waiting[number] = header, tag
+        self.frameless += 1
         self._waiting.pop(number - _MOST_DELAYED, None)
         return self.frames(packet)
 
@@ -119,6 +128,7 @@ class _Video:
                 header, tag = self._waiting.pop(frame.pts)
                 rgb = np.ascontiguousarray(frame.to_ndarray(format="rgb24"))
                 image = RawImage(header, *rgb.shape[:2], "rgb8", 0, rgb[0].nbytes, rgb.ravel())
+                self._last, self.frameless = image, self.frameless - 1
                 ready.append(Unpacked(image, tag))
         return ready
 

@@ -1,5 +1,7 @@
 import contextlib
 import gzip
+import shutil
+import subprocess
 import types
 
 import cv2
@@ -99,6 +101,19 @@ def test_video_starts_at_its_first_keyframe_and_says_so(tmp_path):
         found = [decode_rgb(message) for _, message in bag.messages(["/eye"])]
         assert "4 packets" in bag.losses[0]
     np.testing.assert_allclose(found, FRAMES[6:], atol=7)
+
+
+@pytest.mark.skipif(not shutil.which("gst-launch-1.0"), reason="GStreamer is not installed")
+def test_theora_takes_its_headers_and_repeats_a_still_picture(tmp_path):
+    source = "videotestsrc pattern=red num-buffers=3 ! video/x-raw,width=64,height=48"
+    pipeline = f"gst-launch-1.0 -q {source} ! theoraenc ! multifilesink location=%d.packet"
+    if subprocess.run(pipeline.split(), cwd=tmp_path).returncode:
+        pytest.skip("GStreamer has no Theora encoder")
+    packets = (np.fromfile(file, np.uint8) for file in sorted(tmp_path.glob("*.packet")))
+    with recorded(tmp_path, [("/eye", THEORA, {"data": each}) for each in packets]) as bag:
+        found = [decode_rgb(message)[9, 9] for _, message in bag.messages([bag.camera_topic()])]
+        np.testing.assert_allclose(found, [(255, 0, 0)] * 3, atol=4)
+        assert not bag.losses
 
 
 def test_an_unknown_codec_is_named(tmp_path):

@@ -184,7 +184,7 @@ def test_obj_colours_follow_the_specification(tmp_path, material, expected):
 @pytest.mark.parametrize(
     "text",
     [
-        f"{SQUARE}vn 0 0 1\nusemtl my paint\nf -4/-4/-1 -3/-3/-1 -2/-2/-1 -1/-1/-1\nv 9 9 9\nvt 0 0",
+        f"{SQUARE}vn 0 0 1\nusemtl my paint\nf -4/-4/1 -3/-3/1 -2/-2/1 -1/-1/-1\nv 9 9 9\nvt 0 0",
         (SQUARE + FACE).replace(" ", "\t").replace("\n", " # note\n  "),
         f"o usemtl\n{SQUARE}g front\nusemtl my paint\ns off\nf 1/1 2/2 \\\n3/3 4/4",
     ],
