@@ -20,7 +20,7 @@ from focal_ros.runtime.int8.support import instructions
 
 _SHARED_MEMORY_MB = 256
 
-EXAMPLES = ["focal doctor"]
+EXAMPLES = ["focal doctor", "focal doctor --check-device"]
 
 
 class _Advice(FocalError):
@@ -28,7 +28,12 @@ class _Advice(FocalError):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """There are no arguments."""
+    """Describe the command line."""
+    parser.add_argument(
+        "--check-device",
+        action="store_true",
+        help="Also compare each network and the renderer with plain results, and time them.",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -46,6 +51,10 @@ def run(args: argparse.Namespace) -> None:
         "weights": _weights,
         "cache": _cache,
     }
+    if args.check_device:
+        from focal_ros.cli.device_checks import device_checks
+
+        checks |= {"compared": _compared, **device_checks()}
     failed = []
     for name, check in checks.items():
         try:
@@ -119,6 +128,12 @@ def _device() -> str:
     import torch
 
     return f"CUDA, {torch.cuda.get_device_name()}"
+
+
+def _compared() -> str:
+    if problem := cuda_problem():
+        raise _Advice(f"No GPU is checked, since {problem}. Below is the CPU's tuned path.")
+    return "the GPU with the CPU"
 
 
 def _backend() -> str:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import filelock
 import numpy as np
@@ -18,11 +19,10 @@ from focal_ros.errors import ModelError
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.runtime.cuda_graphs import use_gpu
 from focal_ros.runtime.device import KEEP_TORCH
+from focal_ros.splats.cuda_depth import densest_depth, surface_gaussians
 from focal_ros.splats.gaussians import Placed, discs
 from focal_ros.splats.surfaces import world_covariances
 from focal_ros.splats.views import NEAR, Colour, Views
-
-_INSTANCES_PER_PASS = 16
 
 
 def load_gsplat() -> ModuleType:
@@ -60,7 +60,7 @@ def _build_lock() -> filelock.BaseFileLock:
 
 
 class GsplatRenderer:
-    """Depth is the alpha-weighted mean of the Gaussians' centres, which is what gsplat offers."""
+    """It gives the same colour, depth and instances as the CPU renderer. Threads may share it."""
 
     name = "gsplat"
 
@@ -115,12 +115,14 @@ class GsplatRenderer:
         depth = np.empty(shape, np.float32)
         instance = np.empty(shape, np.uint16)
         for index, T in enumerate(T_world_optical):
-            image, alpha = self._draw(self._colours(T), T, camera, "RGB+ED")
+            image, alpha, drawn = self._draw(T, camera)
             rgb[index] = self._over(image, alpha, background).cpu().numpy()
             if geometry:
-                solid = alpha[..., 0] >= 0.5
-                depth[index] = image[..., 3].where(solid, torch.nan).cpu().numpy()
-                instance[index] = (self._strongest_instance(T, camera) * solid).cpu().numpy()
+                solid, found = alpha[..., 0] >= 0.5, surface_gaussians(self._gsplat, drawn)
+                view = self._tensor(T), self._tensor(camera.matrix)
+                along = densest_depth(self._means[found], self._covariances[found], *view)
+                depth[index] = along.where(solid, torch.nan).cpu().numpy()
+                instance[index] = (self._instances[found] * solid).cpu().numpy()
         return Views(rgb, depth, instance) if geometry else Views(rgb)
 
     @torch.no_grad()
@@ -128,11 +130,11 @@ class GsplatRenderer:
         self, T_world_optical: np.ndarray, camera: Pinhole, background: Colour
     ) -> torch.Tensor:
         """See `Renderer.picture`."""
-        drawn = self._draw(self._colours(T_world_optical), T_world_optical, camera, "RGB")
-        return self._over(*drawn, background)
+        image, alpha, _ = self._draw(T_world_optical, camera)
+        return self._over(image, alpha, background)
 
     def _over(self, image: torch.Tensor, alpha: torch.Tensor, background: Colour) -> torch.Tensor:
-        colour = image[..., :3] + (1 - alpha) * self._tensor(background)
+        colour = image + (1 - alpha) * self._tensor(background)
         return (255 * colour.clamp(0, 1)).round().byte()
 
     def _tensor(self, values: ArrayLike) -> torch.Tensor:
@@ -150,34 +152,23 @@ class GsplatRenderer:
             colours.append(base)
         return torch.cat(colours).clamp_min(0)
 
-    def _strongest_instance(self, T_world_optical: np.ndarray, camera: Pinhole) -> torch.Tensor:
-        best = weight = torch.zeros((camera.height, camera.width), device=self._device)
-        for values in self._instances.unique().split(_INSTANCES_PER_PASS):
-            shares, _ = self._draw(
-                (self._instances[:, None] == values).float(), T_world_optical, camera, "RGB"
-            )
-            share, which = shares.max(-1)
-            best, weight = values[which].where(share > weight, best), torch.maximum(share, weight)
-        return best
-
     def _draw(
-        self, channels: torch.Tensor, T_world_optical: np.ndarray, camera: Pinhole, mode: str
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        K = camera.matrix + np.outer(
-            (0.5, 0.5, 0), (0, 0, 1)
-        )  # gsplat's pixel centres are at +0.5.
-        images, alphas, _ = self._gsplat.rasterization(
+        self, T_world_optical: np.ndarray, camera: Pinhole
+    ) -> tuple[torch.Tensor, torch.Tensor, dict[str, Any]]:
+        # gsplat's pixel centres are at +0.5.
+        K = camera.matrix + np.outer((0.5, 0.5, 0), (0, 0, 1))
+        images, alphas, drawn = self._gsplat.rasterization(
             self._means,
             None,
             None,
             self._opacities,
-            channels,
+            self._colours(T_world_optical),
             self._tensor(np.linalg.inv(T_world_optical))[None],
             self._tensor(K)[None],
             camera.width,
             camera.height,
             near_plane=NEAR,
-            render_mode=mode,
+            packed=True,
             covars=self._covariances,
         )
-        return images[0], alphas[0]
+        return images[0], alphas[0], drawn

@@ -8,6 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from support.devices import on_each_device
 from timm.layers import BatchNormAct2d, LayerNorm2d
 from torch import nn
 from torchvision import transforms
@@ -70,13 +71,7 @@ def test_a_swapped_set_acts_like_a_model_with_those_values(norm):
     np.testing.assert_allclose(network(PIXELS), in_torch(model), atol=0.08)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        "cpu",
-        pytest.param("cuda", marks=pytest.mark.skipif(bool(cuda_problem()), reason="needs a GPU")),
-    ],
-)
+@on_each_device
 @pytest.mark.parametrize("norm", ["batch", "layer"])
 def test_the_fp16_path_matches_torch(device, norm):
     model = tiny(NORMS[norm])
@@ -156,13 +151,22 @@ assert convert_impl.tm is telemetry_utils.tm is telemetry_stub
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@on_each_device
 @given(st.integers(40, 700), st.integers(40, 700), st.sampled_from(["crop", "squash", "pad"]))
-def test_resizing_in_torch_matches_the_host(height, width, fit):
+def test_resizing_in_torch_matches_the_host(device, height, width, fit):
     coarse = np.random.default_rng(0).integers(256, size=(9, 9, 3), dtype=np.uint8)
     frame = np.asarray(Image.fromarray(coarse).resize((width, height), Image.Resampling.BICUBIC))
     spec, frames = (
         InputSpec(fit=fit, crop_fraction=0.9),
         [frame, torch.tensor(frame), frame[..., 0]],
     )
-    difference = device_pixels(frames, spec, "cpu").numpy().astype(int) - to_pixels(frames, spec)
-    assert abs(difference).mean() < 0.5
+    found = device_pixels(frames, spec, device).cpu().numpy()
+    assert abs(found.astype(int) - to_pixels(frames, spec)).mean() < 0.5
+
+
+@on_each_device
+@pytest.mark.parametrize("size", [(1080, 1920), (2161, 3841), (1, 3000), (1, 1), (224, 224)])
+def test_resizing_in_torch_keeps_the_hosts_noise(device, size):
+    noise = np.random.default_rng(0).integers(256, size=(2, *size, 3), dtype=np.uint8)
+    found = device_pixels(torch.tensor(noise), InputSpec(), device).cpu().numpy()
+    assert abs(found.astype(int) - to_pixels(noise, InputSpec())).max() <= 1

@@ -51,7 +51,7 @@ def test_the_first_render_holds_a_lock_and_prints_nothing(compilers, monkeypatch
         print("gsplat: Setting up CUDA")
         with pytest.raises(filelock.Timeout):
             filelock.FileLock(compilers.parent / "gsplat.lock").acquire(timeout=0)
-        return torch.zeros(1, 32, 32, 4), torch.zeros(1, 32, 32, 1), {}
+        return torch.zeros(1, 32, 32, 3), torch.zeros(1, 32, 32, 1), {}
 
     monkeypatch.setattr(gsplat, "rasterization", rasterization)
     GsplatRenderer([], "cpu")

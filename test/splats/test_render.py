@@ -7,17 +7,19 @@ from gsplat.cuda import _torch_impl as gsplat
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
+from support.devices import needs_gpu, on_each_device
 from support.splats import random_gaussians
 
 from focal_ros.files import read_image
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at, pose
-from focal_ros.runtime.device import cuda_problem
 from focal_ros.sim.shapes import ball, lit, panel
 from focal_ros.splats import reference
+from focal_ros.splats.cuda_depth import densest_depth
 from focal_ros.splats.gaussians import Placed, concatenate
 from focal_ros.splats.reference import psnr
 from focal_ros.splats.render import make_renderer
+from focal_ros.splats.surfaces import world_covariances
 
 CAMERA = Pinhole(101, 75, 90, 80, 47.2, 40.1)
 OUTSIDE = look_at((2.5, 0.4, 0.6), (0, 0, 0))
@@ -50,14 +52,15 @@ def by_gsplat(gaussians, T, camera, background=(0, 0, 0)):
     )
 
 
+@on_each_device
 @given(st.integers(0, 10**6), st.integers(0, 3), st.floats(0.05, 3))
-def test_matches_gsplat_from_inside_and_outside(seed, degree, distance):
+def test_matches_gsplat_from_inside_and_outside(device, seed, degree, distance):
     gaussians, direction = (
         random_gaussians(seed, degree=degree),
         Rotation.random(random_state=seed).apply((1, 0, 0)),
     )
     T = look_at(distance * direction, (0, 0, 0))
-    (found,) = make_renderer([Placed(gaussians)], "cpu").render(T[None], CAMERA, (0.2, 0.4, 1)).rgb
+    (found,) = make_renderer([Placed(gaussians)], device).render(T[None], CAMERA, (0.2, 0.4, 1)).rgb
     assert psnr(found, by_gsplat(gaussians, T, CAMERA, (0.2, 0.4, 1))) > 48
 
 
@@ -105,14 +108,15 @@ def test_a_batch_equals_its_single_views():
     assert renderer.render(poses[:0], CAMERA).rgb.shape == (0, 75, 101, 3)
 
 
-def test_depth_and_instances_are_true_to_the_shapes():
+@on_each_device
+def test_depth_and_instances_are_true_to_the_shapes(device):
     floor = lit([panel((-2, -2, 0), (4, 0, 0), (0, 4, 0), (1, 1, 1), 0.05)])
     parts = [
         Placed(floor, instance=3),
         Placed(lit([ball(0.3, (1, 0, 0), 0.01)]), pose(position=(0, 0, 0.5)), 700),
     ]
     T, camera = look_at((-1.9, 0, 1), (0, 0, 0.5)), Pinhole.centred(160, 120, 150)
-    views = make_renderer(parts, "cpu").render(T[None], camera, geometry=True)
+    views = make_renderer(parts, device).render(T[None], camera, geometry=True)
     points, instance = camera.lift(views.depth_m[0]) @ T[:3, :3].T + T[:3, 3], views.instance[0]
     assert np.quantile(abs(points[instance == 3][:, 2]), 0.99) < 0.005
     assert (
@@ -122,16 +126,31 @@ def test_depth_and_instances_are_true_to_the_shapes():
     assert instance[0, 0] == 0 and np.isnan(views.depth_m[0, 0, 0])
 
 
-def test_extreme_gaussians_and_an_empty_world_are_safe():
+@given(st.integers(0, 999))
+def test_the_depth_for_cuda_is_the_cpus(seed):
+    one = dataclasses.replace(random_gaussians(seed, 1, size=0.3), opacities=[0.99])
+    part = Placed(one, pose(0.5 * Rotation.random(random_state=seed).as_matrix()))
+    (expected,) = make_renderer([part], "cpu").render(OUTSIDE[None], CAMERA, geometry=True).depth_m
+    everywhere = (
+        torch.tensor(each).float().expand(*expected.shape, *each.shape[1:])
+        for each in world_covariances(part)
+    )
+    found = densest_depth(*everywhere, torch.tensor(OUTSIDE), torch.tensor(CAMERA.matrix)).numpy()
+    assert np.nanmax(abs(found - expected)) < 1e-3
+
+
+@on_each_device
+def test_extreme_gaussians_and_an_empty_world_are_safe(device):
     gaussians = random_gaussians(0, 6)
     scales = np.array([0, 1e-20, 1e4, 1e12, 1e30, 0.1])[:, None] * np.ones(3)
     wild = dataclasses.replace(
         gaussians, scales=scales, means=gaussians.means * [[1], [1], [1], [1e20], [1], [1e30]]
     )
-    assert make_renderer([Placed(wild)], "cpu").render(
+    assert make_renderer([Placed(wild)], device).render(
         OUTSIDE[None], CAMERA, geometry=True
     ).rgb.shape == (1, 75, 101, 3)
-    assert (make_renderer([], "cpu").render(OUTSIDE[None], CAMERA, (1, 1, 1)).rgb == 255).all()
+    empty = make_renderer([], device).render(OUTSIDE[None], CAMERA, (1, 1, 1), geometry=True)
+    assert (empty.rgb == 255).all() and np.isnan(empty.depth_m).all() and not empty.instance.any()
 
 
 @pytest.mark.parametrize(
@@ -160,7 +179,7 @@ def test_the_command_matches_an_independent_renderer(focal, data, tmp_path, scen
     assert psnr(read_image(tmp_path / "a.png"), read_image(data / f"renders/{picture}.png")) > 35
 
 
-@pytest.mark.skipif(bool(cuda_problem()), reason="needs a GPU")
+@needs_gpu
 def test_cuda_matches_the_cpu(room):
     parts = [
         *room.parts,
@@ -174,5 +193,5 @@ def test_cuda_matches_the_cpu(room):
     cpu, cuda = (
         make_renderer(parts, device).render(T, camera, geometry=True) for device in ("cpu", "cuda")
     )
-    assert psnr(cpu.rgb, cuda.rgb) > 40 and np.mean(cpu.instance == cuda.instance) > 0.97
-    assert np.nanmedian(abs(cpu.depth_m - cuda.depth_m)) < 0.08
+    assert psnr(cpu.rgb, cuda.rgb) > 40 and np.mean(cpu.instance == cuda.instance) > 0.995
+    assert np.nanquantile(abs(cpu.depth_m - cuda.depth_m), 0.99) < 0.001
