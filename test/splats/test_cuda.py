@@ -7,14 +7,18 @@ import filelock
 import numpy as np
 import pytest
 import torch
+from support.splats import random_gaussians
 
 from focal_ros.canonical.viewpoint import Viewpoint
 from focal_ros.errors import ModelError
 from focal_ros.geometry.camera import Pinhole
+from focal_ros.geometry.poses import look_at, pose, turn
 from focal_ros.runtime.device import cuda_problem
 from focal_ros.slots.examples import training_scene
 from focal_ros.splats.cuda import GsplatRenderer, load_gsplat
-from focal_ros.splats.render import compile_renderer
+from focal_ros.splats.gaussians import Placed
+from focal_ros.splats.reference import psnr
+from focal_ros.splats.render import compile_renderer, make_renderer
 from focal_ros.trajectory.footage import orbits
 
 gsplat = pytest.importorskip("gsplat")
@@ -56,6 +60,23 @@ def test_the_first_render_holds_a_lock_and_prints_nothing(compilers, monkeypatch
     monkeypatch.setattr(gsplat, "rasterization", rasterization)
     GsplatRenderer([], "cpu")
     assert capsys.readouterr() == ("", "gsplat: Setting up CUDA\n")
+
+
+def test_colour_depth_and_instances_are_the_cpu_renderers(compilers, monkeypatch):
+    from support.gsplat_kernels import replace_kernels
+
+    replace_kernels(monkeypatch)
+    parts = [
+        Placed(random_gaussians(0, 150), instance=3),
+        Placed(random_gaussians(1, 150, degree=3), pose(0.5 * turn(1, 2, 3), (1, 0, 0.2)), 700),
+    ]
+    poses = np.array([look_at((2.5, 0.4, 0.6), (0, 0, 0)), look_at((90, 0, 0), (99, 0, 0))])
+    view = poses, Pinhole(101, 75, 90, 80, 47.2, 40.1), (0.2, 0.4, 1)
+    found = GsplatRenderer(parts, "cpu").render(*view, geometry=True)
+    expected = make_renderer(parts, "cpu").render(*view, geometry=True)
+    assert psnr(found.rgb, expected.rgb) > 48 and set(np.unique(found.instance)) == {0, 3, 700}
+    same = np.isclose(found.depth_m, expected.depth_m, 0, 1e-3, equal_nan=True)
+    assert np.mean(same & (found.instance == expected.instance)) > 0.999
 
 
 @pytest.mark.skipif(not cuda_problem(), reason="needs a machine without a GPU")
