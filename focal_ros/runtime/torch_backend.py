@@ -1,6 +1,7 @@
 """The CUDA path: torch in fp16, replayed from CUDA graphs."""
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -15,6 +16,8 @@ from focal_ros.runtime.precision import PRODUCTS
 
 _LONGEST = 4
 """A frame with a greater ratio of sides is left to the host, which resizes only the crop."""
+
+_PIXELS_AT_ONCE = MAX_BATCH * 640 * 480
 
 
 def open_torch(source: Source, device: str) -> tuple[ModelCard, np.ndarray, Run]:
@@ -57,9 +60,7 @@ def device_pixels(images: Images, spec: InputSpec, device: str) -> Tensor:
         return images.to(device)
     if spec.fit == "pad" or spec.interpolation not in ("bicubic", "bilinear"):
         return torch.from_numpy(to_pixels(images, spec)).to(device)
-    frames = [_sent(image, spec, device) for image in images]
-    alike = (list(run) for _, run in itertools.groupby(frames, lambda frame: frame.shape))
-    batches = (torch.stack(run) if len(run) > 1 else run[0][None] for run in alike)
+    batches = _stacked(_sent(image, spec, device) for image in images)
     planes = torch.cat([_fitted(batch.permute(0, 3, 1, 2), spec) for batch in batches])
     return planes.round_().clamp_(0, 255).permute(0, 2, 3, 1).byte().contiguous()
 
@@ -78,6 +79,13 @@ def _sent(image: np.ndarray | Tensor, spec: InputSpec, device: str) -> Tensor:
     pinned = torch.empty(frame.shape, dtype=torch.uint8, pin_memory=device == "cuda")
     pinned.numpy()[:] = frame
     return pinned.to(device, non_blocking=True)
+
+
+def _stacked(frames: Iterator[Tensor]) -> Iterator[Tensor]:
+    """Join neighbours of one size, so that they share kernel launches, within bounded memory."""
+    for (height, width, _), alike in itertools.groupby(frames, lambda frame: frame.shape):
+        while run := list(itertools.islice(alike, _PIXELS_AT_ONCE // (height * width) or 1)):
+            yield torch.stack(run) if len(run) > 1 else run[0][None]
 
 
 def _fitted(planes: Tensor, spec: InputSpec) -> Tensor:
