@@ -24,6 +24,7 @@ ROS_MESSAGES = [
 ROS_PACKAGES = ["rclpy[fastrtps]", "std-srvs", *(f"{name}-msgs" for name in ROS_MESSAGES)]
 DIFFUSION, RAY = ["diffusers>=0.30"], ["ray>=2.40"]
 EXPORT = ["onnx", "onnxruntime", "onnxscript"]
+RVL = ["rvl>=1.0.4"]  # From Python 3.14 on it is compiled, as the interfaces of `ros` are.
 GSPLAT = ["gsplat>=1.5,<1.6"]  # 1.6 changes the arguments of `spherical_harmonics`.
 
 
@@ -117,7 +118,7 @@ setup(
         "rosbags>=0.11.7",
         "rosbags-image>=0.10.4",
         "ruamel.yaml>=0.18",
-        "rvl>=1.0.4",
+        "rvl>=1.0.4; python_version < '3.14'",  # Later Pythons have no wheel; see the extras.
         "safetensors",
         # On 3.15 imagecorruptions-imaug brings it. If it were named here, pip would spend minutes
         # compiling it before it refused the `ros` extra.
@@ -137,6 +138,7 @@ setup(
         "ros": [
             *([] if ros_prefix() else [NO_ROS_WHEELS]),  # It would stop a cross-platform lock.
             *(f"ros-kilted-{name}" for name in ROS_PACKAGES),
+            *RVL,
         ],
         "cuda": GSPLAT,
         "diffusion": DIFFUSION,
@@ -145,7 +147,7 @@ setup(
         "bench": [*DIFFUSION, *EXPORT, "gausscam[webgpu]==0.1.5"],
         "test": [
             *("hypothesis", "import-linter", "mypy", "playwright", "pytest", "ruff"),
-            *("build", "types-psutil", *GSPLAT, *DIFFUSION, *EXPORT, *RAY),
+            *("build", "types-psutil", *GSPLAT, *DIFFUSION, *EXPORT, *RAY, *RVL),
         ],
     },
     distclass=MaybeBinary,

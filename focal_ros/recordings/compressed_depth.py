@@ -3,7 +3,6 @@
 import struct
 
 import numpy as np
-import rvl
 
 from focal_ros.errors import DataError
 
@@ -12,6 +11,12 @@ _MOST_NIBBLES = 10
 
 def decode_rvl(data: bytes, most_pixels: int) -> np.ndarray:
     """Return `uint16` for a width, a height and the packed runs."""
+    try:
+        import rvl
+    except ImportError:
+        raise DataError(
+            "Depth in RVL needs `pip install rvl`, which takes a C compiler on this Python."
+        ) from None
     width, height = struct.unpack("<II", data[:8].ljust(8, b"\0"))
     words = data[8 : len(data) // 4 * 4]
     if not (0 < width * height <= most_pixels and _runs_fit(words, width * height)):

@@ -2,6 +2,7 @@ import contextlib
 import gzip
 import shutil
 import subprocess
+import sys
 import types
 
 import cv2
@@ -48,6 +49,15 @@ def test_rvl_depth_comes_back_exactly(values):
     np.testing.assert_allclose(decode_depth(build(PACKED, as_rvl(values))), known / 1000, 1e-6)
     inverse = decode_depth(build(PACKED, as_rvl(values, "32FC1", 10100, -1009)))
     np.testing.assert_allclose(inverse, 10100 / (known + 1009), 1e-6)
+
+
+def test_without_its_library_rvl_is_left_out_and_the_remedy_is_named(tmp_path, monkeypatch):
+    packed = {**as_rvl(np.ones((6, 8), np.uint16)), "header": HEAD}
+    monkeypatch.setitem(sys.modules, "rvl", None)
+    rows = [("/eye/image", IMAGE, COLOUR), ("/eye/depth/compressedDepth", PACKED, packed)]
+    with recorded(tmp_path, rows) as bag:
+        assert not bag.choose_depth(bag.camera_topic())
+        assert "pip install rvl" in bag.losses[0]
 
 
 def test_damaged_rvl_is_an_error_and_never_a_crash():
