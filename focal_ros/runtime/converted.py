@@ -29,7 +29,9 @@ def converted(
             from focal_ros.runtime.norms import describe
 
             source = load()
-            why = "its cached copy is not whole" if folder.exists() else "this happens once"
+            # A copy from version 0.2 has no list of contents: it is unchecked, not damaged.
+            damaged = (folder / _CONTENTS).exists()
+            why = "its cached copy is damaged" if damaged else "this happens once"
             say(f"Converting {source.name} for this CPU; {why}.")
             shutil.rmtree(folder, ignore_errors=True)
             with atomic(folder) as draft:

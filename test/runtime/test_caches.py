@@ -42,6 +42,18 @@ def test_a_converted_model_mends_itself_and_may_be_copied(tmp_path, monkeypatch,
     assert len(made) == 1 + len(whole)
 
 
+def test_only_a_damaged_copy_is_called_damaged(tmp_path, monkeypatch, capsys):
+    def convert():
+        return converted(lambda: Source(torch.nn.LayerNorm(4), "tiny"), "key", lambda *_: None)[2]
+
+    monkeypatch.setenv("FOCAL_CACHE", str(tmp_path))
+    (convert() / "contents.json").unlink()  # Version 0.2 wrote none.
+    halve(convert() / "norms.npy")
+    assert capsys.readouterr().err.count("this happens once") == 2
+    convert()
+    assert "its cached copy is damaged" in capsys.readouterr().err
+
+
 def test_an_array_that_is_cut_short_is_made_again(tmp_path):
     for _ in range(2):
         values = cached(tmp_path / "a.npy", np.load, lambda path: np.save(path, np.arange(99)))
