@@ -93,6 +93,14 @@ def refuse_unknown(names: Iterable[object], known: Iterable[str], what: str) -> 
             raise SettingError(f"Unknown {what} '{name}'. {suggest(str(name), known)}")
 
 
+def as_switch(value: object) -> object:
+    """Turn a word that ROS takes for true or false into that, and leave anything else."""
+    word = str(value).lower()
+    if word in ("true", "yes", "on", "1"):
+        return True
+    return False if word in ("false", "no", "off", "0") else value
+
+
 def instantiate(path: str, what: str) -> Any:
     """Import a user's `package.module:Class`, and call it without arguments."""
     module, _, name = path.partition(":")
@@ -136,7 +144,10 @@ def read_yaml(path: Path) -> Any:
             max(mark.line - 1, 0) : mark.line + 1
         ]
         slips = (advice for sign, advice in _SLIPS.items() if any(sign in line for line in lines))
-        problem = ". ".join([getattr(error, "problem", ""), *slips])
+        problem = getattr(error, "problem", "")
+        if problem.endswith("another document"):
+            problem = "a second document starts here. Remove the '---'"
+        problem = ". ".join([problem, *slips])
         raise SettingError(f"{path}, line {mark.line + 1}, is not YAML: {problem}.") from None
 
 
@@ -196,7 +207,10 @@ def _plain(value: object, hint: object) -> object:
         raise msgspec.ValidationError(f"YAML takes {value} for a date, so put it in quotes")
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if hint is str and type(value) in (int, float, WrittenInt, WrittenFloat):
+    if hint is bool:
+        return as_switch(value)
+    is_text = hint is str or typing.get_args(hint)[:2] == (str, Triple)
+    if is_text and type(value) in (int, float, WrittenInt, WrittenFloat):
         return str(value)  # YAML reads `source: 0` as a number.
     if isinstance(value, (WrittenInt, WrittenFloat)):
         return value.real

@@ -5,6 +5,7 @@ from focal_ros.errors import DataError, SettingError
 from focal_ros.files import atomic, list_images, read_image, write_image
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.nodes.settings import NODES
+from focal_ros.nodes.startup.setups import load_setup
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.settings import describe, read_yaml
 from focal_ros.sim.settings import WorldConfig
@@ -23,6 +24,15 @@ def test_values_are_converted_as_people_mean_them():
 def test_a_bad_value_names_its_setting(value):
     with pytest.raises(SettingError, match="'max_speed' cannot be"):
         RobotConfig(max_speed=value)
+
+
+@pytest.mark.parametrize(("word", "meant"), [("yes", True), ("On", True), ("NO", False)])
+def test_a_switch_is_spelt_as_ros_allows(tmp_path, word, meant):
+    values = f"{{use_sim_time: {word}, cmd_vel_stamped: {word}, world_frame: {word}}}"
+    (path := tmp_path / "a.yaml").write_text(f"/**/planner: {{ros__parameters: {values}}}")
+    read = load_setup("robot", str(path))["planner"]
+    assert read["use_sim_time"] is read["cmd_vel_stamped"] is meant
+    assert read["world_frame"] == word
 
 
 def test_a_misspelt_choice_gets_the_nearest():

@@ -14,10 +14,10 @@ from focal_ros.sim import props
 from focal_ros.sim.shapes import box, lit, panel
 from focal_ros.splats.gaussians import Gaussians
 
-Side = Annotated[float, msgspec.Meta(ge=0.005, le=100)]
+Side = Annotated[float, msgspec.Meta(ge=0.005)]
 
 _GAUSSIANS, _FINEST_M, _COARSEST_M = 40_000, 0.004, 0.05
-_LARGEST_M2, _LARGEST_TABLE_M2 = 5000.0, 20.0
+_LONGEST_M, _LARGEST_M2, _LARGEST_TABLE_M2 = 100.0, 5000.0, 20.0
 _FLOOR = (0.7, 0.6, 0.48)
 
 
@@ -45,12 +45,12 @@ class Typed(Settings):
         if not self.size:
             raise SettingError("The item needs a 'size': its length, width and height in metres.")
         try:
-            red, green, blue = np.divide(ImageColor.getrgb(self.colour)[:3], 255).tolist()
+            levels = np.minimum(ImageColor.getrgb(self.colour)[:3], 255)
         except ValueError:
             raise SettingError(
                 f"'{self.colour:.40}' is no colour. Try white, or '#8899aa'."
             ) from None
-        return _made(kind, self.size, (red, green, blue))
+        return _made(kind, self.size, tuple((levels / 255).tolist()))
 
 
 def floor_under(corners: np.ndarray) -> Gaussians:
@@ -69,7 +69,8 @@ def _made(
     kind: str, size: tuple[float, float, float], rgb: tuple[float, float, float]
 ) -> Gaussians:
     area_m2 = 2 * float(np.dot(size, np.roll(size, 1)))
-    if area_m2 > _LARGEST_M2 or (kind == "tables" and size[0] * size[1] > _LARGEST_TABLE_M2):
+    top_m2 = size[0] * size[1] if kind == "tables" else 0
+    if max(size) > _LONGEST_M or area_m2 > _LARGEST_M2 or top_m2 > _LARGEST_TABLE_M2:
         raise SettingError(f"The size {list(size)} is too large. Give it in metres.")
     if kind == "boxes":
         return lit(box(size, rgb, np.clip(np.sqrt(area_m2 / _GAUSSIANS), _FINEST_M, _COARSEST_M)))

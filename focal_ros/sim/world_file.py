@@ -111,10 +111,10 @@ def _composed(path: Path, content: object) -> tuple[list[Placed], list[str], Com
             with at_key(path, kind, index):
                 if not entry.path:
                     raise SettingError("The item needs a 'path'.")
-            file = (path.parent / Path(entry.path).expanduser()).resolve()
-            label = entry.label or (file.stem if kind == "objects" else "")
+                file = _beside(path, entry.path)
+                transforms = entry.transforms and str(_beside(path, entry.transforms))
+            label = _spaced(entry.label or (file.stem if kind == "objects" else ""))
             labels += [label] if label else []
-            transforms = entry.transforms and str(path.parent / Path(entry.transforms).expanduser())
             layout = LayoutConfig(entry.up, entry.floor, entry.scale, transforms)
             T_world_entry = pose(turn(*np.radians(entry.rotation_deg)), entry.position)
             with at_key(path, kind, index):
@@ -130,23 +130,34 @@ def _composed(path: Path, content: object) -> tuple[list[Placed], list[str], Com
                     raise SettingError(
                         f"The items need over {_MOST_TYPED:,} Gaussians. List fewer."
                     )
-            labels += [item.label] if item.label else []
+            labels += [label] if (label := _spaced(item.label)) else []
             T_world_item = pose(turn(*np.radians(item.rotation_deg)), item.position)
-            parts.append(Placed(gaussians, T_world_item, len(labels) if item.label else 0))
+            parts.append(Placed(gaussians, T_world_item, len(labels) if label else 0))
     if not parts:
         raise SettingError(f"{path} lists nothing under any of {', '.join(_KINDS)}.")
     if made and not content.get("scenes"):
         with at_key(path):
             parts.append(Placed(floor_under(bounds(parts))))
     if isinstance(rest.target, str):
-        # Two spellings that look alike, as with a pasted no-break space, are one label.
+        # Two spellings that look alike, as of an accent, are one label.
         spellings = {unicodedata.normalize("NFKC", label): label for label in labels}
         with at_key(path, "target"):
-            refuse_unknown(
-                [target := unicodedata.normalize("NFKC", rest.target)], spellings, "target"
-            )
+            target = unicodedata.normalize("NFKC", _spaced(rest.target))
+            refuse_unknown([target], spellings, "target")
         rest = dataclasses.replace(rest, target=spellings[target])
     return parts, labels, rest
+
+
+def _beside(path: Path, name: str) -> Path:
+    try:
+        return (path.parent / Path(name).expanduser()).resolve()
+    except (RuntimeError, ValueError):  # An unknown user's home, or a null character.
+        raise SettingError(f"{name!r:.200} does not exist. Check the path.") from None
+
+
+def _spaced(label: str) -> str:
+    """A pasted no-break space becomes a plain one, as in a prompt file."""
+    return " ".join(label.split())
 
 
 def _upright(file: Path, gaussians: Gaussians, layout: LayoutConfig, is_object: bool) -> np.ndarray:
@@ -173,4 +184,7 @@ def _checked(
     given = {key: value for key, value in values.items() if value is not None}
     check_keys([], values, [*cls.__dataclass_fields__, *others], "key", path, *keys)
     check_keys([cls], given, others, "key", path, *keys)
+    if "colour" in values.keys() - given:
+        with at_key(path, *keys, "colour"):
+            raise SettingError("The colour is empty. # starts a comment, so write '#8899aa'.")
     return pick(cls, given)

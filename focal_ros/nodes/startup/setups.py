@@ -11,7 +11,7 @@ from focal_ros.files import shared_file
 from focal_ros.nodes.settings import NODES, ImageTopics, InputConfig
 from focal_ros.nodes.startup.environment import REPLAY_NAMESPACE, SIM_NAMESPACE
 from focal_ros.nodes.startup.parameter_files import SIM_TIME, VALUES, read_sections
-from focal_ros.settings import describe, pick, refuse_unknown
+from focal_ros.settings import as_switch, describe, pick, refuse_unknown
 
 SETUPS = {"sim": SIM_NAMESPACE, "robot": "", "replay": REPLAY_NAMESPACE}
 """Each set-up's namespace. Those that have one also keep discovery on this host."""
@@ -126,7 +126,7 @@ def _assign(nodes: Parameters, takers: list[str], key: str, value: object) -> No
 def _from_text(key: str, value: object) -> object:
     """Read from a command line what no settings class converts: a list, and ROS's own switch."""
     if key == SIM_TIME:
-        return {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower(), value)
+        return as_switch(value)
     hints = (
         setting.hint
         for classes in NODES.values()
@@ -148,7 +148,8 @@ def _checked(node: str, values: dict[str, object]) -> dict[str, object]:
         for cls in NODES[node]
         for key, value in dataclasses.asdict(pick(cls, values)).items()
     }
-    if not isinstance(values.get(SIM_TIME, False), bool):
+    converted[SIM_TIME] = as_switch(values.get(SIM_TIME, False))
+    if not isinstance(converted[SIM_TIME], bool):
         raise SettingError(f"{SIM_TIME} must be true or false.")
     chosen = {key: converted.get(key, value) for key, value in values.items()}
     return {
