@@ -102,6 +102,7 @@ setup(
         "jinja2",
         "joblib>=1.4",
         "lz4",
+        "mapbox-earcut>=2.0",
         "matplotlib>=3.7",
         "mcap>=1.7",
         "msgspec>=0.18",

@@ -99,7 +99,12 @@ def _loaded(picture: Image.Image) -> Image.Image:
             alpha = (deep[..., 3:] >> 8).astype(np.uint8)
             return Image.fromarray(np.dstack([to_8_bits(deep[..., 2::-1]), alpha]))
     picture.load()
-    return Image.fromarray(to_8_bits(np.asarray(picture))) if picture.mode[0] in "IF" else picture
+    if picture.mode[0] not in "IF":
+        return picture
+    grey = to_8_bits(stored := np.asarray(picture))
+    if "transparency" in picture.info:  # A PNG may name one level as transparent.
+        grey[stored == picture.info["transparency"]] = 255
+    return Image.fromarray(grey)
 
 
 def _in_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:

@@ -49,6 +49,11 @@ def test_what_is_transparent_is_white(tmp_path, mode):
     assert read_image(path).tolist() == [[[255] * 3, [100] * 3]]
 
 
+def test_the_transparent_level_of_deep_grey_is_white(tmp_path):
+    Image.fromarray(np.uint16([[0, 100 * 257]])).save(tmp_path / "a.png", transparency=0)
+    assert read_image(tmp_path / "a.png").tolist() == [[[255] * 3, [100] * 3]]
+
+
 def test_a_colour_profile_is_honoured_and_a_damaged_one_ignored(tmp_path):
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"gXYZ", b"rXYZ").replace(b"?XYZ", b"gXYZ")

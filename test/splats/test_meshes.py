@@ -144,6 +144,7 @@ def test_draco_is_drawn_with_its_texture(tmp_path):
         ({"extensionsRequired": ["EXT_meshopt_compression"]}, "EXT_meshopt_compression"),
         ({"extensionsRequired": ["KHR_texture_basisu"]}, "KHR_texture_basisu"),
         ({"extensionsUsed": ["EXT_mesh_gpu_instancing"]}, "instancing"),
+        ({"nodes": [{"mesh": 0, "weights": [1]}]}, "morph targets"),
         ({"primitive": {"mode": 6}}, "triangle fans"),
         ({"buffers": [{"uri": "gone.bin"}]}, "needs gone.bin"),
         ({"asset": {"version": "1.0"}}, "is glTF 1.0"),
@@ -168,6 +169,7 @@ def write_obj(folder, material, text=SQUARE + FACE, library="my look.mtl"):
     ("material", "expected"),
     [
         ("Kd 1 0.5 0", [(255, 128, 0)] * 4),
+        ("Kd 1,0 0,5 0,0", [(255, 128, 0)] * 4),
         ("Kd 1 0 0\nd 0.5", [(128, 0, 0)] * 4),
         ("map_Kd maps\\MY PAINT.PNG", [RED, GREEN, BLUE, WHITE]),
         ("Kd 0 0 0\n\tmap_Kd C:\\Users\\me\\Maps\\my paint.png", [RED, GREEN, BLUE, WHITE]),
@@ -192,6 +194,29 @@ def test_obj_colours_follow_the_specification(tmp_path, material, expected):
 def test_an_obj_may_be_laid_out_in_any_way(tmp_path, text):
     path = write_obj(tmp_path, "map_Kd Maps/my paint.png", text, ".\\MY LOOK.mtl")
     np.testing.assert_allclose(quarters(path), [RED, GREEN, BLUE, WHITE], atol=10)
+
+
+@pytest.mark.parametrize("start", range(6))
+def test_a_concave_face_is_not_filled_in(tmp_path, start):
+    corners = np.roll([(0, 0), (2, 0), (2, 1), (1, 1), (1, 2), (0, 2)], start, 0)
+    points = "".join(f"v {x / 10} {y / 10} 0\nvt {x / 2} {y / 2}\n" for x, y in corners)
+    face = "usemtl my paint\nf 1/1 2/2 3/3 4/4 5/5 6/6"
+    path = write_obj(tmp_path, "map_Kd Maps/my paint.png", points + face)
+    np.testing.assert_allclose(quarters(path), [RED, NONE, BLUE, WHITE], atol=10)
+
+
+def test_a_face_without_texture_coordinates_spoils_no_other(tmp_path):
+    beside = "v .3 0 0\nv .4 0 0\nv .4 .1 0\nf 5 6 7\n"
+    path = write_obj(tmp_path, "map_Kd Maps/my paint.png", SQUARE + FACE + beside)
+    np.testing.assert_allclose(quarters(path), [RED, GREEN, BLUE, WHITE], atol=10)
+    assert load_gaussians(path).means[:, 0].max() > 0.39
+
+
+def test_what_an_obj_cannot_show_is_named(tmp_path, caplog):
+    load_gaussians(write_obj(tmp_path, "Kd xyz 1 1 1"))
+    assert "without its xyz colours" in caplog.text
+    with pytest.raises(SceneError, match="NURBS"):
+        load_gaussians(write_obj(tmp_path, "", f"{SQUARE}{FACE}surf 0 1 0 1 1 2 3 4"))
 
 
 def test_vertex_colours_are_kept_and_missing_files_are_named(tmp_path, caplog):

@@ -147,6 +147,7 @@ class _Material:
         source = texture.get("source")
         uri = "data:" if source is None else document["images"][source].get("uri", "data:")
         name = f"number {source}" if uri.startswith("data:") else uri
+        name = f"in {', '.join(texture.get('extensions', ['no file']))}" if source is None else name
         picture = pixels(getattr(stored.visual.material, slot), name)  # type: ignore[union-attr]
         if picture is None or coordinates not in self._attributes:
             return white
@@ -175,8 +176,9 @@ def _refuse_undrawable(document: Json, path: Path) -> None:
     found |= _PLACING.intersection(document.get("extensionsUsed", []))
     if str(version := document.get("asset", {}).get("version", 2))[0] != "2":
         raise SceneError(f"{path} is glTF {version}. Export it as glTF 2.0.")
+    for each in (*document.get("meshes", []), *document.get("nodes", [])):
+        found.update(["morph targets"] * any(each.get("weights", [])))
     for mesh in document.get("meshes", []):
-        found.update(["morph targets"] * any(mesh.get("weights", [])))
         for primitive in mesh["primitives"]:
             found.update(["triangle fans"] * (primitive.get("mode") == _FAN))
             used = (document["accessors"][index] for index in primitive["attributes"].values())

@@ -1,5 +1,6 @@
 """Wavefront OBJ. trimesh reads the geometry and splits the MTL, which is interpreted here."""
 
+import collections
 import contextlib
 import functools
 import io
@@ -12,10 +13,12 @@ import trimesh
 from PIL import Image
 from trimesh.exchange.obj import load_obj, parse_mtl
 
+from focal_ros.errors import SceneError
 from focal_ros.splats.formats.painted import Blend, Painted, find_file, go_without, look_up, texels
 
 _GREY = 0.4
 _NUMBER = r"[-+]?[\d.]+(?:e[-+]?\d+)?"
+_UNMAPPED = re.compile(r"\nf [^/\n]*$", re.MULTILINE)
 _OPTION = re.compile(
     rf"-(?:([ost]|mm)((?: {_NUMBER}){{1,3}})"
     r"|(clamp|blend[uv]|cc|bm|boost|texres|imfchan|type) (\S+)) "
@@ -25,6 +28,8 @@ _OPTION = re.compile(
 def read(path: Path) -> list[Painted]:
     """Return the faces of each material."""
     text = _text(path)
+    if re.search(r"^surf ", text, re.MULTILINE):
+        raise SceneError(f"{path} has NURBS surfaces, which cannot be drawn. Export polygons.")
     libraries = re.findall(r"^mtllib (.*)", text, re.MULTILINE)
     materials = _materials(path, libraries)
     # trimesh is given numbers for names, and nothing else that it might take for a keyword.
@@ -34,7 +39,8 @@ def read(path: Path) -> list[Painted]:
     text = re.sub(r"^usemtl (.*)", lambda m: f"usemtl {numbers[m[1]]}", text, flags=re.MULTILINE)
     text = re.sub(r"#.*|//-?\d+|(/-?\d+)/-?\d+", r"\1", text)  # Normals are not needed.
     text = _counted_forwards(text) if re.search(r"^f .*-", text, re.MULTILINE) else text
-    stand_ins = {"all": "".join(f"newmtl {number}\n" for number in range(len(used)))}
+    text = _unmapped_apart(_convex(text), len(used))
+    stand_ins = {"all": "".join(f"newmtl {number}\n" for number in range(2 * len(used)))}
     if missing := [name for name in used if name not in materials and materials]:
         go_without(path, f"the material {missing[0]}, which its MTL lacks")
     parts, picture = [], functools.cache(functools.partial(_picture, path))
@@ -42,7 +48,7 @@ def read(path: Path) -> list[Painted]:
         load_obj(io.StringIO(f"mtllib all\n{text}"), stand_ins).get("geometry", {}).values()
     ):
         number = each["visual"] and each["visual"].material.name
-        material = materials.get(used[int(number)], {}) if str(number).isdigit() else {}
+        material = materials.get((used * 2)[int(number)], {}) if str(number).isdigit() else {}
         mesh = trimesh.Trimesh(each["vertices"], each["faces"], process=False)
         parts.append(Painted(mesh, functools.partial(_paint, each, material, picture)))
     return parts
@@ -52,6 +58,8 @@ def _text(path: Path) -> str:
     """Return one statement a line, with single spaces and no comments."""
     text = path.read_text("utf-8-sig", "surrogateescape").replace("\\\n", " ")
     text = re.sub(r"\t[ \t]*| [ \t]+", " ", text)
+    # Some exporters write the decimal comma of their locale.
+    text = re.sub(r"(?im)^ ?(?:vt?|kd|d) .*,.*", lambda line: line[0].replace(",", "."), text)
     return re.sub(r"^ |(?:^| )#(?: .*)?$|^#.*| $", "", text, flags=re.MULTILINE)
 
 
@@ -71,6 +79,41 @@ def _counted_forwards(text: str) -> str:
     return "\n".join(lines)
 
 
+def _convex(text: str) -> str:
+    """Cut concave faces into triangles. trimesh makes a fan of any face, which fills them in."""
+    by_size, cut = collections.defaultdict(list), {}
+    for face in re.findall(r"^f(?: \S+){4,}", text, re.MULTILINE):
+        by_size[face.count(" ")].append(face)
+    if not by_size:
+        return text
+    points = np.array(re.findall(r"^v (\S+) (\S+) (\S+)", text, re.MULTILINE), float)
+    for size, faces in by_size.items():
+        indices = np.array(re.sub(r"f|/\S*", "", " ".join(faces)).split(), int)
+        corners = points[indices.reshape(-1, size) - 1]
+        spokes = corners[:, 1:] - corners[:, :1]
+        fans = np.cross(spokes[:, :-1], spokes[:, 1:])
+        normals = fans.sum(1)
+        for at in np.flatnonzero((np.einsum("fta,fa->ft", fans, normals) < 0).any(1)):
+            from mapbox_earcut import triangulate_float64
+
+            flat = np.delete(corners[at], abs(normals[at]).argmax(), 1)
+            triangles = triangulate_float64(flat, np.array([size], np.uint32)).reshape(-1, 3)
+            named = np.array(faces[at].split()[1:])[np.sort(triangles)]  # Sorted, they wind alike.
+            cut[faces[at]] = "\n".join(" ".join(["f", *each]) for each in named)
+    return re.sub(r"(?m)^f(?: \S+){4,}", lambda m: cut.get(m[0], m[0]), text) if cut else text
+
+
+def _unmapped_apart(text: str, materials: int) -> str:
+    """One face without texture coordinates would cost the rest of its material theirs."""
+    first, *rest = re.split(r"(?m)^usemtl (\d+)$", text)
+    blocks = [first]
+    for number, body in zip(rest[::2], rest[1::2], strict=True):
+        blocks.append(f"usemtl {number}{_UNMAPPED.sub('', body)}")
+        if bare := "".join(_UNMAPPED.findall(body)):
+            blocks.append(f"usemtl {int(number) + materials}{bare}")
+    return "\n".join(blocks)
+
+
 def _materials(path: Path, libraries: list[str]) -> dict[str, dict[str, Any]]:
     """One statement names a file that has spaces in its name, or else several files."""
     materials = {}
@@ -81,6 +124,8 @@ def _materials(path: Path, libraries: list[str]) -> dict[str, dict[str, Any]]:
                 continue
             # Under another keyword, trimesh keeps the options and does not open the picture.
             text = re.sub(r"(?im)^map_kd ", "colour_map ", _text(file))
+            for kind in set(re.findall(r"(?im)^kd (xyz|spectral) ", text)):
+                go_without(path, f"its {kind} colours, since only RGB is read")
             for key, material in parse_mtl(text).items():
                 materials[key] = {**material, "folder": file.parent}
     return materials
