@@ -6,11 +6,14 @@ from pathlib import Path
 
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.cli.flags import add_settings, settings_from
+from focal_ros.cli.map import fill_memory
 from focal_ros.errors import DataError, FocalError
+from focal_ros.memory.store import Store
 from focal_ros.progress import say
 from focal_ros.replay.settings import ReplayConfig
 from focal_ros.runtime.parallel import ClusterConfig
 from focal_ros.scoring.scorer import ScorerConfig
+from focal_ros.search.settings import MemoryConfig
 
 EXAMPLES = [
     "focal replay run.mcap --out report",
@@ -28,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--resume", action="store_true", help="Skip the bags whose results there are current."
     )
-    add_settings(parser, ReplayConfig, ScorerConfig, BatclipConfig, ClusterConfig)
+    add_settings(parser, ReplayConfig, ScorerConfig, BatclipConfig, MemoryConfig, ClusterConfig)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -41,6 +44,8 @@ def run(args: argparse.Namespace) -> None:
     jobs, failed, output = plan(args.bags, args.out, configs), 0, sys.stdout
     for job in jobs:
         check_folder(job.out)
+    if memory := settings_from(args, MemoryConfig).memory:
+        Store(Path(memory), create=True)
     wanted = [job for job in jobs if not (args.resume and job.finished())]
     if len(wanted) < len(jobs):
         print(f"Kept the results of {len(jobs) - len(wanted)} of {len(jobs)} bags.", flush=True)
@@ -58,5 +63,7 @@ def run(args: argparse.Namespace) -> None:
         page = job.out / "report.html"
         done = f"Scored {facts['frames']} frames of {facts['topic']}."
         print(f"{done} See {page}", file=output, flush=True)
+    if memory:
+        fill_memory(args, args.bags)
     if failed:
         raise DataError(f"{failed} of {len(jobs)} bags could not be replayed.")

@@ -32,8 +32,9 @@ class Paths:
         cost[self._shunned] *= _SHUNNING
         passable = clearance >= self._needed
         rows, columns = np.ogrid[: len(cost), : cost.shape[1]]
-        near = np.hypot(rows - row, columns - column) * grid.resolution_m < self._needed
-        passable |= near & (clearance >= clearance[row, column]) & (clearance > 0)
+        away_m = np.hypot(rows - row, columns - column) * grid.resolution_m
+        free = (clearance > 0) | (away_m < radius_m)  # Nothing stands where the robot does.
+        passable |= (away_m < 2 * self._needed) & (clearance >= clearance[row, column]) & free
         cost = np.where(passable & inside & (True if allowed is None else allowed), cost, np.inf)
         self._search = MCP_Geometric(cost)
         self._costs = self._search.find_costs([(int(row), int(column))])[0] * grid.resolution_m

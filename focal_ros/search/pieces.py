@@ -178,7 +178,11 @@ class Surfaces:
             low, high = height[own].min(), height[own].max()
             # A table's corner or leg is joined to something that it does not stand on.
             joined = (depth < depth[own].max() + 0.02) & (height > low + 0.3 * (high - low))
-            if high - low > 0.02 and joined[ring].mean() < 0.12 and self._stands_out(window, own, ring):
+            if (
+                high - low > 0.02
+                and joined[ring].mean() < 0.12
+                and self._stands_out(window, own, ring)
+            ):
                 yield self._piece(window, own)
 
     def _furniture(self) -> Iterator[Piece]:

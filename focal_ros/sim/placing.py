@@ -33,7 +33,7 @@ class Placer:
     """Knows where a robot can stand in a world, and what its camera shows from there."""
 
     def __init__(self, world: World, renderer: Renderer, radius_m: float, eye_m: float) -> None:
-        self._world, self._renderer, self._radius_m, self._eye_m = world, renderer, radius_m, eye_m
+        self.world, self.renderer, self._radius_m, self._eye_m = world, renderer, radius_m, eye_m
         places = world.grid.centre(*np.indices(world.grid.cells.shape))[::3, ::3].reshape(-1, 2)
         reached = np.isfinite(Paths(world.map, np.array(world.start[:2]), radius_m).cost_m(places))
         inside = ((places > world.bounds[0, :2]) & (places < world.bounds[1, :2])).all(1)
@@ -52,11 +52,17 @@ class Placer:
         raise SceneError("The robot can reach no floor in this world. See `focal scene info`.")
 
     def scatter(
-        self, things: Sequence[tuple[str, Placed]], random: np.random.Generator
+        self,
+        things: Sequence[tuple[str, Placed]],
+        random: np.random.Generator,
+        robots: Sequence[Sequence[float]] = (),
     ) -> tuple[World, list[np.ndarray]]:
-        """Return the world with these things too, and the corners of each, (2, 3)."""
+        """Return the world with these things too, and the corners of each, (2, 3).
+
+        None is put at the world's start, or where one of `robots` stands.
+        """
         parts, boxes = [], list[np.ndarray]()
-        grid, passing_m = self._world.map, self._radius_m + MARGIN_M + 0.05
+        grid, passing_m = self.world.map, self._radius_m + MARGIN_M + 0.05
         cells, aisles = grid.centre(*np.indices(grid.cells.shape)), grid.clearance_m > passing_m
 
         def claim(point: np.ndarray, reach_m: float) -> bool:
@@ -64,13 +70,16 @@ class Placer:
             if any(np.linalg.norm(point - point.clip(*box)) < _APART_M for box in boxes):
                 return False
             left = aisles & (np.linalg.norm(cells - point[:2], axis=2) > reach_m + passing_m)
-            at_start = math.dist(point[:2], self._world.start[:2]) < reach_m + passing_m
+            at_start = (
+                min(math.dist(point[:2], xy[:2]) for xy in (self.world.start, *robots))
+                < reach_m + passing_m
+            )
             if at_start or ndimage.label(left)[1] > ndimage.label(aisles)[1]:
                 return False
             aisles[:] = left
             return True
 
-        for number, (label, thing) in enumerate(things, len(self._world.labels) + 1):
+        for number, (label, thing) in enumerate(things, len(self.world.labels) + 1):
             low, high = bounds([thing])
             reach_m = float(np.linalg.norm((high - low)[:2]) / 2)
             if (spot := self._spot(reach_m, claim, random)) is None:
@@ -81,11 +90,11 @@ class Placer:
                 dataclasses.replace(thing, T_world_file=T @ thing.T_world_file, instance=number)
             )
             boxes.append(bounds(parts[-1:]))
-        return with_parts(self._world, parts, [label for label, _ in things]), boxes
+        return with_parts(self.world, parts, [label for label, _ in things]), boxes
 
     def shortest_m(self, start_xy: Sequence[float], corners: np.ndarray) -> float:
         """Return the length of the shortest way to a place near a thing that shows it."""
-        paths, middle = Paths(self._world.map, np.array(start_xy), self._radius_m), corners.mean(0)
+        paths, middle = Paths(self.world.map, np.array(start_xy), self._radius_m), corners.mean(0)
         apart_m = np.linalg.norm(self.places - self.places.clip(*corners[:, :2]), axis=1)
         # Where no place is near enough, the nearest will do.
         order = np.lexsort((paths.cost_m(self.places), np.maximum(apart_m, ARRIVED_M)))
@@ -115,7 +124,7 @@ class Placer:
             if raised and attempt < _TRIES / 2:
                 points = points[(points[:, 2] > _RAISED_M) & (points[:, 2] < self._eye_m - 0.08)]
             else:
-                beside = self._world.grid.clearance(points[:, :2]) < reach_m + 0.12
+                beside = self.world.grid.clearance(points[:, :2]) < reach_m + 0.12
                 points = points[(points[:, 2] < _RAISED_M) & (beside | (attempt > 0.75 * _TRIES))]
             for point in random.permutation(points)[:2]:
                 height = self._support(point, reach_m)
@@ -133,6 +142,6 @@ class Placer:
         return float(top) if flat else None
 
     def _depth(self, T_world_optical: np.ndarray, camera: Pinhole) -> np.ndarray:
-        depth_m = self._renderer.render(T_world_optical[None], camera, geometry=True).depth_m
+        depth_m = self.renderer.render(T_world_optical[None], camera, geometry=True).depth_m
         assert depth_m is not None
         return np.asarray(depth_m[0])

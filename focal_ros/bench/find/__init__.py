@@ -10,7 +10,7 @@ import numpy as np
 from focal_ros.bench.cells import add_resume, run_cells
 from focal_ros.bench.common import Table, add_common, add_parts, interval, positive, report
 from focal_ros.bench.find.detector import Panorama, look_round
-from focal_ros.bench.find.homes import ROBOT, SENSORS, Building, buildings, furnished
+from focal_ros.bench.find.homes import ROBOT, SENSORS, Building, add_homes, buildings, furnished
 from focal_ros.bench.find.rivals import GRIDS, Site
 from focal_ros.bench.search.methods import HALVES
 from focal_ros.cli.flags import add_settings
@@ -32,15 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_homes(parser, 5)
     parser.add_argument("--episodes", type=positive, default=18, help="In each home.")
     parser.add_argument("--apartment", type=int, default=12, help="Episodes in the apartment.")
-
-
-def add_homes(parser: argparse.ArgumentParser, homes: int) -> None:
-    """Add the flags that choose the homes and their things."""
-    parser.add_argument("--homes", type=positive, default=homes, help="How many to generate.")
-    parser.add_argument("--things", type=positive, help="Use only the first few.")
-    parser.add_argument("--half", choices=HALVES, default="held-out", help="Of homes and things.")
-    add_resume(parser)
-    add_settings(parser, ClusterConfig)
 
 
 def run(args: argparse.Namespace) -> None:

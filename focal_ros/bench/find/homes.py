@@ -7,11 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from focal_ros.bench.common import data_path, object_labels
+from focal_ros.bench.cells import add_resume
+from focal_ros.bench.common import data_path, object_labels, positive
 from focal_ros.bench.search.mapping import DEPTH_NOISE
 from focal_ros.bench.search.methods import HALVES
+from focal_ros.cli.flags import add_settings
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.rehearsal.episodes import Episode
+from focal_ros.runtime.parallel import ClusterConfig
 from focal_ros.sim.homes import generate_home
 from focal_ros.sim.placing import Placer
 from focal_ros.sim.settings import SensorConfig, WorldConfig
@@ -53,6 +56,15 @@ class Building:
         return "apartment" if self.scene else "homes"
 
 
+def add_homes(parser: argparse.ArgumentParser, homes: int) -> None:
+    """Add the flags that choose the homes and their things."""
+    parser.add_argument("--homes", type=positive, default=homes, help="How many to generate.")
+    parser.add_argument("--things", type=positive, help="Use only the first few.")
+    parser.add_argument("--half", choices=HALVES, default="held-out", help="Of homes and things.")
+    add_resume(parser)
+    add_settings(parser, ClusterConfig)
+
+
 def buildings(args: argparse.Namespace, homes: int, apartment: bool) -> list[Building]:
     """Return the buildings of `args.half`. No home or thing is in both halves."""
     named, first = object_labels(args), _FIRST_SEED[args.half]
@@ -73,15 +85,15 @@ class Furnished:
     def __init__(self, building: Building) -> None:
         self.random = random = np.random.default_rng([building.seed, 6])
         self.bare = _empty(building)
-        self.placer = _placer(self.bare)
+        self.placer = placer_for(self.bare)
         order = [building.things[index] for index in random.permutation(len(building.things))]
         self.absent = [label for label, _ in order[: len(order) // 3]]
         self.things = [(label, _scan(mesh)) for label, mesh in order[len(self.absent) :]]
         self.world, boxes = self.placer.scatter(self.things, random)
         self.boxes = {label: [box] for (label, _), box in zip(self.things, boxes, strict=True)}
         self.furniture = _furniture(building, self.bare)
-        self.renderer = make_renderer(self.world.parts, "cpu")
-        self.ways = Placer(self.world, self.renderer, ROBOT.radius_m, SENSORS.camera_height_m)
+        self.ways = placer_for(self.world)
+        self.renderer = self.ways.renderer
         self.stations = _spread(self.ways.places, self.world)
         """Places about `_STATIONS_M` apart, all over the building. Each episode starts at one."""
 
@@ -109,7 +121,8 @@ def _empty(building: Building) -> World:
     return build_world(home.parts, home.labels, (*home.start_deg[:2], 0.0))
 
 
-def _placer(world: World) -> Placer:
+def placer_for(world: World) -> Placer:
+    """Return what places things and robots in a world."""
     renderer = make_renderer(world.parts, "cpu")
     return Placer(world, renderer, ROBOT.radius_m, SENSORS.camera_height_m)
 

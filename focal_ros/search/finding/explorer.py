@@ -12,13 +12,14 @@ from focal_ros.search.finding.leads import Lead
 from focal_ros.search.finding.lookouts import Look, Lookouts
 from focal_ros.search.finding.sight_lines import SightLines
 from focal_ros.search.pieces import Surfaces
-from focal_ros.search.space import Space
+from focal_ros.search.space import Space, directions
 
 _HOP_M, _STRIDE_M = 3.5, 0.1
 """The longest drive that is asked for at once. Nav2's moves and the costmap have their limits."""
 
 _THERE_M = 0.35
 _NEAR_LOW_M = 1.0
+_MOST_GLANCES = 20
 
 
 class Explorer:
@@ -28,7 +29,10 @@ class Explorer:
         self.coverage, self._region = Coverage(frame.stance.floor_m, range_m, region), region
         self._lines = SightLines(np.append(frame.stance.xy, frame.stance.floor_m))
         self._barred: list[np.ndarray] = []
-        self._failures = 0
+        self._failures = self._glances = self._most_reached = 0
+        self.shut_in = False
+        """Whether most of what could be reached no longer can."""
+
         self._ahead = self._low_xy = np.empty((0, 2))
         self._frame, self._trail = frame, [frame.stance.xy]
         self.plan: FloorPlan | None = None
@@ -59,7 +63,12 @@ class Explorer:
             plan.add(ground.grid, coverage.floor_seen(newly=True))
             seen = np.vstack([coverage.floor_seen(), *self._trail])
             plan.plan(stance.xy, seen, low_xy)
-            coverage.expect_floor(plan.floor(CELL_M))
+            reached = int(plan.paths.reached.sum())
+            self._most_reached = max(self._most_reached, reached)
+            self.shut_in = reached < self._most_reached / 3
+            if not self.shut_in:
+                self._glances = 0
+                coverage.expect_floor(plan.floor(CELL_M))
             if afar and not plan.mapped:
                 plan.cover(np.vstack([np.subtract(afar, 6), np.add(afar, 6)])[:, :2])
                 plan.plan(stance.xy, None, low_xy)
@@ -72,6 +81,11 @@ class Explorer:
         """Return the best look from here or, once there is none, from anywhere else."""
         pending = (*self.coverage.pending(), self.coverage.range_m)
         look = self.lookouts.here(*pending) or self.lookouts.elsewhere(*pending)
+        if not look and self.shut_in and self._glances < _MOST_GLANCES:
+            # What shut the way may have left, or may never have been there.
+            self._glances += 1
+            eye, tilt = self._frame.stance.eye, np.clip(0.6, *self._space.ground.tilts)
+            look = Look(eye, eye + 2 * directions(float(self._glances), tilt))
         return [look] if look else []
 
     def into_region(self) -> list[Look]:
@@ -142,7 +156,13 @@ def low_obstacles(leads: Sequence[Lead], floor_m: float) -> np.ndarray:
     outlines = [np.empty((0, 2))]
     for lead in leads:
         (_, _, bottom), (_, _, top) = lead.piece.bounds - (0, 0, floor_m)
-        if lead.hits > 2 and lead.solid and not lead.piece.loose and bottom < 0.06 and 0.015 < top - bottom < 0.3:
+        if (
+            lead.hits > 2
+            and lead.solid
+            and not lead.piece.loose
+            and bottom < 0.06
+            and 0.015 < top - bottom < 0.3
+        ):
             low, high = lead.piece.bounds[:, :2]
             outlines.append(low + (high - low) * np.array([*np.ndindex(3, 3)]) / 2)
     return np.vstack(outlines)

@@ -109,7 +109,7 @@ class Find:
         """See `Task`."""
         label, lead = self._models.sought, self._likeliest()
         chance = lead.confidence if lead else 0.0
-        over = self.exhausted and self._has_depth and not self._found
+        over = self.exhausted and self._has_depth and not (self._found or self._explorer.shut_in)
         if over and chance < _DOUBT and (share := self.searched().share):
             return Answer("", (1 - chance) / (2 - _NOTICED * share), no=Outcome.NOT_FOUND)
         if not lead:

@@ -89,7 +89,9 @@ class FloorPlan:
         There is one in each cell of a lattice, at its roomiest spot.
         """
         grid = self.grid
-        rows, columns = (2 * each for each in np.nonzero((self.paths.reached & ~self._shunned)[::2, ::2]))
+        rows, columns = (
+            2 * each for each in np.nonzero((self.paths.reached & ~self._shunned)[::2, ::2])
+        )
         xy = grid.centre(rows, columns)
         off_middle = abs(xy / step_m % 1 - 0.5).sum(1)
         xy = xy[np.argsort(0.1 * off_middle - grid.clearance_m[rows, columns].clip(max=0.5))]
