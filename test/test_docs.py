@@ -17,6 +17,9 @@ from focal_ros.cli.main import COMMANDS, main, parser_for
 from focal_ros.files import read_depth, write_image, write_json
 from focal_ros.frost.codebook import SHIPPED as SHIPPED_CODEBOOKS
 from focal_ros.geometry.poses import look_at
+from focal_ros.memory.recall import Memory
+from focal_ros.memory.records import Place, Record
+from focal_ros.memory.store import Store
 from focal_ros.nodes.settings import NODES
 from focal_ros.nodes.startup.environment import ros_problem
 from focal_ros.recordings.posed_files import read_posed
@@ -38,7 +41,9 @@ SNIPPETS = {
 LINES = dict.fromkeys(
     line.partition(" #")[0].strip() for line in TEXT.splitlines() if line.startswith("focal ")
 )
-RUN_ELSEWHERE = r"^focal (bench|calibrate|demo|export|frost fit|\w+ train)|--ray-address|old.bag"
+RUN_ELSEWHERE = (
+    r"^focal (bench|calibrate|demo|evaluate|export|frost fit|\w+ train)|--ray-address|old.bag"
+)
 """These take minutes or a cluster. They are parsed here, and run small in their own tests."""
 
 
@@ -94,7 +99,7 @@ def test_a_shown_output_is_what_the_command_prints(line, focal):
 
 
 @pytest.fixture(scope="module")
-def desk(tmp_path_factory, room, things):
+def desk(tmp_path_factory, room, things, scorer, models):
     """A folder with the files that the docs speak of."""
     folder = tmp_path_factory.mktemp("desk")
     for name in ("lab.ply", "my_lab.ply", "lab/splat.ply"):
@@ -103,9 +108,14 @@ def desk(tmp_path_factory, room, things):
     small = shlex.split("search --max-moves 1 --width 160 --height 120 --record")
     with pytest.raises(SystemExit, match="0"):
         main([*small, str(folder / "run.mcap")])
+    store = Store(folder / "things.db", create=True)
+    memory = Memory(store, scorer, models.answering, models.taught)
+    for number, crop in enumerate(things.values()):
+        record = Record(Place("sim/map"), (9, number, 0), (0.1,) * 3, (8, 0, 1), 99, "", 0, 0)
+        store.put(record, memory.encoder, memory.complete(crop, memory.embed(crop)), crop)
     for name in ("drive", "other", "monday", "tuesday"):
         shutil.copy(folder / "run.mcap", folder / f"{name}.mcap")
-    for name in ("photos/a.jpg", "photos/b.jpg", "table.jpg", "table.png"):
+    for name in ("photos/a.jpg", "photos/b.jpg", "table.jpg", "table.png", "drill.jpg"):
         write_image(folder / name, things["teapot"])
     for name, picture in zip(("PN-1041", "PN-2210"), things.values(), strict=False):
         write_image(folder / "parts" / name / "front.jpg", picture)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -18,7 +19,7 @@ from focal_ros.search.inventory import Inventory
 from focal_ros.search.levelling import Leveller
 from focal_ros.search.mapping import Mapper
 from focal_ros.search.models import Models
-from focal_ros.search.settings import SearchConfig
+from focal_ros.search.settings import USUAL_MOVES, SearchConfig
 from focal_ros.search.sighting import point_at
 from focal_ros.search.space import directions, reachable
 from focal_ros.search.task import Ranking, Task
@@ -116,9 +117,12 @@ def centre_of(frame: Frame, config: SearchConfig) -> np.ndarray:
 class Run:
     """One search: look, rank, move, and finally return to the best view."""
 
+    _most_moves: float = USUAL_MOVES
+
     def __init__(self, rig: Rig, config: SearchConfig, watcher: Watcher, moves: int = 0) -> None:
         self._rig, self._config, self._watcher = rig, config, watcher
         self._moves, self._start_m = moves, rig.travel_m
+        self._most_moves = self._most_moves if config.max_moves < 0 else config.max_moves
         self._present: View | None = None
         self._level = Leveller() if config.level else lambda frame: frame
         self._task: Task
@@ -147,9 +151,9 @@ class Run:
         blocked: list[Viewpoint] = []
         while not self._task.done():
             assert self._present
-            left = self._config.max_moves - self._moves
+            left = self._most_moves - self._moves
             # The last move is kept for the way back, unless the budget allows nothing else.
-            if left <= (self._config.max_moves > 2):
+            if left <= (self._most_moves > 2):
                 return "The moves are used up."
             if self._too_far:
                 return _TOO_FAR
@@ -168,7 +172,7 @@ class Run:
 
     def _return(self) -> str:
         assert self._present
-        spent = self._moves >= self._config.max_moves or self._too_far
+        spent = self._moves >= self._most_moves or self._too_far
         if spent or not self._task.worth_returning(self._present):
             return ""
         best = self._task.best()
@@ -232,15 +236,16 @@ class Run:
 
 
 class Roam(Run):
-    """A find. It makes any number of moves, and its task gets round what blocks them."""
+    """A find. Its task gets round what blocks them."""
 
     _task: Find
+    _most_moves = math.inf
 
     def _seek(self) -> str:
         task, failures = self._task, 0
         while not task.finished:
-            if self._too_far or not self._config.max_moves:
-                return _TOO_FAR if self._too_far else "It may make no move."
+            if self._too_far or self._moves >= self._most_moves:
+                return _TOO_FAR if self._too_far else "The moves are used up."
             self._watcher.on_ranking(ranking := task.rank(self._rig.space()))
             self._so_far = self._sum_up()
             if task.exhausted:

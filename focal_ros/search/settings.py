@@ -8,6 +8,8 @@ import msgspec
 from focal_ros.recognition.settings import AnswerConfig
 from focal_ros.settings import Fraction, NonNegative, Positive, Settings
 
+USUAL_MOVES = 8
+
 
 @dataclasses.dataclass(frozen=True)
 class MemoryConfig(Settings):
@@ -24,8 +26,11 @@ class MemoryConfig(Settings):
 class SearchConfig(AnswerConfig, MemoryConfig):
     """How hard to look."""
 
-    max_moves: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 8
-    """The most viewpoints to go to, the return to the best included. A find heeds only 0."""
+    max_moves: Annotated[int, msgspec.Meta(ge=-1, le=1000)] = -1
+    """The most viewpoints to go to, the return to the best included.
+
+    -1 allows a find any number, and the other goals 8.
+    """
 
     max_travel_m: Positive = 200.0
     """The search stops once it has gone this far."""

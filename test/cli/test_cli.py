@@ -15,6 +15,9 @@ from focal_ros.recordings.bags import Bag
 from focal_ros.runtime.device import cuda_problem
 from focal_ros.search.types import ANSWERED
 from focal_ros.sim.corruptions import corrupt
+from focal_ros.sim.settings import WorldConfig
+from focal_ros.sim.world import load_world
+from focal_ros.splats.surfaces import bounds
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -88,12 +91,12 @@ def test_the_demo(tmp_path, scorer):
         [sys.executable, "-m", "focal_ros", "demo", "--out", tmp_path], check=True, timeout=400
     )
     result = json.loads((tmp_path / "result.json").read_text())
-    assert (
-        result["label"] == "teapot" != result["first"]["label"]
-        and result["best"]["energy"] < result["first"]["energy"]
-    )
-    assert result["position"] == pytest.approx(TEAPOT_AT, abs=0.05) != result["best"]["position"]
-    assert result["frost"]["corruption"] and result["travel_m"] > 0.5
+    home = load_world(WorldConfig(scene="home:1"))
+    teapot = bounds([it for it in home.parts if it.instance == home.labels.index("teapot") + 1])
+    assert (result["outcome"], result["label"]) == ("found", "teapot")
+    assert result["position"] == pytest.approx(teapot.mean(0), abs=0.1)
+    assert home.grid.clearance(result["approach"]["position"][:2]) > 0.2
+    assert result["frost"]["corruption"] and result["travel_m"] > 3
     assert (
         Image.open(tmp_path / "search.gif").n_frames > 3
         and np.std(Image.open(tmp_path / "before_after.png")) > 10

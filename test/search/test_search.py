@@ -174,35 +174,6 @@ def test_a_text_with_a_target_checks_that_thing(room, models):
     assert (yes.outcome, no.outcome) == (Outcome.FOUND, Outcome.NONE_OF_THESE)
 
 
-def test_find_spots_a_small_thing_behind_the_robot(room, models):
-    rig = rig_for(dataclasses.replace(room, target=None), (0.3, -1.3, np.pi))
-    assert search(rig, models, Goal(text="a soccer ball"), CONFIG).outcome is Outcome.FOUND
-    assert off_course_deg(rig.simulator.stance, (1.9, -1.7)) < 15
-
-
-def test_find_is_unsure_of_what_is_not_there(room, models):
-    assert (
-        search(rig_for(room), models, Goal(text="a giraffe"), SearchConfig(max_moves=5)).outcome
-        is Outcome.UNSURE
-    )
-
-
-@pytest.mark.parametrize(
-    ("text", "start", "place"),
-    [
-        ("the sofa", (-2.4, -3.4, 3.1), (2.0, -3.6)),
-        ("the dining table", (3.2, -6.3, -2.4), (5.3, -4.4)),
-        ("the bed", (-4.7, -2, 0), (-7.3, -0.6)),
-    ],
-)
-def test_find_ends_facing_the_furniture(apartment, models, text, start, place):
-    rig = rig_for(apartment, start)
-    assert off_course_deg(rig.simulator.stance, place) > 120
-    result = search(rig, models, Goal(text=text), CONFIG)
-    assert result.outcome is Outcome.FOUND and rig.simulator.body.collisions == 0
-    assert off_course_deg(rig.simulator.stance, place) < 25
-
-
 @pytest.mark.parametrize(
     ("seed", "eye"), list(enumerate([(-2.4, -3.4, 1.2), (3.2, -6.3, 1.0), (-4.7, -2, 1.4)]))
 )

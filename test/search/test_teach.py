@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from focal_ros.canonical.settings import CanonicalConfig
-from focal_ros.errors import SettingError
 from focal_ros.files import write_image
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import look_at
@@ -80,11 +79,12 @@ def test_examples_join_a_users_own_model(knowing, things):
         assert named(models, things["teapot"], "PN-4471").confidence > 0.6
 
 
-def test_a_taught_label_can_be_asked_about_but_not_searched_for(room, knowing, things):
+def test_a_taught_label_can_be_asked_about_and_searched_for(room, knowing, things):
     assert named(knowing, things["teapot"], "PN-4471").confidence > 0.6
     assert named(knowing, things["soccer ball"], "PN-4471").other > 0.9
-    with pytest.raises(SettingError, match="kind identify"):
-        run(room, knowing, "find", None, "PN-4471")
+    result = run(room, knowing, "find", None, "PN-4471", start=CLEAR)
+    assert result.outcome is Outcome.FOUND
+    assert result.answer.position == pytest.approx(room.target, abs=0.1)
 
 
 def test_a_restart_embeds_no_photo_again(folder, knowing, monkeypatch):

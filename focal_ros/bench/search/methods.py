@@ -21,7 +21,7 @@ from focal_ros.scoring.scorer import ScorerConfig, ViewScorer
 from focal_ros.search.identify import Identify
 from focal_ros.search.loop import Run, Watcher
 from focal_ros.search.models import Models, load_answering
-from focal_ros.search.settings import SearchConfig
+from focal_ros.search.settings import USUAL_MOVES, SearchConfig
 from focal_ros.search.space import Space
 from focal_ros.search.task import Ranking
 from focal_ros.search.types import Answer, Outcome, Progress, Rig, View
@@ -29,7 +29,7 @@ from focal_ros.search.types import Answer, Outcome, Progress, Rig, View
 HALVES = {"fitted": slice(0, None, 2), "held-out": slice(1, None, 2)}
 """Only the first half of the objects takes any part in fitting or tuning."""
 
-BUDGET = SearchConfig().max_moves
+BUDGET = USUAL_MOVES
 UNHURRIED = SearchConfig(deadline_s=600)
 SWEEPING = dataclasses.replace(UNHURRIED, max_moves=BUDGET + 1)  # One is kept for a return.
 
