@@ -96,7 +96,7 @@ def _loaded(picture: Image.Image) -> Image.Image:
         if deep is not None and deep.dtype == np.uint16 and deep.ndim == 3:
             if picture.format == "TIFF":  # OpenCV has turned it upright.
                 picture.getexif().pop(ExifTags.Base.Orientation, None)
-            alpha = (deep[..., 3:] >> 8).astype(np.uint8)
+            alpha = (deep[..., 3:] // 256).astype(np.uint8)
             return Image.fromarray(np.dstack([to_8_bits(deep[..., 2::-1]), alpha]))
     picture.load()
     if picture.mode[0] not in "IF":

@@ -142,7 +142,7 @@ class Calibration:
     ) -> tuple[int, int, int, int]:
         """REP 104 maps the window's corners. image_proc keeps the window, and so its size."""
         (left, top, wide, high), bins = window, np.maximum(self.binning, 1)
-        if (size * bins == (wide, high)).all():
+        if np.array_equal(size * bins, (wide, high)):
             return window
         corners = np.array([(x, y) for y in (top, top + high) for x in (left, left + wide)])
         found = Lens(self.camera, *self._terms()).undistorted(corners, flat, R)

@@ -127,7 +127,8 @@ class _Video:
             if self._started and not frame.is_corrupt and frame.pts in self._waiting:
                 header, tag = self._waiting.pop(frame.pts)
                 rgb = np.ascontiguousarray(frame.to_ndarray(format="rgb24"))
-                image = RawImage(header, *rgb.shape[:2], "rgb8", 0, rgb[0].nbytes, rgb.ravel())
+                height, width, _ = rgb.shape
+                image = RawImage(header, height, width, "rgb8", 0, 3 * width, rgb.ravel())
                 self._last, self.frameless = image, self.frameless - 1
                 ready.append(Unpacked(image, tag))
         return ready

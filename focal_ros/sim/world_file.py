@@ -118,7 +118,9 @@ def _composed(path: Path, content: object) -> tuple[list[Placed], list[str], Com
             layout = LayoutConfig(entry.up, entry.floor, entry.scale, transforms)
             T_world_entry = pose(turn(*np.radians(entry.rotation_deg)), entry.position)
             with at_key(path, kind, index):
-                gaussians = load(file, entry.scale, kind == "objects")
+                # Only a mesh is read anew for each scale. Copies of any other file share memory.
+                is_mesh = file.suffix.lower() in MESH_SUFFIXES
+                gaussians = load(file, entry.scale, kind == "objects") if is_mesh else load(file)
                 T_world_file = T_world_entry @ upright(file, gaussians, layout, kind == "objects")
             parts.append(Placed(gaussians, T_world_file, len(labels) if label else 0))
     made: set[Gaussians] = set()

@@ -65,7 +65,7 @@ def test_a_world_file_places_scales_and_labels(folder):
         ("my box.ply", "your box.ply", "does not exist"),
         ("target: caisse", "target: caise", "Did you mean 'caisse"),
         ("[-1, 0, 90]", "[2, 1, 0]", "would touch something"),
-        ("start:", "format_version: 2\nstart:", "Upgrade"),
+        ("start:", "format_version: 99\nstart:", "Upgrade"),
     ],
 )
 def test_world_file_mistakes_are_named(folder, old, new, words):

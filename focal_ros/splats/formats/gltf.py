@@ -44,13 +44,13 @@ def read(path: Path) -> list[Painted]:
         primitive["attributes"].update({f"_{k}": v for k, v in primitive["attributes"].items()})
         primitive["material"] = number
     document["materials"] = [each.stand_in(number) for number, each in enumerate(materials)]
-    files = _Files(path, binary)
-    scene = _load_kwargs(load_gltf(io.BytesIO(json.dumps(document).encode()), files))
+    files: Any = _Files(path, binary)  # trimesh only subscripts it.
+    scene: Any = _load_kwargs(load_gltf(io.BytesIO(json.dumps(document).encode()), files))
     parts, pixels = [], _Pixels(path)
     for node in scene.graph.nodes_geometry:
         T, name = scene.graph[node]
         if isinstance(stored := scene.geometry[name], trimesh.Trimesh):
-            material = materials[int(stored.visual.material.name)]
+            material = materials[int(stored.visual.material.name)]  # type: ignore[union-attr]
             vertices = trimesh.transform_points(material.attribute(stored, "POSITION"), T)
             mesh = trimesh.Trimesh(vertices, stored.faces, process=False)
             parts.append(Painted(mesh, functools.partial(material.paint, stored, pixels)))
