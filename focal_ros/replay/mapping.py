@@ -41,4 +41,5 @@ def map_bag(path: Path, config: ReplayConfig, memory: Memory, lasting: bool) -> 
     if not used:
         raise DataError(f"No frame of {topic} in {path} can be used. {problem}")
     count = len(memory.store.ids_in(mapper.place))
-    return f"{path.name}: {used} frames; {count} things in {mapper.place}, {count - before} of them new."
+    things = f"{count} things in {mapper.place}, {count - before} of them new"
+    return f"{path.name}: {used} frames; {things}."

@@ -36,7 +36,7 @@ Segment = Callable[[np.ndarray], np.ndarray]
 """From a picture to its mask."""
 
 
-_LOG_PRIORS = {"explore": -3.0, "find": -4.5}
+_LOG_PRIORS = {"explore": -3.0, "find": -4.0}
 """The log odds of a label for a thing that the search picked, against one that a user picked."""
 
 _TAUGHT_PRIOR = 0.3

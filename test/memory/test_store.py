@@ -30,10 +30,14 @@ def add(store, seed, label="mug", time_s=1e9, **fields):
 
 
 def writer(path, **options):
-    code = (
-        f"import runpy, sys; ns = runpy.run_path({__file__!r}); store = ns['Store'](ns['Path'](sys.argv[1]), True)\n"
-        "for seed in range(10**6): ns['add'](store, seed); print(seed, flush=True)"
-    ).replace("ns['Path']", "__import__('pathlib').Path")
+    code = f"""
+import pathlib, runpy, sys
+here = runpy.run_path({__file__!r})
+store = here["Store"](pathlib.Path(sys.argv[1]), create=True)
+for seed in range(10**6):
+    here["add"](store, seed)
+    print(seed, flush=True)
+"""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([sys.executable, "-c", code, path], **pipes, **options)
 

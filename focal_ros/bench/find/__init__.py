@@ -7,16 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from focal_ros.bench.cells import add_resume, run_cells
+from focal_ros.bench.cells import run_cells
 from focal_ros.bench.common import Table, add_common, add_parts, interval, positive, report
 from focal_ros.bench.find.detector import Panorama, look_round
 from focal_ros.bench.find.homes import ROBOT, SENSORS, Building, add_homes, buildings, furnished
 from focal_ros.bench.find.rivals import GRIDS, Site
-from focal_ros.bench.search.methods import HALVES
-from focal_ros.cli.flags import add_settings
 from focal_ros.rehearsal.episodes import Episode, Trial, summarise
 from focal_ros.rehearsal.layouts import one_core_models
-from focal_ros.runtime.parallel import ClusterConfig
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.rigs import SimulatedRig
 from focal_ros.search.settings import SearchConfig

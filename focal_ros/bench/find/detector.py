@@ -5,6 +5,7 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
+import open_clip
 import torch
 from scipy.special import expit
 from torch import Tensor, nn
@@ -111,9 +112,8 @@ def _network() -> Network:
 @functools.cache
 @torch.no_grad()
 def _queries(texts: Sequence[str]) -> np.ndarray:
-    tokenizer = offline_first(lambda: require_transformers().AutoTokenizer.from_pretrained(NAME))
     sentences = [f"a photo of a {bare_name(text)}" for text in texts]
-    tokens = tokenizer(sentences, padding="max_length", max_length=16, return_tensors="pt")
+    tokens = open_clip.tokenize(sentences, 16)  # Its words and its padding are CLIP's.
     towers = _load().owlvit
-    vectors = towers.text_projection(towers.text_model(**tokens)[1])
+    vectors = towers.text_projection(towers.text_model(tokens, (tokens > 0).long())[1])
     return np.asarray(nn.functional.normalize(vectors, dim=-1))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from focal_ros.geometry.region import Region
 from focal_ros.geometry.robot import Frame, Viewpoint
@@ -60,7 +61,7 @@ class Explorer:
         self._space, self._low_xy = space, low_xy
         if ground.grid:
             self.plan = plan = self.plan or FloorPlan(ground, stance.xy)
-            plan.add(ground.grid, coverage.floor_seen(newly=True))
+            plan.add(ground.grid, stance.xy, coverage.floor_seen(newly=True))
             seen = np.vstack([coverage.floor_seen(), *self._trail])
             plan.plan(stance.xy, seen, low_xy)
             reached = int(plan.paths.reached.sum())
@@ -109,10 +110,7 @@ class Explorer:
             at = np.append(np.arange(_STRIDE_M, along[-1], _STRIDE_M), along[-1])
             self._ahead = ahead = np.column_stack([np.interp(at, along, each) for each in way.T])
             limit_m = _HOP_M
-            if (
-                np.linalg.norm(ahead[at < _HOP_M, None] - self._low_xy, axis=2).min(initial=9)
-                < _NEAR_LOW_M
-            ):
+            if cdist(ahead[at < _HOP_M], self._low_xy).min(initial=np.inf) < _NEAR_LOW_M:
                 # The planner would cut a corner across what it cannot see, so go straight.
                 limit_m = min(limit_m, along[min(np.searchsorted(along, 0.3), len(along) - 1)])
             eyes = np.column_stack([ahead, np.full(len(at), here[2])])[at <= limit_m + 1e-6]
@@ -122,6 +120,12 @@ class Explorer:
                 eye = eyes[usable[-1]]
                 gaze = self._gaze_on_the_way(eye, ahead[min(usable[-1] + 15, len(at) - 1)], look)
         return Viewpoint(tuple(eye.tolist()), tuple(gaze.tolist()))
+
+    def in_the_way(self, low_xy: np.ndarray) -> bool:
+        """Tell whether a low thing that the way was not planned round has shown on it."""
+        new = low_xy[cdist(low_xy, self._low_xy).min(1, initial=1) > 0.15]
+        gap_m = cdist(new, self._ahead).min(initial=np.inf)
+        return bool(len(new) and gap_m < self._space.ground.radius_m + 0.15)
 
     def arrived(self, look: Look, frame: Frame) -> bool:
         """Tell whether a frame at rest is the look, and count it as tried if so."""
@@ -157,7 +161,7 @@ def low_obstacles(leads: Sequence[Lead], floor_m: float) -> np.ndarray:
     for lead in leads:
         (_, _, bottom), (_, _, top) = lead.piece.bounds - (0, 0, floor_m)
         if (
-            lead.hits > 2
+            lead.hits > 1
             and lead.solid
             and not lead.piece.loose
             and bottom < 0.06

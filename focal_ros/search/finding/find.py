@@ -33,6 +33,7 @@ _WORTH_A_STOP = 0.5
 _UNVERIFIED = 0.5
 """The most confidence in a thing that the robot has not gone to look at."""
 
+_MOST_IDLE = 3
 _GONE = 0.02
 _DOUBT = 0.3
 """With a lead this likely left over, the thing cannot be called absent."""
@@ -59,7 +60,8 @@ class Find:
         self._leads = Leads(models)
         self._found: list[Lead] = []
         self._look: Look | None = None
-        self._frame = first
+        self._frame = self._ranked_at = first
+        self._idle = 0
         self._view: View
         """The last frame at rest, as a whole."""
 
@@ -102,6 +104,8 @@ class Find:
         else:
             others = (lead for lead in unread if not lead.evidence.views_read)
             self._halt = leads.crowded or any(lead.promise > _WORTH_A_STOP for lead in others)
+        if not at_rest:
+            self._halt |= self._explorer.in_the_way(low_obstacles(leads.all, frame.stance.floor_m))
         own = [view for view in views if view.stamp_s == frame.stamp_s]
         return min(own, key=lambda view: view.energy, default=None)
 
@@ -160,6 +164,11 @@ class Find:
     def rank(self, space: Space) -> Ranking:
         """See `Task`. It returns the one move that it will make, or none once all is searched."""
         explorer, stance = self._explorer, self._frame.stance
+        # A base that ends its moves short of the viewpoint must not be sent there for ever.
+        self._idle = 0 if is_new_view(self._frame, self._ranked_at) else self._idle + 1
+        self._ranked_at = self._frame if not self._idle else self._ranked_at
+        if self._idle > _MOST_IDLE:
+            self.blocked()
         wanted = sorted(filter(self._is_wanted, self._leads.all), key=self._urgency)
         afar = [lead.piece.centre for lead in wanted if lead.remembered and not lead.hits]
         explorer.survey(space, low_obstacles(self._leads.all, stance.floor_m), afar)

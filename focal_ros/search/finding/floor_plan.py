@@ -13,6 +13,9 @@ from focal_ros.search.space import Ground
 _BLUR_M = 0.15
 """An obstacle that is now seen this close to where it was is the same one."""
 
+_SENSED_M = 1.8
+"""Further away, the costmap may merely have forgotten an obstacle."""
+
 _TRUSTED_M, _AROUND_START_M = 0.5, 1.5
 """Without a map the robot drives only this close to floor that it has seen, or to its start."""
 
@@ -35,13 +38,14 @@ class FloorPlan:
         self.grid = self.grid.fenced(*ground.fence) if given and ground.fence else self.grid
         self.paths: Paths
 
-    def add(self, window: OccupancyGrid, bare_xy: np.ndarray) -> None:
-        """Take in the costmap. `bare_xy` is floor that the camera has seen since the last one."""
+    def add(self, window: OccupancyGrid, xy: np.ndarray, bare_xy: np.ndarray) -> None:
+        """Take in the costmap round `xy`. `bare_xy` is floor that has been seen since the last."""
         corners = window.centre(*np.multiply([[0, 1]], np.transpose([window.cells.shape]) - 1))
         self.cover(corners)
         row, column, inside = self.grid.index(window.centre(*np.indices(window.cells.shape)))
         now = np.where(window.cells < 0, UNKNOWN, np.where(window.occupied, OCCUPIED, FREE))
         renewed = _grown(now != FREE, _BLUR_M, window) | _marked(window, bare_xy, _BLUR_M)
+        renewed = (renewed & _marked(window, xy, _SENSED_M)) | (now != FREE)
         self.grid = dataclasses.replace(self.grid, cells=self.grid.cells.copy())
         self.grid.cells[row[inside & renewed], column[inside & renewed]] = now[inside & renewed]
 

@@ -28,7 +28,8 @@ _WORTH_A_VISIT = (0.02, 0.05, 0.3)
 
 _AGREES, _OTHER_SIDE = 0.15, np.radians(15)
 _MOST_WAITING = 40
-_SOLID = 3.7
+_SOLID, _THINGS_FIRST = 3.7, 2.5
+"""CLIP's log odds of any thing against emptiness, above which it need be less like the text."""
 
 
 @dataclasses.dataclass(eq=False)
@@ -157,6 +158,7 @@ class Leads:
             )
             promise, thing = self._odds(score.probabilities)
             lead.solid |= thing > _SOLID
+            promise += _THINGS_FIRST * (thing > _SOLID and promise < _WORTH_READING)
             if promise > _WORTH_READING or lead.worth_a_visit or lead.stops:
                 lead.evidence.add(views[-1])
                 lead.pieces[views[-1]] = piece
@@ -193,5 +195,5 @@ class Leads:
             [chances[0] + 1e-30, chances[~self._empty].sum(), chances[self._empty].sum() + 1e-30]
         )
         # CLIP has no words for a taught thing, so whatever is any thing gets read.
-        promise = sought - empty if self._models.steering.sought else min(others - empty - 6, 0)
+        promise = sought - empty if self._models.steering.sought else min(others - empty - 6.2, 0)
         return float(promise), float(others - empty)

@@ -61,7 +61,7 @@ def where_it_should_be(
         return None
     column, row = frame.camera.project(optical).tolist()
     side = (1.15 * piece.size_m + 0.04) * frame.camera.fx / optical[2]
-    return Piece((column, row, float(side)), piece.bounds, loose=True)
+    return Piece((column, row, float(side)), piece.bounds, loose=piece.loose)
 
 
 def _on_ray(frame: Frame, box: Box, assumed_m: float) -> np.ndarray:
