@@ -27,13 +27,13 @@ from focal_ros.memory.records import Embeddings, Place, Record
 from focal_ros.memory.store import Store
 from focal_ros.rehearsal.episodes import Episode, Trial, is_at, summarise
 from focal_ros.rehearsal.layouts import one_core_models
+from focal_ros.rehearsal.placing import Placer
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.mapping import Mapper
 from focal_ros.search.models import Models
 from focal_ros.search.rigs import SimulatedRig
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.types import Goal
-from focal_ros.sim.placing import Placer
 from focal_ros.sim.simulator import Simulator
 from focal_ros.sim.world import World, with_parts
 from focal_ros.splats.render import Renderer

@@ -10,12 +10,12 @@ from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.errors import SceneError
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.rehearsal.episodes import Episode, Trial
+from focal_ros.rehearsal.placing import Placer
 from focal_ros.runtime.cache import file_stamps
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.models import Models, load_models
 from focal_ros.search.rigs import SimulatedRig
 from focal_ros.search.settings import SearchConfig
-from focal_ros.sim.placing import Placer
 from focal_ros.sim.settings import SensorConfig, WorldConfig
 from focal_ros.sim.simulator import Simulator
 from focal_ros.sim.world import World, build_world, load_world

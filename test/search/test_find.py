@@ -51,7 +51,7 @@ def test_what_is_absent_is_not_found_and_a_shut_room_is_named(world, models):
     cells = world.grid.cells.copy()
     cells[world.grid.index([(0, y) for y in np.arange(-1.5, -0.85, 0.02)])[:2]] = 100
     narrow = dataclasses.replace(world, grid=dataclasses.replace(world.grid, cells=cells))
-    seen, goal = [], Goal(text="the soccer ball", size_m=0.1)
+    seen, goal = [], Goal(text="a hammer", size_m=0.1)
     result = search(rig_in(narrow), models, goal, CONFIG, Watcher(seen.append))
     assert (result.outcome, result.answer.label, result.approach) == (Outcome.NOT_FOUND, "", None)
     assert 0.4 < result.searched.share < 0.9 and result.searched.unreached[0].x > 0

@@ -14,9 +14,9 @@ from focal_ros.bench.search.methods import HALVES
 from focal_ros.cli.flags import add_settings
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.rehearsal.episodes import Episode
+from focal_ros.rehearsal.placing import Placer
 from focal_ros.runtime.parallel import ClusterConfig
 from focal_ros.sim.homes import generate_home
-from focal_ros.sim.placing import Placer
 from focal_ros.sim.settings import SensorConfig, WorldConfig
 from focal_ros.sim.world import World, build_world, load_world
 from focal_ros.splats.formats import load_gaussians

@@ -15,9 +15,9 @@ from focal_ros.bench.find.homes import ROBOT, Furnished
 from focal_ros.geometry.poses import wrap
 from focal_ros.motion.paths import Paths
 from focal_ros.rehearsal.episodes import Episode, Trial
+from focal_ros.rehearsal.placing import ARRIVED_M
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.types import Outcome
-from focal_ros.sim.placing import ARRIVED_M
 
 _BESIDE_M, _SAME_M, _NEXT_M, _DEPTH_M = 0.4, 0.4, 2.2, 5.0
 _PANORAMA_S = 2 * np.pi / ROBOT.max_joint_speed
