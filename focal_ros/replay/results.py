@@ -69,7 +69,7 @@ def replay(
         total = bag.topics[topic].count
         summary, dropped, first_error = Summary(scorer.rgb), 0, ""
         page = stack.enter_context(output(out / "report.html"))
-        lines = stack.enter_context(stack.enter_context(output(out / "frames.jsonl")).open("w"))
+        lines = stack.enter_context(stack.enter_context(output(out / "frames.jsonl")).open("w", 1))
         recorder = stack.enter_context(Recorder(out / "results.mcap", replace=True))
         expected = None if config.max_rate_hz else total
         for scored in track(scorer.score(frames), f"Scoring {topic}", expected):

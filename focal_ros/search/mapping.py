@@ -15,12 +15,15 @@ from focal_ros.search.finding.windows import where_it_should_be
 from focal_ros.search.pieces import Piece, Surfaces, apart, is_new_view, match
 from focal_ros.search.sighting import upright_crop
 
-_WELL_PX, _SHARPER, _SHARPEST_PX = 24, 1.35, 160
+_WELL_PX, _CLEAR_PX, _SHARPEST_PX, _SHARPER = 20, 60, 160, 1.35
 _REACH_M, _STILL_S = 5.0, 3.0
 """Records this near are looked at. A camera that stands still is heeded this often."""
 
-_HITS, _MISSES, _MOST_UNSURE = 2, 2, 300
+_HITS, _MISSES, _MOST_UNSURE = 2, 3, 300
 _NO_THING, _FURNITURE_M = 0.4, 0.6
+_PARTS_M = 0.4
+"""What lies within a thing that is smaller is a part of it. A larger one may hold other things."""
+
 _RECHECK_S = 120.0
 _OTHER, _STILL_THERE, _SAME = 0.72, 0.8, 0.84
 """The answering model's cosines. Under the first, another thing has taken a place; over the
@@ -49,6 +52,7 @@ class Mapper:
         self.memory, self.place, self._store = memory, place, memory.store
         self._unsure: collections.deque[_Unsure] = collections.deque(maxlen=_MOST_UNSURE)
         self._misses: collections.Counter[int] = collections.Counter()
+        self._tried_px: dict[int, float] = {}
         self._last: Frame | None = None
         self._epoch_s: float | None = None
         self._lock = threading.Lock()
@@ -109,57 +113,73 @@ class Mapper:
             self._store.seen(seen, now_s)
         shown = apart([piece for piece, _ in known], pieces, 2.0).min(1, initial=np.inf) < 1
         for record, there in zip(records, shown, strict=True):
-            if there:
-                del self._misses[record.id]
-            elif record.gone is None and record.last_seen < now_s:
+            if not there and record.gone is None and record.last_seen < now_s:
                 self._miss(record, surfaces)
         self._admit(new, frame, now_s)
 
     def _is_still(self, record: Record, piece: Piece, frame: Frame, now_s: float) -> bool | None:
-        """Tell whether a piece in a record's place is that thing; None if it is too small to tell.
-
-        A better picture of it is kept.
-        """
-        side_px = piece.box[2]
-        sharper = record.side_px < _SHARPEST_PX and side_px > _SHARPER * record.side_px
-        stale = record.gone is not None or now_s - record.last_seen > _RECHECK_S
-        if not (sharper or (stale and side_px >= min(record.side_px, 2 * _WELL_PX) / _SHARPER)):
-            return None if stale else True
-        crop = upright_crop(frame, piece.box)
-        first_two, old = self.memory.embed(crop), self._store.embeddings(record.id)
-        least = _OTHER if record.gone is None else _STILL_THERE
-        if not old or (stale and old.answering @ first_two[1] < least):
-            self.went(record.id, frame)
-            return False
-        if sharper and now_s >= record.last_seen:
-            better = self._record(piece, frame, self.memory.describe(*first_two)[0], now_s)
-            history = {name: getattr(record, name) for name in ("first_seen", "moved", "was", "id")}
-            embeddings = self.memory.complete(crop, first_two)
-            self._store.put(
-                dataclasses.replace(better, **history), self.memory.encoder, embeddings, crop
-            )
-        return True
-
-    def _miss(self, record: Record, surfaces: Surfaces) -> None:
-        frame, camera = surfaces.frame, surfaces.frame.camera
-        if not (piece := where_it_should_be(frame, _piece(record), surfaces, slack_m=0.04)):
-            return
-        column, row, side = piece.box
-        room = min(column, row, camera.width - column, camera.height - row)
-        if 2 * room > side >= 1.3 * _WELL_PX:
-            self._misses[record.id] += 1
-        if self._misses[record.id] == _MISSES:
-            del self._misses[record.id]
+        """Tell whether a piece in a record's place is that thing; None if it cannot be told yet."""
+        if record.gone is not None or now_s - record.last_seen > _RECHECK_S:
+            if piece.box[2] < 0.75 * min(record.side_px, _CLEAR_PX):
+                return None
             old, now = (
                 self._store.embeddings(record.id),
                 self.memory.embed(upright_crop(frame, piece.box)),
             )
-            no_thing = self.memory.describe(*now)[1] > _NO_THING or piece.size_m > _FURNITURE_M
-            if old and old.answering @ now[1] < (_STILL_THERE if no_thing else _OTHER):
-                self.went(record.id, frame)
+            if not old or old.answering @ now[1] < (_STILL_THERE if record.gone else _OTHER):
+                return False if record.gone or self._missed(record, frame) else None
+        del self._misses[record.id]
+        self._improve(record, piece, frame, now_s)
+        return True
+
+    def _improve(self, record: Record, piece: Piece, frame: Frame, now_s: float) -> None:
+        """Take a sharper sight in place of a record's, unless it looks less like a thing."""
+        side_px = max(record.side_px, self._tried_px.get(record.id, 0))
+        if side_px > _SHARPEST_PX or piece.box[2] < _SHARPER * side_px or now_s < record.last_seen:
+            return
+        if piece.size_m > max(1.5 * max(record.size), _PARTS_M):
+            return
+        self._tried_px[record.id], crop = piece.box[2], upright_crop(frame, piece.box)
+        first_two, old = self.memory.embed(crop), self._store.embeddings(record.id)
+        label, nothing = self.memory.describe(*first_two)
+        if old and nothing < self.memory.describe(*old[:2])[1] + 0.1:
+            history = {name: getattr(record, name) for name in ("first_seen", "moved", "was", "id")}
+            better = dataclasses.replace(self._record(piece, frame, label, now_s), **history)
+            self._store.put(
+                better, self.memory.encoder, self.memory.complete(crop, first_two), crop
+            )
+
+    def _missed(self, record: Record, frame: Frame) -> bool:
+        """Count a view that speaks against a record. Return whether that makes it gone."""
+        self._misses[record.id] += 1
+        if gone := self._misses[record.id] >= _MISSES:
+            del self._misses[record.id]
+            self.went(record.id, frame)
+        return gone
+
+    def _miss(self, record: Record, surfaces: Surfaces) -> None:
+        """Count a good view of a record's place in which the thing does not show."""
+        frame, camera, known = surfaces.frame, surfaces.frame.camera, _piece(record)
+        upper = np.add(record.position, (0, 0, 0.35 * record.size[2] + 0.01))
+        piece = where_it_should_be(frame, known, surfaces)
+        if not (piece and surfaces.shows(upper[None], 0.01)[0]):
+            return
+        column, row, side = piece.box
+        room = min(column, row, camera.width - column, camera.height - row)
+        if not 2 * room > side > 1.3 * min(record.side_px, 2 * _WELL_PX):
+            return
+        if self._misses[record.id] > 0:  # The first miss is too common to be worth the models.
+            old, now = (
+                self._store.embeddings(record.id),
+                self.memory.embed(upright_crop(frame, piece.box)),
+            )
+            bare = self.memory.describe(*now)[1] > _NO_THING and known.size_m < _FURNITURE_M
+            if not old or old.answering @ now[1] > (_STILL_THERE if bare else _OTHER):
+                self._misses[record.id] = -_MISSES
+        self._missed(record, frame)
 
     def _admit(self, pieces: list[Piece], frame: Frame, now_s: float) -> None:
-        """Give a record to each piece that shows twice and well, and looks like a thing."""
+        """Give a record to each piece that is seen well or twice, and looks like a thing."""
         eye, unsure = frame.stance.eye, list(self._unsure)
         pairs = match(pieces, eye, [(each.piece, each.range_m) for each in unsure])
         for index, piece in enumerate(pieces):
@@ -168,14 +188,21 @@ class Mapper:
                 self._unsure.append(_Unsure(piece, range_m))
             own = unsure[pairs[index]] if index in pairs else self._unsure[-1]
             own.piece, own.range_m, own.hits = piece, range_m, own.hits + 1
-            if own.hits < _HITS or piece.box[2] < max(_WELL_PX, _SHARPER**2 * own.refused_px):
+            steady = own.hits >= _HITS
+            least_px = max(_WELL_PX if steady else _CLEAR_PX, _SHARPER * own.refused_px)
+            if piece.box[2] < least_px or (piece.size_m > _PARTS_M and not steady):
                 continue
-            own.refused_px, crop = piece.box[2], upright_crop(frame, piece.box)
-            if self._is_known(piece, range_m):
+            if known := self._overlapping(piece, range_m):
+                self._improve(known, piece, frame, now_s)
                 continue
+            own.refused_px, crop = piece.box[2] * steady, upright_crop(frame, piece.box)
             first_two = self.memory.embed(crop)
             label, nothing = self.memory.describe(*first_two)
-            if size_of(label) >= LARGE_M if piece.size_m > _FURNITURE_M else nothing < _NO_THING:
+            if (
+                size_of(label) >= LARGE_M
+                if piece.size_m > _FURNITURE_M
+                else nothing < _NO_THING / (3 - 2 * steady)
+            ):
                 own.refused_px = own.hits = 0
                 record, look = (
                     self._record(piece, frame, label, now_s),
@@ -188,17 +215,16 @@ class Mapper:
                     _moved(old, record) if old else record, self.memory.encoder, look, crop
                 )
 
-    def _is_known(self, piece: Piece, range_m: float) -> bool:
-        """Tell whether a piece is only a part of a recorded thing, or another cut of it."""
+    def _overlapping(self, piece: Piece, range_m: float) -> Record | None:
+        """Return any record of which a piece is a part, the whole, or another cut."""
         for record in self._store.near(self.place, piece.centre[:2], 2.0):
             other, slack_m = _piece(record), 0.02 + 0.02 * range_m
-            if record.gone is None and (other.size_m > _FURNITURE_M) == (
-                piece.size_m > _FURNITURE_M
-            ):
+            small, large = sorted((other.size_m, piece.size_m))
+            if record.gone is None and (large < _PARTS_M or small > 0.4 * min(large, 1)):
                 for a, b in ((piece, other), (other, piece)):
                     if np.linalg.norm(a.centre - a.centre.clip(*b.bounds)) < slack_m:
-                        return True
-        return False
+                        return record
+        return None
 
     def _twin(self, record: Record, look: Embeddings, where: str, time_s: float) -> Record | None:
         """Return the record that looks most like this one, if it is likely to be the same thing."""

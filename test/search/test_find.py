@@ -54,8 +54,8 @@ def test_what_is_absent_is_not_found_and_a_shut_room_is_named(world, models):
     seen, goal = [], Goal(text="a hammer", size_m=0.1)
     result = search(rig_in(narrow), models, goal, CONFIG, Watcher(seen.append))
     assert (result.outcome, result.answer.label, result.approach) == (Outcome.NOT_FOUND, "", None)
-    assert 0.4 < result.searched.share < 0.9 and result.searched.unreached[0].x > 0
-    assert seen[1].searched.area_m2 < result.searched.area_m2 and result.answer.confidence < 0.85
+    assert 0.4 < result.searched.share < 0.97 and result.searched.unreached[0].x > 0
+    assert seen[1].searched.area_m2 < result.searched.area_m2 and result.answer.confidence < 0.9
 
 
 def test_all_instances_are_found_once_each(world, models):

@@ -50,14 +50,12 @@ def in_context(frame: Frame, piece: Piece, least_m: float) -> Piece | None:
     return _cube(frame, (column, row, max(side, needed)), piece.centre)
 
 
-def where_it_should_be(
-    frame: Frame, piece: Piece, surfaces: Surfaces | None, slack_m: float = 0.15
-) -> Piece | None:
+def where_it_should_be(frame: Frame, piece: Piece, surfaces: Surfaces | None) -> Piece | None:
     """Return an earlier piece as this frame would show it; None if it is out of sight."""
     optical = transform(np.linalg.inv(frame.stance.T_world_optical), piece.centre)
     if not frame.camera.pixels(optical)[2]:
         return None
-    if surfaces and not surfaces.shows(piece.centre[None], 0.7 * piece.size_m + slack_m)[0]:
+    if surfaces and not surfaces.shows(piece.centre[None], 0.7 * piece.size_m + 0.15)[0]:
         return None
     column, row = frame.camera.project(optical).tolist()
     side = (1.15 * piece.size_m + 0.04) * frame.camera.fx / optical[2]
