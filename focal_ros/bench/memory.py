@@ -155,7 +155,10 @@ def _judge(
     owners, errors_m = [], []
     for record in (present := [each for each in records if each.gone is None]):
         apart_m = np.linalg.norm(middles - record.position, axis=1)
-        on = [is_at(record.position, box) and 2 * max(record.size) > np.ptp(box, axis=0).max() for box in boxes]
+        on = [
+            is_at(record.position, box) and 2 * max(record.size) > np.ptp(box, axis=0).max()
+            for box in boxes
+        ]
         if (fits := np.where(small, apart_m < _CLOSE_M, on)).any():
             owners.append(int(np.where(fits, apart_m, np.inf).argmin()))
             errors_m += [float(apart_m[owners[-1]])] if small[owners[-1]] else []

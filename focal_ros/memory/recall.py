@@ -124,12 +124,21 @@ class Memory:
             index.drop(list(set(ids) - {each.id for each in records}))
 
 
+def _holds(match: Match, other: Match) -> bool:
+    """Tell a table that matches only because the thing stands on it, and so is in its picture."""
+    outer, inner = match.record, other.record
+    gap_m = np.linalg.norm(inner.position - np.clip(inner.position, *outer.bounds))
+    smaller = max(inner.size) < max(outer.size) / 2 and inner.place == outer.place
+    return bool(smaller and gap_m < 0.3 and other.confidence > match.confidence)
+
+
 def _ranked(
     records: list[Record], label: str, chances: Iterable[float], least: float
 ) -> list[Match]:
     """What is known to have gone comes last. Of two that are as likely, the newer comes first."""
-    matches = (Match(it, label, float(chance)) for it, chance in zip(records, chances, strict=True))
+    pairs = zip(records, chances, strict=True)
+    matches = [Match(it, label, float(chance)) for it, chance in pairs if chance >= least]
     return sorted(
-        (each for each in matches if each.confidence >= least),
+        (each for each in matches if not any(_holds(each, other) for other in matches)),
         key=lambda it: (it.record.gone is not None, -round(it.confidence, 2), -it.record.last_seen),
     )

@@ -24,7 +24,7 @@ _NO_THING, _FURNITURE_M = 0.4, 0.6
 _PARTS_M = 0.4
 """What lies within a thing that is smaller is a part of it. A larger one may hold other things."""
 
-_RECHECK_S = 120.0
+_RECHECK_S, _ABOVE_SUPPORT_M = 120.0, 0.025
 _OTHER, _STILL_THERE, _SAME = 0.72, 0.8, 0.84
 """The answering model's cosines. Under the first, another thing has taken a place; over the
 second, one that was not singled out is there all the same; over the third, it is the same one."""
@@ -168,7 +168,14 @@ class Mapper:
         room = min(column, row, camera.width - column, camera.height - row)
         if not 2 * room > side > 1.3 * min(record.side_px, 2 * _WELL_PX):
             return
-        if self._misses[record.id] > 0:  # The first miss is too common to be worth the models.
+        low, high = record.bounds + np.array([(0, 0, _ABOVE_SUPPORT_M), (0, 0, 0)])
+        points = surfaces.points[::2, ::2]
+        filled = ((points > low) & (points < high)).all(-1).sum() / (side / surfaces.step / 2) ** 2
+        if filled > 0.03 and known.size_m > _FURNITURE_M:
+            return
+        # Where depth shows the place to be empty, one more such view is enough.
+        self._misses[record.id] += not filled and record.size[2] > 3 * _ABOVE_SUPPORT_M
+        if self._misses[record.id] > 0:  # A first miss is too common to be worth the models.
             old, now = (
                 self._store.embeddings(record.id),
                 self.memory.embed(upright_crop(frame, piece.box)),
@@ -198,11 +205,9 @@ class Mapper:
             own.refused_px, crop = piece.box[2] * steady, upright_crop(frame, piece.box)
             first_two = self.memory.embed(crop)
             label, nothing = self.memory.describe(*first_two)
-            if (
-                size_of(label) >= LARGE_M
-                if piece.size_m > _FURNITURE_M
-                else nothing < _NO_THING / (3 - 2 * steady)
-            ):
+            doubted = not steady or piece.size_m > _PARTS_M
+            is_thing = nothing < _NO_THING / (1 + 1.5 * doubted)
+            if size_of(label) >= LARGE_M if piece.size_m > _FURNITURE_M else is_thing:
                 own.refused_px = own.hits = 0
                 record, look = (
                     self._record(piece, frame, label, now_s),

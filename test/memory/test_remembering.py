@@ -28,7 +28,11 @@ def seek(world, models, path, text, place=MAP):
 
 
 def at(path, place):
-    return [each for each in Store(path).records() if is_on(each.position, place)]
+    return [
+        each
+        for each in Store(path).records()
+        if is_on(each.position, place) and max(each.size) < 0.5
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +84,7 @@ def test_memory_alone_never_finds_and_a_moved_thing_keeps_its_record(models, pat
     assert seek(world, models, path, "teapot").outcome is Outcome.NOT_FOUND
     assert at(path, FAR)[0].gone and not at(path, BESIDE)[0].gone and not at(path, NEAR)
     (new,) = at(path, (-2.6, -1.1, 0))
+    assert sum(each.gone is not None for each in Store(path).records()) == 1
     assert (new.id, new.was, new.gone) == (old.id, old.position, None) and not at(path, FLOOR)
 
 

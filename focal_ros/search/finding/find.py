@@ -239,7 +239,9 @@ class Find:
         if agreed and lead.confidence >= self._config.unsure_confidence and self._is_new(lead):
             self._found.append(lead)
         refuted = lead.evidence.views_read and lead.confidence < _GONE
-        if self._mapper and refuted and lead.remembered > _UNVERIFIED:
+        # What merely had the thing in its picture, as a table may, has not gone with it.
+        itself = lead.piece.size_m < 0.5 + 3 * self._size_m * (self._size_m >= LARGE_M)
+        if self._mapper and refuted and itself and lead.remembered > _UNVERIFIED:
             self._mapper.went(lead.record, self._frame)
 
     def _is_wanted(self, lead: Lead) -> bool:
