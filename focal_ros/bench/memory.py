@@ -139,7 +139,7 @@ class _Robot:
             dataclasses.replace(world, start=self.place), ROBOT, SENSORS, renderer
         )
         rig, memory = SimulatedRig(simulator, _CONFIG), self._models.memory
-        mapper = memory and Mapper(memory, _PLACE)
+        mapper = Mapper(memory, _PLACE) if memory else None
         rig.on_frame += [mapper.observe] if mapper else []
         trial = episode.run(rig, self._models, _CONFIG, mapper)
         self.place = tuple(simulator.body.place.tolist())

@@ -48,9 +48,15 @@ def run(args: argparse.Namespace) -> None:
 
     if Path(args.scene).exists():
         args.scene = str(Path(args.scene).absolute())
-    classes = (WorldConfig, RobotConfig, SensorConfig, SearchConfig, ScorerConfig)
-    settings = [settings_from(args, each) for each in classes]
-    rehearsal = Rehearsal(*settings, not args.no_map, tuple(args.sought))  # type: ignore[arg-type]
+    rehearsal = Rehearsal(
+        settings_from(args, WorldConfig),
+        settings_from(args, RobotConfig),
+        settings_from(args, SensorConfig),
+        settings_from(args, SearchConfig),
+        settings_from(args, ScorerConfig),
+        not args.no_map,
+        tuple(args.sought),
+    )
     check_outputs(report := args.out / "evaluation.json", picture := args.out / "map.png")
     world, _, things = stage(rehearsal)
     refuse_unknown(args.sought, (label for label, _ in things), "thing")

@@ -110,7 +110,7 @@ def run(args: argparse.Namespace) -> None:
     twist = pose(turn(yaw=math.radians(sensors.camera_roll_deg)))
     twisted = simulator.stance.T_world_optical @ twist
     rig = FreeRig(simulator, twisted) if args.free_camera else ground
-    mapper = models.memory and Mapper(models.memory, Place.of(WORLD_FRAME))
+    mapper = Mapper(models.memory, Place.of(WORLD_FRAME)) if models.memory else None
 
     def run_goal(goal: Goal, page: Watcher) -> Result:
         steps: list[Step] = []

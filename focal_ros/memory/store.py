@@ -61,7 +61,7 @@ class Store:
         """Return the name and fingerprint of the models that made the embeddings, if any have."""
         with self._open() as database:
             query = "select * from encoder where exists (select 1 from records)"
-            return database.execute(query).fetchone()  # type: ignore[no-any-return]
+            return database.execute(query).fetchone()
 
     def records(self, where: str = "1", *values: object) -> list[Record]:
         """Return the records that meet an SQL condition, whose `?` stand for `values`."""

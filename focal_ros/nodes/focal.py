@@ -80,7 +80,8 @@ class FocalNode(BaseNode):
         self._embeddings = head and Embeddings(self, head)
         self._reset()
         self._posed = PosedFrames(self, self._images, infos, listen_to_tf(self))
-        self._remembering = self._models.memory and Remembering(self, self._posed, self._models)
+        remembers = self._models.memory
+        self._remembering = Remembering(self, self._posed, self._models) if remembers else None
         if not self._goals:
             self._goals = GoalServer(self, self._begin)
             serve_teach(self)

@@ -23,8 +23,8 @@ def draw_trials(path: Path, grid: OccupancyGrid, trials: Sequence[Trial]) -> Non
     )
     for name, marker, colour, named in kinds:
         places = [(text, point) for text, point in named if point]
-        x, y = ([point[axis] for _, point in places] for axis in range(2))
-        axes.scatter(x, y, 70, colour, marker=marker, label=f"{name} ({len(places)})", zorder=3)
+        xs, ys = ([point[axis] for _, point in places] for axis in range(2))
+        axes.scatter(xs, ys, 70, colour, marker=marker, label=f"{name} ({len(places)})", zorder=3)
         for text, (x, y, z) in places if name != "found" else ():
             words = f"{text}, {z:.1f} m up"
             axes.annotate(words, (x, y), (6, 6), textcoords="offset points", parse_math=False)

@@ -269,6 +269,7 @@ def _facing(view: View, answer: Answer) -> np.ndarray | None:
     """Return the base's pose at a view, turned towards the thing."""
     if not answer.position:
         return None
-    T = planar_pose(*view.stance.xy, bearing(np.subtract(answer.position, (*view.stance.xy, 0)))[0])
+    x, y = view.stance.xy
+    T = planar_pose(x, y, bearing(np.subtract(answer.position, (x, y, 0)))[0])
     T[2, 3] = view.stance.floor_m
     return T

@@ -94,7 +94,7 @@ class Mapper:
         frame, eye = surfaces.frame, surfaces.frame.stance.eye
         pieces, records = surfaces.pieces(), self._store.near(self.place, eye[:2], _REACH_M)
         present = [each for each in records if each.gone is None]
-        taken = apart(*([_piece(it) for it in each] for each in (records, present)), 1.0) < 1
+        taken = apart([*map(_piece, records)], [*map(_piece, present)], 1.0) < 1
         records = [
             it for it, near in zip(records, taken, strict=True) if it.gone is None or not near.any()
         ]

@@ -142,7 +142,9 @@ class Surfaces:
         even = self._split(change < boldness * least)
         _, patches, boxes, _ = cv2.connectedComponentsWithStats(even, connectivity=4)
         depth = np.nan_to_num(self.depth_m, nan=FARTHEST_M)
-        away_m = np.bincount(patches.ravel(), depth.ravel(), len(boxes)) / boxes[:, 4].clip(1)
+        away_m = np.bincount(np.asarray(patches, int).ravel(), depth.ravel(), len(boxes)) / boxes[
+            :, 4
+        ].clip(1)
         wide = boxes[:, 2:4].max(1) * away_m / self.camera.fx > _WIDE_M
         wide |= self._cut_off(boxes) & (boxes[:, 4] > 100)
         wide[0] = False
@@ -152,7 +154,7 @@ class Surfaces:
         novel = np.zeros_like(left)
         for window, own, ring in self._blobs(left, (_SMALL_M[0], 2 * _SMALL_M[1])):
             novel[window][own] = self._contrast(window, own, ring) > 1.2 * least * boldness**0.5
-        joined = cv2.morphologyEx(novel, cv2.MORPH_CLOSE, _RING) & left
+        joined = cv2.min(cv2.morphologyEx(novel, cv2.MORPH_CLOSE, _RING), left)
         for window, own, ring in self._blobs(joined, _SMALL_M):
             solid = cv2.erode(own.view(np.uint8), _RING[:2, :2]).sum() >= 4
             if solid and self._stands_out(window, own, ring):

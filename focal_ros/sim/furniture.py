@@ -31,9 +31,9 @@ def sofa(random: np.random.Generator) -> list[Shape]:
     parts += block((3 * seat + 0.3, 0.16, 0.55), (0, -0.345, 0.25), 0.85 * cloth, 0.06)
     for x in (-1, 1):
         parts += block((0.2, 0.85, 0.58), (x * (1.5 * seat + 0.1), 0, 0.03), cloth, 0.08)
-    for x in (-seat, 0, seat):
-        parts += block((seat, 0.66, 0.16), (x, 0.11, 0.28), cloth, 0.05)
-        parts += block((seat, 0.18, 0.44), (x, -0.2, 0.43), cloth, 0.08)
+    for at in (-seat, 0, seat):
+        parts += block((seat, 0.66, 0.16), (at, 0.11, 0.28), cloth, 0.05)
+        parts += block((seat, 0.18, 0.44), (at, -0.2, 0.43), cloth, 0.08)
     return parts
 
 

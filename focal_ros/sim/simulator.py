@@ -10,7 +10,7 @@ import numpy as np
 
 from focal_ros.corruption_names import CORRUPTIONS
 from focal_ros.geometry.camera import Pinhole
-from focal_ros.geometry.poses import pose, turn
+from focal_ros.geometry.poses import pose, transform, turn
 from focal_ros.geometry.ranging import Scan
 from focal_ros.geometry.robot import Frame, RobotConfig, Stance
 from focal_ros.runtime.lanes import kernel
@@ -26,6 +26,7 @@ LASER_RANGE_M = 8.0
 LASER_ANGLES = np.linspace(-np.pi, np.pi, 360, endpoint=False)
 
 _MOST_BLUR_RENDERS = 12
+_HAZE_M = (0.08, 0.3)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -96,6 +97,7 @@ class Simulator:
         )
         assert views.depth_m is not None and views.instance is not None
         rgb, depth = views.rgb[0], views.depth_m[0]
+        self._clear_haze(depth)
         if len(earlier := self._poses_during_exposure(depth)):
             total = (
                 self.renderer.render(earlier, self.camera, BACKGROUND).rgb.sum(0, np.uint16) + rgb
@@ -121,6 +123,19 @@ class Simulator:
         origin = (np.array([x, y]) - grid.origin) / grid.resolution_m
         cells = _cast(grid.occupied, origin, LASER_ANGLES + yaw, LASER_RANGE_M / grid.resolution_m)
         return Scan(cells * grid.resolution_m, LASER_ANGLES)
+
+    def _clear_haze(self, depth_m: np.ndarray) -> None:
+        """Press down the wisps over a captured floor, which the robot's body passes through."""
+        camera, T, grid = self.camera, self._true_pose(), self.world.grid
+        rows, columns = np.ogrid[: camera.height, : camera.width]
+        x, y = (columns - camera.cx) / camera.fx, (rows - camera.cy) / camera.fy
+        fall = -(np.float32(T[2, 0] * x) + np.float32(T[2, 1] * y + T[2, 2]))
+        height_m = np.float32(T[2, 3]) - fall * depth_m
+        row, column = np.nonzero((height_m > _HAZE_M[0]) & (height_m < _HAZE_M[1]) & (fall > 0.05))
+        rays = np.column_stack([x[0, column], y[row, 0], np.ones(len(row))])
+        cells = grid.index(transform(T, rays * depth_m[row, column, None])[:, :2])[:2]
+        row, column = (each[grid.clearance_m[cells] > 0.1] for each in (row, column))
+        depth_m[row, column] = (T[2, 3] - _HAZE_M[0]) / fall[row, column]
 
     def _true_pose(self) -> np.ndarray:
         twist = pose(turn(yaw=math.radians(self.sensors.camera_roll_deg)))

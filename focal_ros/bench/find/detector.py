@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import open_clip
@@ -41,7 +42,8 @@ def look_round(job: tuple[Building, int]) -> Panorama:
     building, station = job
     home = furnished(building)
     texts = (*home.absent, *home.furniture, *home.boxes)
-    world = dataclasses.replace(home.world, start=(*home.stations[station], 0.0))
+    x, y = home.stations[station]
+    world = dataclasses.replace(home.world, start=(x, y, 0.0))
     simulator, frames = Simulator(world, ROBOT, SENSORS, home.renderer), []
     for heading in HEADINGS:
         simulator.body.head[:] = heading, _TILT
@@ -92,7 +94,8 @@ class _Boxes(nn.Module):
         )
 
 
-def _load() -> nn.Module:
+def _load() -> Any:
+    """Its parts are attributes whose types only show at run time."""
     detector = require_transformers().OwlViTForObjectDetection
     return offline_first(lambda: detector.from_pretrained(NAME)).eval()
 

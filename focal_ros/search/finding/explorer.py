@@ -112,7 +112,7 @@ class Explorer:
             limit_m = _HOP_M
             if cdist(ahead[at < _HOP_M], self._low_xy).min(initial=np.inf) < _NEAR_LOW_M:
                 # The planner would cut a corner across what it cannot see, so go straight.
-                limit_m = min(limit_m, along[min(np.searchsorted(along, 0.3), len(along) - 1)])
+                limit_m = min(limit_m, along[min(int(np.searchsorted(along, 0.3)), len(along) - 1)])
             eyes = np.column_stack([ahead, np.full(len(at), here[2])])[at <= limit_m + 1e-6]
             gazes = eyes + (gaze - eye)
             (usable,) = np.nonzero(np.isfinite(self._space.seconds(eyes, gazes)))

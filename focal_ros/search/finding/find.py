@@ -97,7 +97,7 @@ class Find:
             ):
                 leads.queue(visited, frame, piece)
         views += leads.rate(None if at_rest else _RATED_ON_THE_WAY)
-        unread = leads.unread()
+        unread = leads.unread(spare=1)
         # A slow model would hold up the move's renewals, so it reads only at rest.
         if at_rest or not self._models.namer.slow:
             self._read(unread)
@@ -172,7 +172,7 @@ class Find:
         wanted = sorted(filter(self._is_wanted, self._leads.all), key=self._urgency)
         afar = [lead.piece.centre for lead in wanted if lead.remembered and not lead.hits]
         explorer.survey(space, low_obstacles(self._leads.all, stance.floor_m), afar)
-        looks = []
+        looks: list[Look] = []
         for lead in wanted:
             if len(looks) < _LEADS_RANKED and (look := explorer.lookouts.at(lead)):
                 looks.append(look)

@@ -20,7 +20,7 @@ LEGIBLE_PX, ENOUGH_PX = 14, 70
 _SHARPER = 1.45
 """A thing is rated again once it is this much larger in the picture."""
 
-_WORTH_READING = -3.0
+_WORTH_READING = -2.6
 """CLIP's log odds of the text against emptiness, below which the answering model is spared."""
 
 _WORTH_A_VISIT = (0.02, 0.05, 0.3)
@@ -28,8 +28,8 @@ _WORTH_A_VISIT = (0.02, 0.05, 0.3)
 
 _AGREES, _OTHER_SIDE = 0.15, np.radians(15)
 _MOST_WAITING = 40
-_SOLID, _THINGS_FIRST = 3.7, 2.5
-"""CLIP's log odds of any thing against emptiness, above which it need be less like the text."""
+_SOLID, _WORTH_A_GLANCE = 3.7, -5.5
+"""What CLIP takes for any thing by the first log odds is read by the second, if there is time."""
 
 
 @dataclasses.dataclass(eq=False)
@@ -158,17 +158,19 @@ class Leads:
             )
             promise, thing = self._odds(score.probabilities)
             lead.solid |= thing > _SOLID
-            promise += _THINGS_FIRST * (thing > _SOLID and promise < _WORTH_READING)
-            if promise > _WORTH_READING or lead.worth_a_visit or lead.stops:
+            wanted = promise > _WORTH_READING or lead.worth_a_visit or bool(lead.stops)
+            if wanted or (thing > _SOLID and promise > _WORTH_A_GLANCE):
                 lead.evidence.add(views[-1])
                 lead.pieces[views[-1]] = piece
-                lead.promise = max(lead.promise, promise, _WORTH_READING)
+                lead.promise = max(lead.promise, promise, _WORTH_READING if wanted else promise)
         return views
 
-    def unread(self) -> list[Lead]:
-        """Return the leads that have views to be read, the most promising first."""
-        leads = (lead for lead in self.all if lead.promise > -np.inf)
-        return sorted(leads, key=lambda lead: (not lead.stops, -lead.promise))
+    def unread(self, spare: int = 0) -> list[Lead]:
+        """Return the leads with views to be read, best first, and a few `spare` unlikely ones."""
+        leads = [lead for lead in self.all if lead.promise > -np.inf]
+        leads.sort(key=lambda lead: (not lead.stops, -lead.promise))
+        likely = [lead for lead in leads if lead.promise >= _WORTH_READING]
+        return likely + [lead for lead in leads if lead.promise < _WORTH_READING][:spare]
 
     @property
     def crowded(self) -> bool:
@@ -195,5 +197,5 @@ class Leads:
             [chances[0] + 1e-30, chances[~self._empty].sum(), chances[self._empty].sum() + 1e-30]
         )
         # CLIP has no words for a taught thing, so whatever is any thing gets read.
-        promise = sought - empty if self._models.steering.sought else min(others - empty - 6.2, 0)
+        promise = sought - empty if self._models.steering.sought else min(others - empty - 5.8, 0)
         return float(promise), float(others - empty)
