@@ -27,7 +27,7 @@ _NEWS = News(known=80, searched=5)
 
 _WORTH_RECALLING, _MOST_RECALLED = 0.03, 12
 _CONTEXT = 1.8
-_WORTH_A_STOP = 0.5
+_WORTH_A_STOP = -1.0
 """CLIP's log odds of the text against emptiness, at which a drive is broken off."""
 
 _UNVERIFIED = 0.5
