@@ -24,7 +24,7 @@ from focal_ros.progress import say
 from focal_ros.search.report import REPORT_FILES
 from focal_ros.sim.settings import WorldConfig
 
-_FINDING = {"scene": "home:1", "camera_hz": 4.0, "real_time_factor": 2.0}
+_FINDING = {"scene": "home:5", "camera_hz": 4.0, "real_time_factor": 2.0}
 
 EXAMPLES = ["focal demo", "focal demo --kind identify --corruption gaussian_noise --severity 2"]
 

@@ -12,6 +12,7 @@ from focal_ros.memory.recall import Memory
 from focal_ros.memory.records import Embeddings, Place, Record
 from focal_ros.search.finding.sizes import LARGE_M, size_of
 from focal_ros.search.finding.windows import where_it_should_be
+from focal_ros.search.health import blindness
 from focal_ros.search.pieces import Piece, Surfaces, apart, is_new_view, match
 from focal_ros.search.sighting import upright_crop
 
@@ -74,7 +75,7 @@ class Mapper:
         last = self._last
         if last and not is_new_view(frame, last) and 0 <= frame.stamp_s - last.stamp_s < _STILL_S:
             return
-        if surfaces := Surfaces.of(frame):
+        if not blindness(frame, last) and (surfaces := Surfaces.of(frame)):
             with self._lock:
                 self._last = frame
                 self._compare(surfaces, self.time_of(frame))

@@ -91,7 +91,7 @@ def test_the_demo(tmp_path, scorer):
         [sys.executable, "-m", "focal_ros", "demo", "--out", tmp_path], check=True, timeout=400
     )
     result = json.loads((tmp_path / "result.json").read_text())
-    home = load_world(WorldConfig(scene="home:1"))
+    home = load_world(WorldConfig(scene="home:5"))
     teapot = bounds([it for it in home.parts if it.instance == home.labels.index("teapot") + 1])
     assert (result["outcome"], result["label"]) == ("found", "teapot")
     assert result["position"] == pytest.approx(teapot.mean(0), abs=0.1)

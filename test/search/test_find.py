@@ -92,6 +92,20 @@ def test_a_robot_that_cannot_get_anywhere_ends(world, models):
     assert result.outcome is Outcome.UNSURE and result.travel_m == 0
 
 
+@pytest.mark.parametrize("fault", ["black", "covered", "saturated", "frozen"])
+@pytest.mark.parametrize(
+    "goal", [Goal(text="a hammer"), Goal(target=FAR)], ids=["find", "identify"]
+)
+def test_a_blind_camera_gives_no_answer(world, models, fault, goal):
+    rig = rig_in(world)
+    capture, first = rig.simulator.capture, rig.look().rgb
+    level = {"black": 3, "covered": 90, "saturated": 255}.get(fault)
+    rgb = first if level is None else np.full_like(first, level)
+    rig.simulator.capture = lambda: dataclasses.replace(capture(), rgb=rgb)
+    result = search(rig, models, goal, CONFIG)
+    assert result.outcome is Outcome.NO_INPUT and fault in result.message
+
+
 @pytest.mark.parametrize("camera", ["stand", "free", "no depth"])
 def test_other_cameras_find_too(world, models, camera):
     rig = rig_in(world, drive="none" if camera == "stand" else "differential")

@@ -38,6 +38,9 @@ _GONE = 0.02
 _DOUBT = 0.3
 """With a lead this likely left over, the thing cannot be called absent."""
 
+_POOR = 0.6
+"""Through frames of a lower quality, by FROST's rating, too much is missed to say no."""
+
 _NOTICED = 0.85
 """How often a thing on a searched spot is found."""
 
@@ -61,7 +64,7 @@ class Find:
         self._found: list[Lead] = []
         self._look: Look | None = None
         self._frame = self._ranked_at = first
-        self._idle = 0
+        self._idle, self._qualities = 0, list[float]()
         self._view: View
         """The last frame at rest, as a whole."""
 
@@ -114,8 +117,9 @@ class Find:
         label, lead = self._models.sought, self._likeliest()
         chance = lead.confidence if lead else 0.0
         over = self.exhausted and self._has_depth and not (self._found or self._explorer.shut_in)
-        if over and chance < _DOUBT and (share := self.searched().share):
-            return Answer("", (1 - chance) / (2 - _NOTICED * share), no=Outcome.NOT_FOUND)
+        quality = float(np.mean(self._qualities))
+        if over and chance < _DOUBT and quality > _POOR and (share := self.searched().share):
+            return Answer("", (1 - chance) / (2 - _NOTICED * quality * share), no=Outcome.NOT_FOUND)
         if not lead:
             return Answer(label)
         chance = chance if lead in self._found else min(chance, _UNVERIFIED)
@@ -201,6 +205,7 @@ class Find:
     def _context(self, frame: Frame) -> View:
         """Rate the frame as a whole. A kitchen goes better with a mug than a hallway does."""
         (score,), camera = self._models.rate([frame.rgb], frame.rgb), frame.camera
+        self._qualities.append(score.quality)
         box = (camera.cx, camera.cy, float(min(camera.width, camera.height)))
         self._view = View.of(
             score, frame, box=box, gaze=frame.stance.eye + 2 * frame.stance.forward
