@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import functools
+import tracemalloc
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,7 +18,10 @@ from focal_ros.rehearsal.layouts import one_core_models
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.rigs import SimulatedRig
 from focal_ros.search.settings import SearchConfig
+from focal_ros.sim.homes import generate_home
 from focal_ros.sim.simulator import Simulator
+from focal_ros.sim.world import build_world
+from focal_ros.splats.render import make_renderer
 
 EXAMPLES = ["focal bench find --data DATA --resume"]
 
@@ -25,7 +29,7 @@ EXAMPLES = ["focal bench find --data DATA --resume"]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
     add_common(parser)
-    add_parts(parser, ("ours", "rivals"))
+    add_parts(parser, ("ours", "rivals", "area"))
     add_homes(parser, 5)
     parser.add_argument("--episodes", type=positive, default=18, help="In each home.")
     parser.add_argument("--apartment", type=int, default=12, help="Episodes in the apartment.")
@@ -53,6 +57,8 @@ def run(args: argparse.Namespace) -> None:
         for name, members in groups.items():
             if some := [trial for trial, member in zip(found, members, strict=True) if member]:
                 table[f"{name}/{method}"] = _row(some, None)
+    if "area" in args.only:
+        table.update({f"area/{area_m2}": _in_area(area_m2) for area_m2 in (100, 1000)})
     report(table, args)
 
 
@@ -72,6 +78,27 @@ def _ours(job: tuple[Building, int, int]) -> Trial:
     simulator = Simulator(world, ROBOT, dataclasses.replace(SENSORS, seed=number), home.renderer)
     rig = SimulatedRig(simulator, config, _has_map(*job))
     return episode.run(rig, one_core_models(ScorerConfig(), config), config)
+
+
+def _in_area(area_m2: float) -> dict[str, float]:
+    """Time the choice of a move in a mapped home of some size, and find what a search allocates."""
+    home, config = generate_home(0, area_m2), SearchConfig(max_moves=20)
+    world = build_world(home.parts, home.labels, (*home.start_deg[:2], 0.0))
+    renderer, models = (
+        make_renderer(world.parts, "cpu"),
+        one_core_models(ScorerConfig(), SearchConfig()),
+    )
+
+    def search() -> Trial:
+        rig = SimulatedRig(Simulator(world, ROBOT, SENSORS, renderer), config)
+        return Episode("a hammer", world.start).run(rig, models, config)
+
+    choose_ms = float(np.median(search().choose_ms))
+    tracemalloc.start()
+    search()
+    peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    return {"choose_ms": choose_ms, "peak_mb": peak_mb}
 
 
 def _rivals(counts: dict[Building, int], args: argparse.Namespace) -> dict[str, list[Trial]]:
