@@ -86,7 +86,8 @@ class Memory:
         self.check()
         names = reader.candidates.strong
         records = self._shortlist("answering", names[0] - names.mean(0), _SHORTLIST, place)
-        known = {it: found for it in records if (found := self.store.embeddings(it.id))}
+        looks = self.store.looks([each.id for each in records])
+        known = {each: looks[each.id] for each in records if each.id in looks}
         if not known:
             return []
         steering, answering, _ = map(np.array, zip(*known.values(), strict=True))
@@ -116,12 +117,15 @@ class Memory:
     def _shortlist(
         self, kind: str, vector: np.ndarray, most: int, place: Place | None
     ) -> list[Record]:
-        index, among = self._indices[kind], place and self.store.ids_in(place)
+        index, among = self._indices[kind], None
         while True:
             records = self.store.by_id(ids := index.nearest(vector, most, among))
-            if len(records) == len(ids):
+            if len(records) < len(ids):
+                index.drop(list(set(ids) - {each.id for each in records}))
+            elif place and any(each.place != place for each in records):
+                among = self.store.ids_in(place)
+            else:
                 return records
-            index.drop(list(set(ids) - {each.id for each in records}))
 
 
 def _holds(match: Match, other: Match) -> bool:

@@ -18,6 +18,7 @@ from focal_ros.memory.records import Embeddings, Place, Record
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"FoCl", "big")
 _PICTURE_PX, _WAIT_S = 224, 30.0
+_AMONG = "id in (select value from json_each(?))"
 
 # A look's number is never used again, so that readers can tell which ones are new to them.
 _SCHEMA = (
@@ -72,7 +73,7 @@ class Store:
 
     def by_id(self, ids: Sequence[int]) -> list[Record]:
         """Return those of some records that exist."""
-        return self.records("id in (select value from json_each(?))", json.dumps(list(ids)))
+        return self.records(_AMONG, json.dumps(list(ids)))
 
     def near(self, place: Place, xy: np.ndarray, reach_m: float) -> list[Record]:
         """Return the records in a square."""
@@ -86,13 +87,20 @@ class Store:
             query = "select id from records where frame = ? and run = ?"
             return [row[0] for row in database.execute(query, place)]
 
-    def embeddings(self, number: int) -> Embeddings | None:
-        """Return a record's embeddings; None if it has been forgotten."""
+    def looks(self, ids: Sequence[int]) -> dict[int, Embeddings]:
+        """Return the embeddings of those of some records that exist."""
         with self._open() as database:
-            row = database.execute("select * from looks where id = ?", [number]).fetchone()
-        return row and Embeddings(
-            *(np.frombuffer(it, np.float16).astype(np.float32) for it in row[2:])
-        )
+            rows = database.execute(f"select * from looks where {_AMONG}", [json.dumps(list(ids))])
+            return {
+                number: Embeddings(
+                    *(np.frombuffer(it, np.float16).astype(np.float32) for it in blobs)
+                )
+                for _, number, *blobs in rows
+            }
+
+    def embeddings(self, number: int) -> Embeddings | None:
+        """Return one record's; None if it has been forgotten."""
+        return self.looks([number]).get(number)
 
     def looks_after(self, number: int, kind: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield batches of looks: each one's number and record, and its embedding of one `kind`."""
