@@ -131,9 +131,10 @@ class Memory:
 def _holds(match: Match, other: Match) -> bool:
     """Tell a table that matches only because the thing stands on it, and so is in its picture."""
     outer, inner = match.record, other.record
+    if max(inner.size) >= max(outer.size) / 2 or other.confidence <= match.confidence:
+        return False
     gap_m = np.linalg.norm(inner.position - np.clip(inner.position, *outer.bounds))
-    smaller = max(inner.size) < max(outer.size) / 2 and inner.place == outer.place
-    return bool(smaller and gap_m < 0.3 and other.confidence > match.confidence)
+    return bool(gap_m < 0.3 and inner.place == outer.place)
 
 
 def _ranked(
