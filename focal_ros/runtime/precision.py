@@ -2,9 +2,6 @@
 
 import torch
 
-PRODUCTS = (torch.nn.Linear, torch.nn.Conv2d, torch.nn.MultiheadAttention)
-"""The layers whose weights can be kept in 16 bits."""
-
 
 def fast_dtype(device: torch.device | str) -> torch.dtype:
     """Return bfloat16 where the device computes in it, and otherwise float32."""
@@ -21,8 +18,11 @@ def reduced_precision(device: torch.device | str) -> torch.autocast:
     return torch.autocast(torch.device(device).type, torch.bfloat16, enabled)
 
 
-def lower_products(model: torch.nn.Module) -> None:
-    """Store a frozen model's matrices in `fast_dtype`, to spare autocast that on each call."""
+def lower_products(model: torch.nn.Module, dtype: torch.dtype | None = None) -> None:
+    """Store a frozen model's matrices in `dtype` or `fast_dtype`, to spare autocast that."""
     for layer in model.modules():
-        if isinstance(layer, PRODUCTS):
-            layer.to(fast_dtype(next(layer.parameters()).device))
+        product = isinstance(layer, (torch.nn.Linear, torch.nn.Conv2d))
+        for name, each in layer.named_parameters(recurse=False):
+            # torch's attention and open_clip's hold their first matrices themselves.
+            if product or name.startswith("in_proj_"):
+                each.data = each.data.to(dtype or fast_dtype(each.device))

@@ -12,7 +12,7 @@ from focal_ros.runtime.cuda_graphs import graphed, use_gpu
 from focal_ros.runtime.model import MAX_BATCH, ModelCard, Run, Source
 from focal_ros.runtime.norms import SwappableNorms, describe
 from focal_ros.runtime.pixels import Images, InputSpec, as_rgb, check_batch, on_host, to_pixels
-from focal_ros.runtime.precision import PRODUCTS
+from focal_ros.runtime.precision import lower_products
 
 _LONGEST = 4
 """A frame with a greater ratio of sides is left to the host, which resizes only the crop."""
@@ -24,9 +24,8 @@ def open_torch(source: Source, device: str) -> tuple[ModelCard, np.ndarray, Run]
     """Run `source` with fp16 products; normalisation stays in fp32, where it cannot overflow."""
     use_gpu()
     model = SwappableNorms(source.module, source.spec).to(device)
+    lower_products(model, torch.float16)
     for layer in model.modules():
-        if isinstance(layer, PRODUCTS):
-            layer.half()
         if isinstance(layer, torch.nn.Conv2d):  # As the pixels are, so that cuDNN reorders nothing.
             layer.to(memory_format=torch.channels_last)
 
@@ -56,8 +55,11 @@ def device_pixels(images: Images, spec: InputSpec, device: str) -> Tensor:
     shape = (len(images), spec.height, spec.width, 3)
     if not len(images):
         return torch.empty(shape, dtype=torch.uint8, device=device)
-    if isinstance(images, Tensor) and images.shape == shape and images.dtype == torch.uint8:
-        return images.to(device)
+    if getattr(images, "shape", None) == shape:
+        if isinstance(images, Tensor) and images.dtype == torch.uint8:
+            return images.to(device)
+        if isinstance(images, np.ndarray) and images.dtype == np.uint8:
+            return _uploaded(images, device)
     if spec.fit == "pad" or spec.interpolation not in ("bicubic", "bilinear"):
         return torch.from_numpy(to_pixels(images, spec)).to(device)
     batches = _stacked(_sent(image, spec, device) for image in images)
@@ -74,10 +76,12 @@ def _sent(image: np.ndarray | Tensor, spec: InputSpec, device: str) -> Tensor:
     frame = image if isinstance(image, Tensor) and _is_rgb(image) else as_rgb(on_host(image))
     if max(frame.shape[:2]) > _LONGEST * min(frame.shape[:2]):
         (frame,) = to_pixels([on_host(frame)], spec)
-    if isinstance(frame, Tensor):
-        return frame.to(device)
-    pinned = torch.empty(frame.shape, dtype=torch.uint8, pin_memory=device == "cuda")
-    pinned.numpy()[:] = frame
+    return frame.to(device) if isinstance(frame, Tensor) else _uploaded(frame, device)
+
+
+def _uploaded(pixels: np.ndarray, device: str) -> Tensor:
+    pinned = torch.empty(pixels.shape, dtype=torch.uint8, pin_memory=device == "cuda")
+    pinned.numpy()[:] = pixels
     return pinned.to(device, non_blocking=True)
 
 

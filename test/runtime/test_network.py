@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from open_clip.transformer import ResidualAttentionBlock
 from PIL import Image
 from support.devices import on_each_device
 from timm.layers import BatchNormAct2d, LayerNorm2d
@@ -27,6 +28,7 @@ from focal_ros.runtime.norms import (
 )
 from focal_ros.runtime.openvino_backend import trace
 from focal_ros.runtime.pixels import InputSpec, to_pixels
+from focal_ros.runtime.precision import lower_products
 from focal_ros.runtime.torch_backend import device_pixels, open_torch
 
 SPEC = InputSpec(32, 32)
@@ -79,6 +81,13 @@ def test_the_fp16_path_matches_torch(device, norm):
     for count, each in ((3, other), (1, other), (3, editable_copy(model))):  # Graphs are replayed.
         found = run(PIXELS[:count], fold(each).numpy())[0]
         np.testing.assert_allclose(found, in_torch(each)[:count], atol=0.02)
+
+
+def test_every_matrix_is_stored_in_16_bits_and_no_norm_is():
+    model = nn.Sequential(ResidualAttentionBlock(8, 2), nn.MultiheadAttention(8, 2))
+    lower_products(model, torch.float16)
+    for name, each in model.named_parameters():
+        assert each.dtype == (torch.float32 if ".ln_" in name else torch.float16), name
 
 
 @pytest.mark.parametrize(("batch", "shape"), [(1, "[1,32,32,3]"), (2, "[?,32,32,3]")])
@@ -170,3 +179,11 @@ def test_resizing_in_torch_keeps_the_hosts_noise(device, size):
     noise = np.random.default_rng(0).integers(256, size=(2, *size, 3), dtype=np.uint8)
     found = device_pixels(torch.tensor(noise), InputSpec(), device).cpu().numpy()
     assert abs(found.astype(int) - to_pixels(noise, InputSpec())).max() <= 1
+
+
+@on_each_device
+def test_a_batch_at_the_input_size_is_sent_as_it_is(device):
+    mirrored = PIXELS[:, :, ::-1]
+    np.testing.assert_array_equal(device_pixels(mirrored, SPEC, device).cpu(), mirrored)
+    with pytest.raises(DataError):
+        device_pixels(PIXELS / 255, SPEC, device)
