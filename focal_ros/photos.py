@@ -96,10 +96,15 @@ def _loaded(picture: Image.Image) -> Image.Image:
         if deep is not None and deep.dtype == np.uint16 and deep.ndim == 3:
             if picture.format == "TIFF":  # OpenCV has turned it upright.
                 picture.getexif().pop(ExifTags.Base.Orientation, None)
-            alpha = (deep[..., 3:] >> 8).astype(np.uint8)
+            alpha = (deep[..., 3:] // 256).astype(np.uint8)
             return Image.fromarray(np.dstack([to_8_bits(deep[..., 2::-1]), alpha]))
     picture.load()
-    return Image.fromarray(to_8_bits(np.asarray(picture))) if picture.mode[0] in "IF" else picture
+    if picture.mode[0] not in "IF":
+        return picture
+    grey = to_8_bits(stored := np.asarray(picture))
+    if "transparency" in picture.info:  # A PNG may name one level as transparent.
+        grey[stored == picture.info["transparency"]] = 255
+    return Image.fromarray(grey)
 
 
 def _in_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:

@@ -27,13 +27,13 @@ from focal_ros.memory.records import Embeddings, Place, Record
 from focal_ros.memory.store import Store
 from focal_ros.rehearsal.episodes import Episode, Trial, is_at, summarise
 from focal_ros.rehearsal.layouts import one_core_models
+from focal_ros.rehearsal.placing import Placer
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.mapping import Mapper
 from focal_ros.search.models import Models
 from focal_ros.search.rigs import SimulatedRig
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.types import Goal
-from focal_ros.sim.placing import Placer
 from focal_ros.sim.simulator import Simulator
 from focal_ros.sim.world import World, with_parts
 from focal_ros.splats.render import Renderer
@@ -139,7 +139,7 @@ class _Robot:
             dataclasses.replace(world, start=self.place), ROBOT, SENSORS, renderer
         )
         rig, memory = SimulatedRig(simulator, _CONFIG), self._models.memory
-        mapper = memory and Mapper(memory, _PLACE)
+        mapper = Mapper(memory, _PLACE) if memory else None
         rig.on_frame += [mapper.observe] if mapper else []
         trial = episode.run(rig, self._models, _CONFIG, mapper)
         self.place = tuple(simulator.body.place.tolist())
@@ -155,7 +155,10 @@ def _judge(
     owners, errors_m = [], []
     for record in (present := [each for each in records if each.gone is None]):
         apart_m = np.linalg.norm(middles - record.position, axis=1)
-        on = [is_at(record.position, box) and max(record.size) > 0.4 for box in boxes]
+        on = [
+            is_at(record.position, box) and 2 * max(record.size) > np.ptp(box, axis=0).max()
+            for box in boxes
+        ]
         if (fits := np.where(small, apart_m < _CLOSE_M, on)).any():
             owners.append(int(np.where(fits, apart_m, np.inf).argmin()))
             errors_m += [float(apart_m[owners[-1]])] if small[owners[-1]] else []

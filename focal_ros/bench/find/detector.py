@@ -3,8 +3,10 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import open_clip
 import torch
 from scipy.special import expit
 from torch import Tensor, nn
@@ -40,7 +42,8 @@ def look_round(job: tuple[Building, int]) -> Panorama:
     building, station = job
     home = furnished(building)
     texts = (*home.absent, *home.furniture, *home.boxes)
-    world = dataclasses.replace(home.world, start=(*home.stations[station], 0.0))
+    x, y = home.stations[station]
+    world = dataclasses.replace(home.world, start=(x, y, 0.0))
     simulator, frames = Simulator(world, ROBOT, SENSORS, home.renderer), []
     for heading in HEADINGS:
         simulator.body.head[:] = heading, _TILT
@@ -91,7 +94,8 @@ class _Boxes(nn.Module):
         )
 
 
-def _load() -> nn.Module:
+def _load() -> Any:
+    """Its parts are attributes whose types only show at run time."""
     detector = require_transformers().OwlViTForObjectDetection
     return offline_first(lambda: detector.from_pretrained(NAME)).eval()
 
@@ -111,9 +115,8 @@ def _network() -> Network:
 @functools.cache
 @torch.no_grad()
 def _queries(texts: Sequence[str]) -> np.ndarray:
-    tokenizer = offline_first(lambda: require_transformers().AutoTokenizer.from_pretrained(NAME))
     sentences = [f"a photo of a {bare_name(text)}" for text in texts]
-    tokens = tokenizer(sentences, padding="max_length", max_length=16, return_tensors="pt")
+    tokens = open_clip.tokenize(sentences, 16)  # Its words and its padding are CLIP's.
     towers = _load().owlvit
-    vectors = towers.text_projection(towers.text_model(**tokens)[1])
+    vectors = towers.text_projection(towers.text_model(tokens, (tokens > 0).long())[1])
     return np.asarray(nn.functional.normalize(vectors, dim=-1))

@@ -27,15 +27,19 @@ _NEWS = News(known=80, searched=5)
 
 _WORTH_RECALLING, _MOST_RECALLED = 0.03, 12
 _CONTEXT = 1.8
-_WORTH_A_STOP = 0.5
+_WORTH_A_STOP = -1.0
 """CLIP's log odds of the text against emptiness, at which a drive is broken off."""
 
 _UNVERIFIED = 0.5
 """The most confidence in a thing that the robot has not gone to look at."""
 
+_MOST_IDLE = 3
 _GONE = 0.02
 _DOUBT = 0.3
 """With a lead this likely left over, the thing cannot be called absent."""
+
+_POOR = 0.6
+"""Through frames of a lower quality, by FROST's rating, too much is missed to say no."""
 
 _NOTICED = 0.85
 """How often a thing on a searched spot is found."""
@@ -59,7 +63,8 @@ class Find:
         self._leads = Leads(models)
         self._found: list[Lead] = []
         self._look: Look | None = None
-        self._frame = first
+        self._frame = self._ranked_at = first
+        self._idle, self._qualities = 0, list[float]()
         self._view: View
         """The last frame at rest, as a whole."""
 
@@ -95,13 +100,15 @@ class Find:
             ):
                 leads.queue(visited, frame, piece)
         views += leads.rate(None if at_rest else _RATED_ON_THE_WAY)
-        unread = leads.unread()
+        unread = leads.unread(spare=1)
         # A slow model would hold up the move's renewals, so it reads only at rest.
         if at_rest or not self._models.namer.slow:
             self._read(unread)
         else:
             others = (lead for lead in unread if not lead.evidence.views_read)
             self._halt = leads.crowded or any(lead.promise > _WORTH_A_STOP for lead in others)
+        if not at_rest:
+            self._halt |= self._explorer.in_the_way(low_obstacles(leads.all, frame.stance.floor_m))
         own = [view for view in views if view.stamp_s == frame.stamp_s]
         return min(own, key=lambda view: view.energy, default=None)
 
@@ -110,8 +117,9 @@ class Find:
         label, lead = self._models.sought, self._likeliest()
         chance = lead.confidence if lead else 0.0
         over = self.exhausted and self._has_depth and not (self._found or self._explorer.shut_in)
-        if over and chance < _DOUBT and (share := self.searched().share):
-            return Answer("", (1 - chance) / (2 - _NOTICED * share), no=Outcome.NOT_FOUND)
+        quality = float(np.mean(self._qualities))
+        if over and chance < _DOUBT and quality > _POOR and (share := self.searched().share):
+            return Answer("", (1 - chance) / (2 - _NOTICED * quality * share), no=Outcome.NOT_FOUND)
         if not lead:
             return Answer(label)
         chance = chance if lead in self._found else min(chance, _UNVERIFIED)
@@ -160,10 +168,15 @@ class Find:
     def rank(self, space: Space) -> Ranking:
         """See `Task`. It returns the one move that it will make, or none once all is searched."""
         explorer, stance = self._explorer, self._frame.stance
+        # A base that ends its moves short of the viewpoint must not be sent there for ever.
+        self._idle = 0 if is_new_view(self._frame, self._ranked_at) else self._idle + 1
+        self._ranked_at = self._frame if not self._idle else self._ranked_at
+        if self._idle > _MOST_IDLE:
+            self.blocked()
         wanted = sorted(filter(self._is_wanted, self._leads.all), key=self._urgency)
         afar = [lead.piece.centre for lead in wanted if lead.remembered and not lead.hits]
         explorer.survey(space, low_obstacles(self._leads.all, stance.floor_m), afar)
-        looks = []
+        looks: list[Look] = []
         for lead in wanted:
             if len(looks) < _LEADS_RANKED and (look := explorer.lookouts.at(lead)):
                 looks.append(look)
@@ -192,6 +205,7 @@ class Find:
     def _context(self, frame: Frame) -> View:
         """Rate the frame as a whole. A kitchen goes better with a mug than a hallway does."""
         (score,), camera = self._models.rate([frame.rgb], frame.rgb), frame.camera
+        self._qualities.append(score.quality)
         box = (camera.cx, camera.cy, float(min(camera.width, camera.height)))
         self._view = View.of(
             score, frame, box=box, gaze=frame.stance.eye + 2 * frame.stance.forward
@@ -230,7 +244,9 @@ class Find:
         if agreed and lead.confidence >= self._config.unsure_confidence and self._is_new(lead):
             self._found.append(lead)
         refuted = lead.evidence.views_read and lead.confidence < _GONE
-        if self._mapper and refuted and lead.remembered > _UNVERIFIED:
+        # What merely had the thing in its picture, as a table may, has not gone with it.
+        itself = lead.piece.size_m < 0.5 + 3 * self._size_m * (self._size_m >= LARGE_M)
+        if self._mapper and refuted and itself and lead.remembered > _UNVERIFIED:
             self._mapper.went(lead.record, self._frame)
 
     def _is_wanted(self, lead: Lead) -> bool:

@@ -44,13 +44,13 @@ def read(path: Path) -> list[Painted]:
         primitive["attributes"].update({f"_{k}": v for k, v in primitive["attributes"].items()})
         primitive["material"] = number
     document["materials"] = [each.stand_in(number) for number, each in enumerate(materials)]
-    files = _Files(path, binary)
-    scene = _load_kwargs(load_gltf(io.BytesIO(json.dumps(document).encode()), files))
+    files: Any = _Files(path, binary)  # trimesh only subscripts it.
+    scene: Any = _load_kwargs(load_gltf(io.BytesIO(json.dumps(document).encode()), files))
     parts, pixels = [], _Pixels(path)
     for node in scene.graph.nodes_geometry:
         T, name = scene.graph[node]
         if isinstance(stored := scene.geometry[name], trimesh.Trimesh):
-            material = materials[int(stored.visual.material.name)]
+            material = materials[int(stored.visual.material.name)]  # type: ignore[union-attr]
             vertices = trimesh.transform_points(material.attribute(stored, "POSITION"), T)
             mesh = trimesh.Trimesh(vertices, stored.faces, process=False)
             parts.append(Painted(mesh, functools.partial(material.paint, stored, pixels)))
@@ -147,6 +147,7 @@ class _Material:
         source = texture.get("source")
         uri = "data:" if source is None else document["images"][source].get("uri", "data:")
         name = f"number {source}" if uri.startswith("data:") else uri
+        name = f"in {', '.join(texture.get('extensions', ['no file']))}" if source is None else name
         picture = pixels(getattr(stored.visual.material, slot), name)  # type: ignore[union-attr]
         if picture is None or coordinates not in self._attributes:
             return white
@@ -175,8 +176,9 @@ def _refuse_undrawable(document: Json, path: Path) -> None:
     found |= _PLACING.intersection(document.get("extensionsUsed", []))
     if str(version := document.get("asset", {}).get("version", 2))[0] != "2":
         raise SceneError(f"{path} is glTF {version}. Export it as glTF 2.0.")
+    for each in (*document.get("meshes", []), *document.get("nodes", [])):
+        found.update(["morph targets"] * any(each.get("weights", [])))
     for mesh in document.get("meshes", []):
-        found.update(["morph targets"] * any(mesh.get("weights", [])))
         for primitive in mesh["primitives"]:
             found.update(["triangle fans"] * (primitive.get("mode") == _FAN))
             used = (document["accessors"][index] for index in primitive["attributes"].values())
