@@ -1,8 +1,10 @@
 """Searches a building for a thing, and makes sure of it from more than one side."""
 
+import dataclasses
 import math
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from focal_ros.geometry.robot import Frame
 from focal_ros.search.finding.coverage import News
@@ -10,11 +12,12 @@ from focal_ros.search.finding.explorer import Explorer, low_obstacles
 from focal_ros.search.finding.leads import LEGIBLE_PX, Lead, Leads
 from focal_ros.search.finding.lookouts import Look
 from focal_ros.search.finding.sizes import LARGE_M, size_of
-from focal_ros.search.finding.windows import in_context, where_it_should_be, windows
+from focal_ros.search.finding.windows import in_context, tiles, where_it_should_be, windows
 from focal_ros.search.mapping import Mapper
 from focal_ros.search.models import Models
 from focal_ros.search.pieces import FARTHEST_M, Piece, Surfaces, is_new_view
 from focal_ros.search.settings import SearchConfig
+from focal_ros.search.sighting import upright_crop
 from focal_ros.search.space import Options, Space
 from focal_ros.search.task import Ranking
 from focal_ros.search.things import Thing
@@ -33,7 +36,7 @@ _WORTH_A_STOP = -1.0
 _UNVERIFIED = 0.5
 """The most confidence in a thing that the robot has not gone to look at."""
 
-_MOST_IDLE = 3
+_MOST_IDLE, _BEST_TILES = 3, 4
 _GONE = 0.02
 _DOUBT = 0.3
 """With a lead this likely left over, the thing cannot be called absent."""
@@ -242,12 +245,31 @@ class Find:
         lead.closed = True
         agreed = lead.verified or len(lead.stops) == 1
         if agreed and lead.confidence >= self._config.unsure_confidence and self._is_new(lead):
-            self._found.append(lead)
+            self._pinpoint(lead)
+            self._found += [lead] * self._is_new(lead)
         refuted = lead.evidence.views_read and lead.confidence < _GONE
         # What merely had the thing in its picture, as a table may, has not gone with it.
         itself = lead.piece.size_m < 0.5 + 3 * self._size_m * (self._size_m >= LARGE_M)
         if self._mapper and refuted and itself and lead.remembered > _UNVERIFIED:
             self._mapper.went(lead.record, self._frame)
+
+    def _pinpoint(self, lead: Lead) -> None:
+        """Move a window onto the thing, since its middle may be the wall behind."""
+        if not lead.piece.loose:
+            return
+        for other in sorted(self._leads.all, key=lambda each: -each.confidence):
+            near = np.linalg.norm(other.piece.centre - lead.piece.centre) < 0.8 * lead.piece.size_m
+            if near and other.confidence > _UNVERIFIED and not other.piece.loose:
+                lead.piece = other.piece
+                return
+        frame, surfaces = self._frame, Surfaces.of(self._frame)
+        shown = surfaces and where_it_should_be(frame, lead.piece, surfaces)
+        if shown and surfaces and (parts := list(tiles(surfaces, shown.box))):
+            scores = self._models.rate([upright_crop(frame, it.box, 1) for it in parts], frame.rgb)
+            best = np.argsort([each.energy for each in scores])[:_BEST_TILES]
+            points = np.array([parts[index].centre for index in best])
+            shift = points[cdist(points, points).sum(1).argmin()] - lead.piece.centre
+            lead.piece = dataclasses.replace(lead.piece, bounds=lead.piece.bounds + shift)
 
     def _is_wanted(self, lead: Lead) -> bool:
         return lead.worth_a_visit and self._is_new(lead)

@@ -24,16 +24,32 @@ def windows(frame: Frame, surfaces: Surfaces | None, assumed_m: float) -> Iterat
         box = (camera.width * x, camera.height * y, side)
         if surfaces is None:
             yield _cube(frame, box, _on_ray(frame, box, assumed_m))
-            continue
-        rows, columns = (
-            slice(*(round((at + way * _CORE * side) / surfaces.step) for way in (-1, 1)))
-            for at in (box[1], box[0])
-        )
-        points, depth = surfaces.points[rows, columns], surfaces.depth_m[rows, columns]
-        standing = surfaces.near[rows, columns] & (points[..., 2] > frame.stance.floor_m + 0.15)
-        if standing.mean() > 0.4:
-            middle = np.argsort(depth[standing])[round(0.4 * standing.sum())]
-            yield _cube(frame, box, points[standing][middle].astype(float))
+        else:
+            yield from _standing(surfaces, box)
+
+
+def tiles(surfaces: Surfaces, box: Box) -> Iterator[Piece]:
+    """Yield the overlapping ninths of a window, less those that show only floor."""
+    camera, side = surfaces.frame.camera, min(box[2], surfaces.frame.camera.width) / 2.5
+    for shift in itertools.product((-0.7, 0, 0.7), repeat=2):
+        most = np.subtract((camera.width, camera.height), side / 2)
+        column, row = np.clip(box[:2] + side * np.array(shift), side / 2, most).tolist()
+        yield from _standing(surfaces, (column, row, side), 0.4, 0.15)
+
+
+def _standing(
+    surfaces: Surfaces, box: Box, core: float = _CORE, nearer: float = 0.4
+) -> Iterator[Piece]:
+    """Place a box on a point of its `core`, which a share of the others is `nearer` than."""
+    rows, columns = (
+        slice(*(round((at + way * core * box[2]) / surfaces.step) for way in (-1, 1)))
+        for at in (box[1], box[0])
+    )
+    points, depth = surfaces.points[rows, columns], surfaces.depth_m[rows, columns]
+    above = points[..., 2] > surfaces.frame.stance.floor_m + 0.15
+    if (standing := surfaces.near[rows, columns] & above).sum() > 0.4 * standing.size:
+        middle = np.argsort(depth[standing])[int(nearer * standing.sum())]
+        yield _cube(surfaces.frame, box, points[standing][middle].astype(float))
 
 
 def in_context(frame: Frame, piece: Piece, least_m: float) -> Piece | None:
