@@ -24,7 +24,8 @@ from focal_ros.progress import say
 from focal_ros.search.report import REPORT_FILES
 from focal_ros.sim.settings import WorldConfig
 
-_FINDING = {"scene": "home:5", "camera_hz": 4.0, "real_time_factor": 2.0}
+_FINDING = {"scene": "home:5", "camera_hz": 4.0, "real_time_factor": 2.0, "stale_s": 10.0}
+"""The simulator shares the cores with the models, which on a busy machine may lag for seconds."""
 
 EXAMPLES = ["focal demo", "focal demo --kind identify --corruption gaussian_noise --severity 2"]
 

@@ -61,7 +61,7 @@ assert not {'torch', 'rclpy'} & sys.modules.keys()
         ("serch", "Did you mean 'search'"),
         ("scene inf", "Did you mean 'scene info'"),
         ("search --max-move 3", "Did you mean '--max-moves'"),
-        ("search --max-moves -1", "'max_moves' cannot be"),
+        ("search --max-moves -2", "'max_moves' cannot be"),
         ("search --text photos/mug.png", "--examples"),
         ("replay a.mcap --no-answers --target 1 2 3", "no use for a target"),
         ("search missing.ply", "missing.ply does not exist"),

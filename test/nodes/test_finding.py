@@ -23,6 +23,7 @@ BALL = (1.9, -1.7, 0.11)
 def test_the_fence_holds_until_a_region_widens_it_and_the_thing_is_remembered(scorer, tmp_path):
     settings = {
         "max_distance_m": 0.7,
+        "stale_s": 6.0,
         "real_time_factor": 3,
         "camera_hz": 3.0,
         "start": [-1.9, 1.2, 0],

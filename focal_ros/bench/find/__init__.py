@@ -10,9 +10,7 @@ import numpy as np
 
 from focal_ros.bench.cells import run_cells
 from focal_ros.bench.common import Table, add_common, add_parts, interval, positive, report
-from focal_ros.bench.find.detector import Panorama, look_round
 from focal_ros.bench.find.homes import ROBOT, SENSORS, Building, add_homes, buildings, furnished
-from focal_ros.bench.find.rivals import GRIDS, Site
 from focal_ros.rehearsal.episodes import Episode, Trial, summarise
 from focal_ros.rehearsal.layouts import one_core_models
 from focal_ros.scoring.scorer import ScorerConfig
@@ -103,6 +101,9 @@ def _in_area(area_m2: float) -> dict[str, float]:
 
 def _rivals(counts: dict[Building, int], args: argparse.Namespace) -> dict[str, list[Trial]]:
     """Each gets whichever thresholds give it the most right answers on these very episodes."""
+    from focal_ros.bench.find.detector import Panorama, look_round
+    from focal_ros.bench.find.rivals import GRIDS, Site
+
     searches: list[tuple[Site, Episode]] = []
     for building, count in counts.items():
         home = furnished(building)

@@ -24,7 +24,7 @@ from focal_ros.search.things import Thing
 from focal_ros.search.types import Answer, Goal, Outcome, Searched, View
 
 _NEAREST_M = 1.4
-_RATED_ON_THE_WAY, _READ_AT_A_STOP, _LEADS_RANKED = 3, 6, 6
+_RATED_ON_THE_WAY, _READ_AT_A_STOP, _LEADS_RANKED = 2, 6, 6
 _NEWS = News(known=80, searched=5)
 """A frame on the way needs this much to be rated as a whole, and to be split."""
 
@@ -102,7 +102,7 @@ class Find:
                 piece := where_it_should_be(frame, visited.piece, surfaces)
             ):
                 leads.queue(visited, frame, piece)
-        views += leads.rate(None if at_rest else _RATED_ON_THE_WAY)
+        views += leads.rate(None if at_rest else _RATED_ON_THE_WAY - len(views))
         unread = leads.unread(spare=1)
         # A slow model would hold up the move's renewals, so it reads only at rest.
         if at_rest or not self._models.namer.slow:
