@@ -272,7 +272,9 @@ class RosRig:
         if self._frame:
             if frame.stamp_s < self._frame.stamp_s:
                 raise Interrupted(Outcome.NO_INPUT, "Time jumped back in the camera's stamps.")
-            self.travel_m += float(np.linalg.norm(frame.stance.xy - self._frame.stance.xy))
+            # A leap of the pose is no travel, and must not end the search as a spent budget.
+            most_m = 0.5 + 2 * self._robot.max_speed * (frame.stamp_s - self._frame.stamp_s)
+            self.travel_m += min(math.dist(frame.stance.xy, self._frame.stance.xy), most_m)
         self._frame, self._posed_s, self._problem = frame, time.monotonic(), ""
         return frame
 
