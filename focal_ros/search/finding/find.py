@@ -244,6 +244,10 @@ class Find:
         """Decide on a lead for good. One that no second side can be had of is judged by one."""
         lead.closed = True
         agreed = lead.verified or len(lead.stops) == 1
+        if lead.piece.loose and self._has_depth and not self._goal.find_all:
+            # A window round a table may owe its confidence to the sofa behind it.
+            open_ = filter(self._is_wanted, self._leads.all)
+            agreed &= all(other.confidence <= lead.confidence for other in open_)
         if agreed and lead.confidence >= self._config.unsure_confidence and self._is_new(lead):
             self._pinpoint(lead)
             self._found += [lead] * self._is_new(lead)
