@@ -1,4 +1,4 @@
-"""The names of the ImageNet-C corruptions, which FROST reports and the simulator applies."""
+"""The names of what can be wrong with a picture."""
 
 from focal_ros.errors import SettingError, suggest
 
@@ -9,6 +9,14 @@ CORRUPTIONS = (
     *("contrast", "elastic_transform", "pixelate", "jpeg_compression"),
 )
 VALIDATION_CORRUPTIONS = ("speckle_noise", "gaussian_blur", "spatter", "saturate")
+"""These two are ImageNet-C's, which the simulator can apply."""
+
+CAMERA_EFFECTS = ("low_light", "shake", "defocus", "dirt", "glare", "haze", "compression")
+"""What a physical camera does, often several at once."""
+
+FAULTS = ("black", "covered", "frozen", "saturated", "out_of_focus")
+"""Such a picture is beyond repair, and is no evidence for an answer."""
+
 CLEAN = "clean"
 
 

@@ -61,6 +61,11 @@ class Diagnosis:
     quality: float
     """The chance that the frame gets the answer that a clean one would; 1 when it is clean."""
 
+    @classmethod
+    def of_fault(cls, name: str) -> "Diagnosis":
+        """Describe a picture that has one of `FAULTS`, which no set repairs."""
+        return cls(name, name, 1.0, CLEAN, _LEAST_QUALITY)
+
 
 @dataclasses.dataclass(frozen=True)
 class _Header:

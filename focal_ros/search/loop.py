@@ -8,12 +8,12 @@ from collections.abc import Callable
 import numpy as np
 
 from focal_ros.errors import describe_error
+from focal_ros.frost.health import CameraHealth
 from focal_ros.geometry.poses import bearing, planar_pose
 from focal_ros.geometry.robot import Frame, Viewpoint
 from focal_ros.motion.driver import Blocked
 from focal_ros.search.explore import Explore
 from focal_ros.search.finding.find import Find
-from focal_ros.search.health import blindness
 from focal_ros.search.identify import Identify
 from focal_ros.search.imagination import Imagination
 from focal_ros.search.inventory import Inventory
@@ -125,7 +125,7 @@ class Run:
         self._moves, self._start_m = moves, rig.travel_m
         self._most_moves = self._most_moves if config.max_moves < 0 else config.max_moves
         self._present: View | None = None
-        self._believed: Frame | None = None
+        self._health, self._believed = CameraHealth(), False
         self._level = Leveller() if config.level else lambda frame: frame
         self._task: Task
         self._so_far = Result(Outcome.UNSURE, "")
@@ -213,11 +213,15 @@ class Run:
 
     def _observe(self, frame: Frame, at_rest: bool) -> None:
         # Exploring starts from any pose, and gets away from a blank view by moving.
-        if fault := not isinstance(self._task, Explore) and blindness(frame, self._believed):
-            if at_rest:
-                raise Interrupted(Outcome.NO_INPUT, f"The camera's picture is {fault}.")
+        fault = self._health.check(frame.rgb, frame.stance.T_world_optical, frame.depth_m)
+        if fault and not isinstance(self._task, Explore):
+            # Without depth, a camera that has worked may merely face a plain wall.
+            wall = self._believed and frame.depth_m is None and fault not in ("black", "frozen")
+            if at_rest and not wall:
+                shown = fault.replace("_", " ")
+                raise Interrupted(Outcome.NO_INPUT, f"The camera's picture is {shown}.")
             return
-        self._believed = frame if at_rest else self._believed
+        self._believed = True
         if view := self._task.observe(frame := self._level(frame), at_rest):
             self._present, self._so_far = view, self._sum_up()
             answer, effort = self._so_far.answer, (self._moves, self._travel_m)

@@ -7,12 +7,12 @@ import time
 
 import numpy as np
 
+from focal_ros.frost.health import CameraHealth
 from focal_ros.geometry.robot import Frame
 from focal_ros.memory.recall import Memory
 from focal_ros.memory.records import Embeddings, Place, Record
 from focal_ros.search.finding.sizes import LARGE_M, size_of
 from focal_ros.search.finding.windows import where_it_should_be
-from focal_ros.search.health import blindness
 from focal_ros.search.pieces import Piece, Surfaces, apart, is_new_view, match
 from focal_ros.search.sighting import upright_crop
 
@@ -55,6 +55,7 @@ class Mapper:
         self._misses: collections.Counter[int] = collections.Counter()
         self._tried_px: dict[int, float] = {}
         self._last: Frame | None = None
+        self._health = CameraHealth()
         self._epoch_s: float | None = None
         self._lock = threading.Lock()
 
@@ -75,7 +76,8 @@ class Mapper:
         last = self._last
         if last and not is_new_view(frame, last) and 0 <= frame.stamp_s - last.stamp_s < _STILL_S:
             return
-        if not blindness(frame, last) and (surfaces := Surfaces.of(frame)):
+        fault = self._health.check(frame.rgb, frame.stance.T_world_optical, frame.depth_m)
+        if not fault and (surfaces := Surfaces.of(frame)):
             with self._lock:
                 self._last = frame
                 self._compare(surfaces, self.time_of(frame))
