@@ -158,7 +158,7 @@ class Driver:
         change, most = cmath.rect(speed, heading) - self._velocity, robot.max_acceleration * dt_s
         velocity = self._velocity + change * min(most / (abs(change) + 1e-12), 1)
         # Only the guard may brake harder than the limit.
-        remembered = None if self._floor_m is None else self._obstacles.near(stance)
+        remembered = self._obstacles.seen_by_depth(stance)
         safe = safe_speed(
             readings, cmath.phase(velocity) if velocity else heading, robot, remembered
         )

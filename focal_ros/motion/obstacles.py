@@ -4,7 +4,7 @@ import numpy as np
 
 from focal_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, OccupancyGrid
 from focal_ros.geometry.poses import transform
-from focal_ros.geometry.ranging import Reading
+from focal_ros.geometry.ranging import DepthView, Reading
 from focal_ros.geometry.robot import Stance
 
 REACH_M = 5.0
@@ -46,9 +46,10 @@ class Obstacles:
         """Drop all that has been seen."""
         self._seen.clear()
 
-    def near(self, stance: Stance) -> np.ndarray:
-        """Return what is remembered, (N, 2), in the base frame."""
-        return transform(np.linalg.inv(stance.T_world_base), self._points)[:, :2]
+    def seen_by_depth(self, stance: Stance) -> np.ndarray:
+        """Return what depth has shown, (N, 2), in the base frame. The camera may look away now."""
+        points = self._seen.get(DepthView, np.empty((0, 4)))[:, :3]
+        return transform(np.linalg.inv(stance.T_world_base), points)[:, :2]
 
     def around(self, xy: np.ndarray, now_s: float, fenced: bool = True) -> OccupancyGrid:
         """Return the grid within `REACH_M` of a point. Old sightings are forgotten."""

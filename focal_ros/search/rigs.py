@@ -103,7 +103,8 @@ class SimulatedRig:
             if self.obstacles.map is None and frame.depth_m is not None:
                 T_world_base = frame.stance.T_world_base
                 T_base_optical = np.linalg.inv(T_world_base) @ frame.stance.T_world_optical
-                view = DepthView.of(frame.depth_m, frame.camera, T_base_optical)
+                height_m = self.simulator.world.robot_height_m
+                view = DepthView.of(frame.depth_m, frame.camera, T_base_optical, height_m)
                 self.obstacles.add(view, T_world_base, self._now_s)
         return frames
 

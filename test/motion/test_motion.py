@@ -16,9 +16,9 @@ from focal_ros.motion.obstacles import Obstacles
 from focal_ros.motion.paths import MARGIN_M, Paths
 from focal_ros.search.rigs import SimulatedRig
 from focal_ros.search.settings import SearchConfig
-from focal_ros.sim.settings import SensorConfig
+from focal_ros.sim.settings import SensorConfig, WorldConfig
 from focal_ros.sim.simulator import LASER_ANGLES, Simulator
-from focal_ros.sim.world import World
+from focal_ros.sim.world import World, load_world
 
 ROBOT = RobotConfig()
 
@@ -77,6 +77,18 @@ def test_an_obstacle_that_the_map_lacks_is_seen_and_passed():
     )
     list(rig.travel(Viewpoint((2.4, 0, 0.95), (5, 0, 0.95))))
     assert rig.simulator.body.collisions == 0 and rig.simulator.stance.xy[0] > 2.3
+
+
+def test_a_shelf_over_the_laser_is_passed_although_the_head_has_looked_away(tmp_path):
+    (file := tmp_path / "shelf.yaml").write_text(
+        "boxes: [{size: [0.3, 0.8, 0.05], position: [1.5, 0, 0.6]},"
+        " {size: [5, 0.1, 1], position: [1, 2, 0]}]\nstart: [0, 0, 0]"
+    )
+    world = dataclasses.replace(load_world(WorldConfig(scene=file)), target=(0, 5, 0.95))
+    simulator = Simulator(world, ROBOT, SensorConfig(width=80, height=60))
+    rig = SimulatedRig(simulator, SearchConfig(), use_map=False)
+    list(rig.travel(Viewpoint((2.4, 0, 0.95), (1.3, -0.5, 0.6))))
+    assert simulator.body.collisions == 0 and simulator.stance.xy[0] > 2.3
 
 
 @pytest.mark.parametrize(
