@@ -35,7 +35,9 @@ class SimNode(BaseNode):
             "lighting_swing",
             "camera_roll_deg",
         ),
-        *("exposure_s", "latency_s", "depth_noise"),
+        *("exposure_s", "latency_s", "depth_noise", "depth_holes", "depth_min_m", "sway_deg"),
+        *("photon_share", "defocus", "dirt", "haze", "glare", "glare_from_deg", "jpeg_quality"),
+        "real_sensors",
     )
 
     def prepare(self) -> None:
@@ -58,6 +60,10 @@ class SimNode(BaseNode):
         )
         if self._recorder:
             self.until_deactivated(self._recorder.close)
+        optional = {
+            "map": self._config.publish_map,
+            "camera/depth": self._simulator.sensors.depth_camera,
+        }
         self._outputs = {
             topic: self.advertise(
                 message_type(kind),
@@ -65,7 +71,7 @@ class SimNode(BaseNode):
                 LATCHED if topic in topics.LATCHED else QUEUED if topic == "/tf" else FRAMES,
             )
             for topic, kind in topics.TYPES.items()
-            if topic != "map" or self._config.publish_map
+            if optional.get(topic, True)
         }
         self.subscribe(Twist, "cmd_vel", self._on_velocity)
         self.subscribe(JointTrajectory, "joint_trajectory", self._on_head)

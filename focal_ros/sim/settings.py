@@ -8,7 +8,30 @@ import msgspec
 from focal_ros.corruption_names import CLEAN, check_corruption
 from focal_ros.geometry.poses import Axis
 from focal_ros.runtime.device import Device
-from focal_ros.settings import Count, Finite, NonNegative, Pixels, Positive, Settings, Triple
+from focal_ros.settings import (
+    Count,
+    Finite,
+    Fraction,
+    NonNegative,
+    Pixels,
+    Positive,
+    Settings,
+    Triple,
+)
+
+REAL_SENSORS = {
+    "photon_share": 0.1,
+    "exposure_s": 0.015,
+    "sway_deg": 0.3,
+    "defocus": 0.0015,
+    "dirt": 0.1,
+    "glare": 0.5,
+    "jpeg_quality": 75,
+    "depth_noise": 0.004,
+    "depth_holes": 0.9,
+    "depth_min_m": 0.3,
+}
+"""A cheap RGB-D camera in indoor light. The values are estimates, and fitted to no device."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,9 +126,47 @@ class SensorConfig(Settings):
     depth_noise: NonNegative = 0.0
     """The standard deviation of depth at 1 m, in m; it grows with the square of the distance."""
 
+    depth_holes: Fraction = 0.0
+    """How readily depth is lost at edges, and on dark or shiny things."""
+
+    depth_min_m: NonNegative = 0.0
+    """Anything nearer has no depth."""
+
+    depth_camera: bool = True
+    """Whether there is depth at all."""
+
+    photon_share: Fraction = 0.0
+    """If not 0, the share of a full exposure's light that arrives. Less means more noise."""
+
+    defocus: Annotated[float, msgspec.Meta(ge=0, le=0.05)] = 0.0
+    """The radius of the disc that a point becomes, as a share of the image's width."""
+
+    dirt: Fraction = 0.0
+    """How much of the lens is under dust and grease."""
+
+    haze: Fraction = 0.0
+    """The share of the light that fog or steam replaces."""
+
+    glare: NonNegative = 0.0
+    """The veil that a low sun spreads over frames that face it; 1 is white at its centre."""
+
+    glare_from_deg: Finite = 0.0
+    """That sun's bearing in the world frame."""
+
+    jpeg_quality: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
+    """If not 0, frames go through JPEG."""
+
+    sway_deg: Annotated[float, msgspec.Meta(ge=0, le=20)] = 0.0
+    """How far the camera nods, unknown to TF, while the base moves and for about a second after."""
+
+    real_sensors: bool = False
+    """Give a cheap RGB-D camera's values to those of its faults that are 0."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_corruption(self.corruption)
+        for name, typical in REAL_SENSORS.items() if self.real_sensors else ():
+            object.__setattr__(self, name, getattr(self, name) or typical)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -16,6 +16,7 @@ from focal_ros.geometry.robot import Frame, RobotConfig, Stance
 from focal_ros.runtime.lanes import kernel
 from focal_ros.sim.body import Body
 from focal_ros.sim.corruptions import corrupt
+from focal_ros.sim.sensor_faults import measured_depth, photographed
 from focal_ros.sim.settings import SensorConfig
 from focal_ros.sim.world import World
 from focal_ros.splats.render import Renderer, make_renderer
@@ -27,6 +28,7 @@ LASER_ANGLES = np.linspace(-np.pi, np.pi, 360, endpoint=False)
 
 _MOST_BLUR_RENDERS = 12
 _HAZE_M = (0.08, 0.3)
+_SWAY_HZ, _SWAY_FADES_S = 2.7, 0.5
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -53,6 +55,7 @@ class Simulator:
         self.body = Body(world, robot, sensors)
         self.renderer = renderer or make_renderer(world.parts, sensors.device)
         self.camera = Pinhole.with_fov(sensors.width, sensors.height, sensors.fov_deg)
+        self._driven_s = -math.inf
         self._trail = collections.deque([(0.0, self._true_pose())], maxlen=256)
         self._on_the_way: collections.deque[Capture] = collections.deque()
 
@@ -75,6 +78,8 @@ class Simulator:
     def step(self) -> None:
         """Advance time by `STEP_S`."""
         self.body.step(STEP_S)
+        if self.body.velocity.any():
+            self._driven_s = self.body.time_s
         self._trail.append((self.body.time_s, self._true_pose()))
 
     def expose(self) -> None:
@@ -97,7 +102,6 @@ class Simulator:
         )
         assert views.depth_m is not None and views.instance is not None
         rgb, depth = views.rgb[0], views.depth_m[0]
-        self._clear_haze(depth)
         if len(earlier := self._poses_during_exposure(depth)):
             total = (
                 self.renderer.render(earlier, self.camera, BACKGROUND).rgb.sum(0, np.uint16) + rgb
@@ -110,12 +114,13 @@ class Simulator:
         if sensors.pixel_noise:
             grain = sensors.pixel_noise * random.standard_normal(rgb.shape, np.float32)
             rgb = cv2.add(rgb, grain, dtype=cv2.CV_8U)
+        rgb = photographed(rgb, sensors, self.camera, self._true_pose(), random)
         rgb = corrupt(rgb, *self.corruption, int(random.integers(2**31)))
-        if sensors.depth_noise:
-            depth += (
-                sensors.depth_noise * depth**2 * random.standard_normal(depth.shape, np.float32)
-            )
-        return Capture(now, rgb, depth, self.camera, self.stance, views.instance[0])
+        measured = None
+        if sensors.depth_camera:
+            self._clear_haze(depth)
+            measured = measured_depth(depth, views.rgb[0], sensors, self.camera, random)
+        return Capture(now, rgb, measured, self.camera, self.stance, views.instance[0])
 
     def scan(self) -> Scan:
         """Sweep the laser, which sits on the base's axis."""
@@ -138,7 +143,12 @@ class Simulator:
         depth_m[row, column] = (T[2, 3] - _HAZE_M[0]) / fall[row, column]
 
     def _true_pose(self) -> np.ndarray:
-        twist = pose(turn(yaw=math.radians(self.sensors.camera_roll_deg)))
+        now, sensors = self.body.time_s, self.sensors
+        sway = math.sin(math.tau * _SWAY_HZ * now) * math.exp(
+            (self._driven_s - now) / _SWAY_FADES_S
+        )
+        nod = math.radians(sensors.sway_deg) * sway
+        twist = pose(turn(nod, 0, math.radians(sensors.camera_roll_deg)))
         return self.body.stance(self.body.place).T_world_optical @ twist
 
     def _poses_during_exposure(self, depth_m: np.ndarray) -> np.ndarray:

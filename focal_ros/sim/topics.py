@@ -92,9 +92,9 @@ class Topics:
     def images(self, capture: Capture) -> Messages:
         """One frame; the colour image comes last, so the rest is there when it arrives."""
         head = m.header(capture.stamp_s, f"{self.frame_prefix}camera_optical_frame")
-        assert capture.depth_m is not None
         yield "camera/camera_info", m.camera_info(head, capture.camera)
-        yield "camera/depth", m.image(head, capture.depth_m)
+        if capture.depth_m is not None:
+            yield "camera/depth", m.image(head, capture.depth_m)
         yield "camera/instances", m.image(head, capture.instance)
         yield "camera/image_raw", m.image(head, capture.rgb)
 

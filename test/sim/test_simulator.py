@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from focal_ros.corruption_names import CORRUPTIONS
-from focal_ros.geometry.poses import transform
+from focal_ros.geometry.camera import Pinhole
+from focal_ros.geometry.poses import bearing, transform
 from focal_ros.geometry.robot import RobotConfig
 from focal_ros.recordings.keyframes import sharpness
+from focal_ros.sim.sensor_faults import measured_depth
 from focal_ros.sim.settings import SensorConfig
 from focal_ros.sim.simulator import STEP_S, Simulator
 from focal_ros.splats.render import make_renderer
@@ -115,3 +117,47 @@ def test_blur_follows_speed_and_roll_and_lighting_act(make):
         < 0.5
     )
     assert make(lighting=0.5).capture().rgb.mean() == pytest.approx(plain.rgb.mean() / 2, abs=1)
+
+
+def test_depth_is_lost_at_edges_on_black_and_up_close_but_not_on_plain_surfaces():
+    depth_m, rgb = np.full((120, 240), 2, np.float32), np.full((120, 240, 3), 128, np.uint8)
+    depth_m[40:80, 100:140], depth_m[100:, 200:], rgb[:30, :30], rgb[9:12, 180:183] = (
+        0.5,
+        0.2,
+        5,
+        255,
+    )
+    sensors, camera = SensorConfig(depth_holes=1, depth_min_m=0.3), Pinhole.centred(240, 120, 200)
+    lost = np.isnan(measured_depth(depth_m, rgb, sensors, camera, np.random.default_rng(0)))
+    assert lost[:30, :30].all() and lost[100:, 200:].all() and lost[9:12, 180:183].all()
+    assert lost[45:75, 86:100].all()  # The other eye's shadow is 200 * 0.05 * (2 - 0.5) px wide.
+    assert not (lost[45:75, :84].any() or lost[45:75, 102:138].any() or lost[45:75, 142:].any())
+
+
+def test_glare_is_seen_only_towards_the_sun(make):
+    plain = make().capture()
+    heading_deg = np.degrees(bearing(plain.stance.forward)[0])
+    ahead, aside, behind = (
+        make(glare=2, glare_from_deg=heading_deg + turn_deg).capture().rgb - plain.rgb.astype(float)
+        for turn_deg in (0, 30, 180)
+    )
+    assert ahead.mean() > 30 and abs(behind.mean()) < 2
+    assert aside[:, :80].mean() > aside[:, 80:].mean() + 20
+
+
+def test_the_camera_sways_after_a_drive_and_then_rests(make):
+    def change(simulator):
+        return abs(
+            simulator.capture().rgb - drive(simulator, 0.1, 0, 0, 0).capture().rgb.astype(int)
+        )
+
+    simulator = drive(drive(make(sway_deg=3), 0.5, 0.2, 0, 0), 0.4, 0, 0, 0)
+    assert change(simulator).mean() > 1 > 10 * change(drive(simulator, 4, 0, 0, 0)).mean()
+
+
+def test_one_setting_gives_real_sensors_and_each_fault_can_still_be_set(make):
+    plain, real = make().capture(), make(real_sensors=True).capture()
+    assert 2 < abs(real.rgb - plain.rgb.astype(int)).mean() < 30
+    assert 0.01 < np.isnan(real.depth_m).mean() - np.isnan(plain.depth_m).mean() < 0.3
+    assert SensorConfig(real_sensors=True, dirt=0.7).dirt == 0.7
+    assert make(depth_camera=False).capture().depth_m is None
