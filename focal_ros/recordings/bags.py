@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import itertools
 import logging
+import math
 import re
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
@@ -19,12 +20,13 @@ from focal_ros.errors import DataError, suggest
 from focal_ros.files import natural_order
 from focal_ros.recordings import images
 from focal_ros.recordings import topics as naming
+from focal_ros.recordings.damage import Loss, Lost
 from focal_ros.recordings.messages import seconds
+from focal_ros.recordings.metadata import Metadata
 from focal_ros.recordings.ros_types import AnyImage
 from focal_ros.recordings.salvage import MAX_RECORD_BYTES
 from focal_ros.recordings.storage import REMEDIES, Storage, kind_of
 from focal_ros.recordings.transports import IMAGE_TYPES, VIDEO_TYPES, Transport, Unpacked
-from focal_ros.settings import read_yaml
 
 INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 TF_TYPE = "tf2_msgs/msg/TFMessage"
@@ -76,9 +78,11 @@ class Bag(contextlib.ExitStack):
         super().__init__()
         self.path = path
         self.topics: dict[str, Topic] = {}
-        self.losses: list[str] = []
-        """What has turned out to be missing or unreadable so far."""
+        self.start_s, self.end_s = math.inf, -math.inf
+        """When its first and its last message were recorded, on any topic."""
 
+        self._damage: dict[str, Loss] = {}
+        self._metadata = Metadata(path)
         self._problems: dict[str, str] = {}
         self._files: dict[Path, set[str]] = {}
         self._open: Storage | None = None
@@ -90,7 +94,10 @@ class Bag(contextlib.ExitStack):
         with contextlib.ExitStack() as stack:
             stack.callback(self._close_storage)
             for file in files:
-                counts = self._storage(file).counts
+                counts = (storage := self._storage(file)).counts
+                if storage.start_s is not None and storage.end_s is not None:
+                    self.start_s = min(self.start_s, storage.start_s)
+                    self.end_s = max(self.end_s, storage.end_s)
                 self._files[file] = {topic for (topic, _), count in counts.items() if count}
                 for (topic, msgtype), count in counts.items():
                     before = self.topics.get(topic, Topic("", 0)).count
@@ -98,8 +105,24 @@ class Bag(contextlib.ExitStack):
             if self.losses and not self.topics:
                 raise DataError(f"Nothing in {self.path} can be read. {self.losses[0]}")
             self.push(stack.pop_all())
-        self._report_missing(len(files))
+        if loss := self._metadata.missing(files, {n: it.count for n, it in self.topics.items()}):
+            self._lose(loss)
         return self
+
+    @property
+    def damage(self) -> list[Loss]:
+        """What has turned out to be missing or unreadable so far."""
+        return list(self._damage.values())
+
+    @property
+    def losses(self) -> list[str]:
+        """`damage` in words."""
+        return list(map(str, self.damage))
+
+    @property
+    def is_ros1(self) -> bool:
+        """Whether it is in ROS 1's own format."""
+        return all(kind_of(file) == ".bag" for file in self._files)
 
     def of_type(self, *types: str, near: str = "") -> list[str]:
         """List the topics with messages of these types; with `near`, of that camera's robot."""
@@ -172,7 +195,7 @@ class Bag(contextlib.ExitStack):
         usable = [name for name in found if self._decodes(name, images.decode_depth)]
         for name in () if usable else found:
             if images.encoding_of(firsts[name]) in images.DEPTH_ENCODINGS:
-                self._lose(f"The depth on {name} is left out. {self._problems[name]}")
+                self._lose(Loss(f"The depth on {name} is left out. {self._problems[name]}"))
         frame = firsts[camera].header.frame_id.lstrip("/")
         registered = [name for name in usable if firsts[name].header.frame_id.lstrip("/") == frame]
         counts = {name: self.topics[name].count for name in registered or usable}
@@ -196,7 +219,7 @@ class Bag(contextlib.ExitStack):
         except DataError as error:
             if wanted:
                 raise
-            self._lose(f"TF is left out. {error}")
+            self._lose(Loss(f"TF is left out. {error}"))
             return []
 
     def tf_topics(self, camera: str, wanted: str = "") -> list[str]:
@@ -240,11 +263,12 @@ class Bag(contextlib.ExitStack):
         return False
 
     def _entries(
-        self, topics: Collection[str], lose: Callable[[str], None] = lambda _: None
+        self, topics: Collection[str], lose: Callable[[Loss], None] = lambda _: None
     ) -> Iterator[Entry]:
         transports = {
             name: Transport(name) for name in self.of_type(*IMAGE_TYPES) if name in topics
         }
+        damaged: dict[str, tuple[float, int]] = {}
         for file, present in self._files.items():
             records = self._storage(file).records(topics) if present.intersection(topics) else ()
             for topic, msgtype, time_ns, raw in records:
@@ -258,7 +282,9 @@ class Bag(contextlib.ExitStack):
                     cause = f" {error}" if isinstance(error, DataError) else ""
                     lost = f"Some messages on {topic} are damaged, and were left out.{cause}"
                     self._problems[topic] = lost
-                    lose(lost)
+                    since_s, count = damaged.get(lost, (time_ns * 1e-9, 0))
+                    damaged[lost] = since_s, count + 1
+                    lose(Loss(lost, (Lost(topic, since_s, time_ns * 1e-9, count + 1),)))
                     continue
                 yield from (Entry(topic, each.tag * 1e-9, each.message) for each in found)
         for topic, transport in transports.items():
@@ -269,12 +295,12 @@ class Bag(contextlib.ExitStack):
                     f"{count} packets of video on {topic} gave no frame. They come before its "
                     "first keyframe, or are damaged."
                 )
-                lose(self._problems[topic])
+                lose(Loss(self._problems[topic]))
 
     def _storage(self, file: Path) -> Storage:
         if not (self._open and self._open.file == file):
             self._close_storage()
-            self._open = Storage(file, self._lose)
+            self._open = Storage(file, self._lose, self._metadata.contents(file))
         return self._open
 
     def _close_storage(self) -> None:
@@ -282,17 +308,12 @@ class Bag(contextlib.ExitStack):
         if storage:
             storage.close()
 
-    def _lose(self, what: str) -> None:
-        if what not in self.losses:
-            self.losses.append(what)
-            logging.getLogger(__name__).warning("%s: %s", self.path, what)
-
-    def _report_missing(self, present: int) -> None:
-        with contextlib.suppress(Exception):  # The metadata is only advice.
-            about = read_yaml(self.path / "metadata.yaml")["rosbag2_bagfile_information"]
-            listed = about["relative_file_paths"]
-            if len(listed) > present:
-                self._lose(f"{len(listed) - present} of {len(listed)} splits are missing.")
+    def _lose(self, loss: Loss) -> None:
+        """Of several passes that meet the same damage, keep the one that has met most of it."""
+        if loss.cause not in self._damage:
+            logging.getLogger(__name__).warning("%s: %s", self.path, loss)
+        known = self._damage.get(loss.cause, loss)
+        self._damage[loss.cause] = max(known, loss, key=lambda it: it.count)
 
 
 def _modern(msgtype: str) -> str:

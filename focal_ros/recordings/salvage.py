@@ -42,6 +42,7 @@ _ROS1_HEAD_BYTES = 1024
 _MOST_TRIES = 20_000
 
 _Data = bytes | mmap.mmap
+_Reader = Callable[[_Data, int, int], Iterator[Record]]
 
 
 class Salvage:
@@ -53,10 +54,16 @@ class Salvage:
         self._packed = self.damaged = False
         """Whether the last pass met any damage."""
 
+        self.skips = 0
+        """How often this pass has had to go past damage so far."""
+
+        self.complete = False
+        """Whether the last pass is known to have reached the file's last message."""
+
     def __iter__(self) -> Iterator[Record]:
-        self.damaged = True
+        self.damaged, self.skips, self.complete = True, 0, False
         if self._kind == ".db3":
-            yield from _sqlite(self._path)
+            yield from self._sqlite()
         elif self._path.stat().st_size > len(_ROS1_MAGIC):
             with self._path.open("rb") as file:
                 data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -65,8 +72,13 @@ class Salvage:
             start, index, end = _layout(data, self._kind)
             if start < index < end:  # It repeats the topics, whose first mention may be damaged.
                 list(read(data, index, end))
-            self.damaged = not (self._kind == ".mcap" and data[-8:] == _MCAP_MAGIC)
-            yield from read(data, start, end)
+            closed = self._kind == ".mcap" and data[-8:] == _MCAP_MAGIC
+            self.skips = before_last = 0
+            for record in read(data, start, end):
+                before_last = self.skips
+                yield record
+            self.damaged = not closed or self.skips > 0
+            self.complete = (closed or start < index < end) and self.skips == before_last
 
     def _mcap(self, data: _Data, at: int, end: int) -> Iterator[Record]:
         while at + 9 <= end:
@@ -77,8 +89,7 @@ class Salvage:
                 if opcode == Opcode.CHUNK:
                     name, start = _mcap_chunk(data, at, length)
                     if name:
-                        plain = self._unpacked(name, data[start : min(after, end)])
-                        yield from self._mcap(plain, 0, len(plain))
+                        yield from self._unpacked(self._mcap, name, data[start : min(after, end)])
                         if not joined:
                             raise ValueError
                     at = after if name else start  # Plain records are read in place.
@@ -90,7 +101,7 @@ class Salvage:
                 at = after
             except Exception:  # Damage can surface as any error of any parser.
                 following = _MCAP_NEXT[self._packed and isinstance(data, mmap.mmap)]
-                found, self.damaged = following.search(data, at + 1, end), True
+                found, self.skips = following.search(data, at + 1, end), self.skips + 1
                 at = found.start() if found else end
 
     def _mcap_record(self, opcode: int, body: bytes) -> Iterator[Record]:
@@ -118,8 +129,7 @@ class Salvage:
                     if (name := header.get_string("compression")) != "none":
                         # A chunk that is still being written has length zero.
                         stop = after if after > start else start + MAX_RECORD_BYTES
-                        plain = self._unpacked(name, data[start : min(stop, end)])
-                        yield from self._ros1(plain, 0, len(plain))
+                        yield from self._unpacked(self._ros1, name, data[start : min(stop, end)])
                         if not joined:
                             raise ValueError
                     at = after if name != "none" else start
@@ -135,18 +145,27 @@ class Salvage:
                 at = after
             except Exception:
                 following = _ROS1_NEXT[self._packed and isinstance(data, mmap.mmap)]
-                at = _next_ros1_head(following, data, at + 1, end)
+                at, self.skips = _next_ros1_head(following, data, at + 1, end), self.skips + 1
 
-    def _unpacked(self, compression: str, packed: bytes) -> bytes:
-        """Return as much of a chunk as decompresses."""
-        plain = io.BytesIO()
+    def _unpacked(self, read: _Reader, compression: str, packed: bytes) -> Iterator[Record]:
+        """Read as much of a chunk as decompresses."""
+        plain, failed = io.BytesIO(), False
         try:
             file = _UNPACKERS[compression](io.BytesIO(packed))
             while plain.tell() < MAX_RECORD_BYTES and plain.write(file.read1(1 << 14)):
                 pass
         except Exception:
-            self.damaged = True
-        return plain.getvalue()
+            failed = True
+        yield from read(plain.getvalue(), 0, plain.tell())
+        self.skips += failed
+
+    def _sqlite(self) -> Iterator[Record]:
+        """Rows are numbered in order, so a number that is left out is a message that is lost."""
+        last = None
+        for number, record in _sqlite_rows(self._path):
+            self.skips += last is not None and number > last + 1
+            last = number
+            yield record
 
 
 def mcap_type(schema: str, channel: mcap_records.Channel) -> str:
@@ -161,14 +180,14 @@ def open_sqlite(path: Path) -> contextlib.closing[sqlite3.Connection]:
     return contextlib.closing(sqlite3.connect(uri, uri=True, check_same_thread=False))
 
 
-def _sqlite(path: Path) -> Iterator[Record]:
+def _sqlite_rows(path: Path) -> Iterator[tuple[int, Record]]:
     """After a damaged page, ask for later and later rows until one is readable."""
     with open_sqlite(path) as database, contextlib.suppress(sqlite3.DatabaseError):
         database.execute("pragma writable_schema = on")  # Accepts a file that is too short.
         topics = {row[0]: row[1:] for row in database.execute("select id, name, type from topics")}
         # SQLite fills a page that is cut short with zeros, so the last message may not be whole.
         cut = path.stat().st_size % database.execute("pragma page_size").fetchone()[0]
-        held, last, failures = list[Record](), -1, 0
+        held, last, failures = list[tuple[int, Record]](), -1, 0
         while failures < _MOST_TRIES:
             try:
                 # One row at a time, since Python reads ahead and would lose the row before a fault.
@@ -178,7 +197,7 @@ def _sqlite(path: Path) -> Iterator[Record]:
                 last, failures = row[0], 0
                 if row[1] in topics and isinstance(row[2], int) and isinstance(row[3], bytes):
                     yield from held
-                    held = [(*topics[row[1]], *row[2:])]
+                    held = [(last, (*topics[row[1]], *row[2:]))]
             except sqlite3.DatabaseError:
                 last, failures = last + 1 + failures // 100, failures + 1
         yield from () if cut else held

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import itertools
 import shutil
 import sqlite3
 from collections.abc import Callable, Collection, Iterator
@@ -14,6 +13,7 @@ from mcap.reader import SeekingReader
 from rosbags import rosbag1
 
 from focal_ros.files import scratch
+from focal_ros.recordings.damage import Contents, Loss, Survey
 from focal_ros.recordings.salvage import Record, Salvage, mcap_type, open_sqlite
 from focal_ros.runtime.cache import cache_dir
 
@@ -27,14 +27,21 @@ def kind_of(file: Path) -> str:
 
 
 class Storage(contextlib.ExitStack):
-    """Open from construction until `close`. `lose` hears of whatever cannot be read."""
+    """Open from construction until `close`. `lose` hears of whatever cannot be read.
 
-    def __init__(self, file: Path, lose: Callable[[str], None]) -> None:
+    `listed` is what the bag's metadata says of the file.
+    """
+
+    def __init__(self, file: Path, lose: Callable[[Loss], None], listed: Contents) -> None:
         super().__init__()
         self.file, self.kind, self._lose = file, kind_of(file), lose
         self._reader: Any = None
         self.counts: collections.Counter[tuple[str, str]] = collections.Counter()
         """Messages by topic and type."""
+
+        self.start_s: float | None = None
+        self.end_s: float | None = None
+        """When its first and its last message were recorded."""
 
         try:
             self._plain = self._unpacked()
@@ -49,33 +56,46 @@ class Storage(contextlib.ExitStack):
         except Exception:  # Each storage library has errors of its own.
             self._reader = None
         if not self._reader:
-            self.counts = collections.Counter(each[:2] for each in self._salvage)
+            survey = Survey(self._salvage)
+            self.counts, self.start_s, self.end_s = survey.counts, survey.start_s, survey.end_s
             if self._salvage.damaged:
-                self._report_damage(self.counts.total())
+                self._report_damage(survey, listed)
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         """Yield the messages of some topics, in the order of time."""
-        done: collections.Counter[str] = collections.Counter()
+        last_ns, done_then = -1, collections.Counter[str]()
         if self._reader:
             try:
                 for record in self._indexed(topics):
-                    done[record[0]] += 1
+                    if record[2] != last_ns:
+                        last_ns, done_then = record[2], collections.Counter()
+                    done_then[record[0]] += 1
                     yield record
                 return
             except Exception:
                 if not self._reported:
-                    self._report_damage(sum(1 for _ in self._salvage))
-        seen: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
+                    self._report_damage(Survey(self._salvage), self._indexed_contents())
+        # It goes on by time, since the two readers may disagree on which messages were whole.
         for record in self._salvage:
-            if record[0] in topics and next(seen[record[0]]) >= done[record[0]]:
+            if record[2] == last_ns and done_then[record[0]]:
+                done_then[record[0]] -= 1
+            elif record[0] in topics and record[2] >= last_ns:
                 yield record
 
-    def _report_damage(self, readable: int) -> None:
-        listed, self._reported = f" of {self.counts.total()}" if self._reader else "", True
-        self._lose(
-            f"{self.file.name} is damaged or cut short. {readable}{listed} messages are readable, "
-            f"and any others are lost. `{REMEDIES[self.kind]}` may repair a copy."
+    def _report_damage(self, survey: Survey, listed: Contents) -> None:
+        total, self._reported = sum(listed.counts.values()), True
+        readable = f"{survey.counts.total()} of {total}" if total else survey.counts.total()
+        cause = (
+            f"{self.file.name} is damaged or cut short. {readable} messages are readable. "
+            f"`{REMEDIES[self.kind]}` may repair a copy."
         )
+        self._lose(Loss(cause, survey.lost(listed)))
+
+    def _indexed_contents(self) -> Contents:
+        counts: collections.Counter[str] = collections.Counter()
+        for (topic, _), count in self.counts.items():
+            counts[topic] += count
+        return Contents(counts, self.start_s, self.end_s)
 
     def _unpacked(self) -> Path:
         """Return the file itself, or a copy that is decompressed or has its journal applied."""
@@ -106,6 +126,10 @@ class Storage(contextlib.ExitStack):
                 "select name, type, count(messages.id) from topics "
                 "left join messages on topics.id = topic_id group by topics.id"
             )
+            span_ns = self._reader.execute(
+                "select (select min(timestamp) from messages), "
+                "(select max(timestamp) from messages)"
+            ).fetchone()
         elif self.kind == ".mcap":
             reader = SeekingReader(self.enter_context(self._plain.open("rb")), validate_crcs=True)
             summary = reader.get_summary()
@@ -113,6 +137,7 @@ class Storage(contextlib.ExitStack):
                 return  # A whole file needs none of these.
             names = {0: "", **{key: schema.name for key, schema in summary.schemas.items()}}
             counts = summary.statistics.channel_message_counts
+            span_ns = summary.statistics.message_start_time, summary.statistics.message_end_time
             self._reader = reader if counts else None
             rows = (
                 (each.topic, mcap_type(names[each.schema_id], each), counts.get(key, 0))
@@ -121,8 +146,11 @@ class Storage(contextlib.ExitStack):
         else:
             self._reader = self.enter_context(rosbag1.Reader(self._plain))
             rows = ((each.topic, each.msgtype, each.msgcount) for each in self._reader.connections)
+            span_ns = self._reader.start_time, self._reader.end_time
         for topic, msgtype, count in rows:
             self.counts[topic, msgtype] += count
+        if self.counts.total():
+            self.start_s, self.end_s = (each * 1e-9 for each in span_ns)
 
     def _indexed(self, topics: Collection[str]) -> Iterator[Record]:
         if self.kind == ".db3":

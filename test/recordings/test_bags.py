@@ -8,7 +8,7 @@ from support.bags import IMAGE, KINDS, noise, write_bag
 from focal_ros.errors import DataError
 from focal_ros.recordings import messages
 from focal_ros.recordings.bags import Bag, typestore
-from focal_ros.recordings.recorder import build
+from focal_ros.recordings.recorder import Recorder, build
 
 FRAMES = noise(100)
 
@@ -16,6 +16,16 @@ FRAMES = noise(100)
 def read(path):
     with Bag(path) as bag:
         return [int(message.data[0]) for _, message in bag.messages(["/image"])], bag.losses
+
+
+def assert_the_lost_times_are_told(path, numbers):
+    """Frame n was recorded at 1 + n / 10. One whose end is overwritten may count either way."""
+    with Bag(path) as bag:
+        list(bag.entries(["/image"]))
+        spans = [(it.start_s or 0, it.end_s or 99) for it in bag.damage[0].lost]
+    inside = {n for n in range(100) for a, b in spans if a + 0.01 < 1 + n / 10 < b - 0.01}
+    unread = set(range(1, 99)) - set(numbers)
+    assert unread <= inside and len(inside - unread - {0, 99}) <= 1
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -39,6 +49,7 @@ def test_every_kind_is_read_whole_bare_and_cut_short(tmp_path, kind):
         assert numbers == list(range(len(numbers))) and "cut short" in loss
         assert len(numbers) >= 100 * share - (30 if "bz2" in kind else 8)
         assert file.read_bytes() == cut
+        assert_the_lost_times_are_told(file, numbers)
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind[-4:] not in ("file", " bz2")])
@@ -53,6 +64,35 @@ def test_damage_in_the_middle_spares_the_rest(tmp_path, kind, at, fill, kept):
     least = 60 if kind in ("bag lz4", "mcap storage") else 80  # A packed chunk is lost whole.
     assert least < len(numbers) < 100 and numbers[-1] >= 100 * kept - 8 and "damaged" in losses[0]
     assert numbers == sorted(set(numbers))
+    assert_the_lost_times_are_told(file, numbers)
+
+
+def test_metadata_tells_how_much_was_cut_off(tmp_path):
+    file = write_bag(tmp_path / "run", "mcap none", FRAMES)
+    file.write_bytes(file.read_bytes()[:2_000_000])
+    numbers, (loss,) = read(file.parent)
+    last_s = 1 + numbers[-1] / 10
+    assert f"Lost: {100 - len(numbers)} on /image from {last_s:.3f} until 10.900." in loss
+
+
+@pytest.mark.parametrize("indexed", [True, False])
+def test_only_the_topics_that_lost_messages_are_named(tmp_path, indexed):
+    with Recorder(file := tmp_path / "run.mcap") as bag:
+        bag.write("/once", "std_msgs/msg/String", 0.5, {})
+        for index, rgb in enumerate(FRAMES):
+            time_s = 1 + index / 10
+            bag.write("/image", IMAGE, time_s, messages.image(messages.header(1, "eye"), rgb))
+            for topic in ("/always", "/early")[: 1 + (index < 10)]:
+                bag.write(topic, "std_msgs/msg/String", time_s + 0.01, {})
+    data = bytearray(file.read_bytes())
+    data[1_500_000:1_700_000] = bytes(200_000)
+    file.write_bytes(data if indexed else data[:-20])
+    with Bag(file) as bag:
+        count = len(list(bag.entries(["/image"])))
+        lost = {it.topic: it for it in reversed(bag.damage[0].lost)}
+        assert (bag.start_s, bag.end_s) == pytest.approx((0.5, 10.91))
+    assert lost.keys() == {"/image", "/always"} and 3 < lost["/always"].start_s < 6
+    assert lost["/image"].count == (100 - count if indexed else None)
 
 
 @pytest.mark.parametrize("profile", ["ros1", "ros2", ""])
