@@ -51,6 +51,9 @@ class Mapper:
     def __init__(self, memory: Memory, place: Place) -> None:
         memory.check()
         self.memory, self.place, self._store = memory, place, memory.store
+        self.in_sight: list[int] = []
+        """The ids of the records that the last frame showed."""
+
         self._unsure: collections.deque[_Unsure] = collections.deque(maxlen=_MOST_UNSURE)
         self._misses: collections.Counter[int] = collections.Counter()
         self._tried_px: dict[int, float] = {}
@@ -73,7 +76,7 @@ class Mapper:
 
     def observe(self, frame: Frame) -> None:
         """Take in a frame, unless it is much like the last one."""
-        last = self._last
+        last, self.in_sight = self._last, []
         if last and not is_new_view(frame, last) and 0 <= frame.stamp_s - last.stamp_s < _STILL_S:
             return
         fault = self._health.check(frame.rgb, frame.stance.T_world_optical, frame.depth_m)
@@ -114,6 +117,7 @@ class Mapper:
                 new.append(piece)
         if seen:
             self._store.seen(seen, now_s)
+            self.in_sight += seen
         shown = apart([piece for piece, _ in known], pieces, 2.0).min(1, initial=np.inf) < 1
         for record, there in zip(records, shown, strict=True):
             if not there and record.gone is None and record.last_seen < now_s:
@@ -219,9 +223,8 @@ class Mapper:
                 old = self._twin(
                     record, look, "gone is not null and last_seen < ? order by gone desc", now_s
                 )
-                self._store.put(
-                    _moved(old, record) if old else record, self.memory.encoder, look, crop
-                )
+                record = _moved(old, record) if old else record
+                self.in_sight.append(self._store.put(record, self.memory.encoder, look, crop).id)
 
     def _overlapping(self, piece: Piece, range_m: float) -> Record | None:
         """Return any record of which a piece is a part, the whole, or another cut."""
