@@ -10,6 +10,7 @@ from scipy.special import softmax
 from focal_ros.corruption_names import CLEAN
 from focal_ros.errors import ModelError
 from focal_ros.frost.codebook import Codebook, Diagnosis, open_codebook, shipped_codebook
+from focal_ros.frost.health import picture_fault
 from focal_ros.frost.settings import FrostConfig
 from focal_ros.runtime.cache import file_stamps
 from focal_ros.runtime.device import RuntimeConfig
@@ -38,15 +39,15 @@ def timm_network(name: str, config: RuntimeConfig) -> Network:
     return Network(load, config, ("timm", name, file_stamps(name)))
 
 
-def run_with_sets(
-    network: Network, codebook: Codebook, pixels: np.ndarray, sets: Sequence[str]
+def run_blended(
+    network: Network, codebook: Codebook, pixels: np.ndarray, seen: Sequence[Diagnosis]
 ) -> np.ndarray:
-    """Return the network's outputs, running each frame wholly under its own named set."""
+    """Return the network's outputs, running each frame wholly under its own blend of sets."""
     outputs: dict[int, np.ndarray] = {}
-    for name in set(sets):
-        rows = [row for row, other in enumerate(sets) if other == name]
-        outputs.update(zip(rows, network(pixels[rows], codebook.sets[name]), strict=True))
-    return np.stack([outputs[row] for row in range(len(sets))]) if sets else network(pixels)
+    for blend in {each.blend for each in seen}:
+        rows = [row for row, other in enumerate(seen) if other.blend == blend]
+        outputs.update(zip(rows, network(pixels[rows], codebook.norms(blend)), strict=True))
+    return np.stack([outputs[row] for row in range(len(seen))]) if seen else network(pixels)
 
 
 def recognise(logits: np.ndarray, labels: Sequence[str], top: int = 1) -> list[Recognition]:
@@ -79,8 +80,8 @@ class Frost:
         """Return the adapted network's outputs, and each frame's diagnosis."""
         pixels = self.network.pixels(images)
         diagnoses = [self.codebook.diagnose(frame) for frame in pixels]
-        sets = [diagnosis.norm_set for diagnosis in diagnoses]
-        return run_with_sets(self.network, self.codebook, pixels, sets), diagnoses
+        named = [x.unless(picture_fault(frame)) for x, frame in zip(diagnoses, pixels, strict=True)]
+        return run_blended(self.network, self.codebook, pixels, diagnoses), named
 
     def classify(self, images: Images) -> list[tuple[Recognition, Diagnosis]]:
         """Name each frame and its corruption."""
@@ -102,9 +103,11 @@ def frame_classifier(
 
     def classify(rgb: np.ndarray) -> tuple[Recognition, Diagnosis | None, str]:
         pixels = network.pixels([rgb])
-        seen = codebook.diagnose(pixels[0]) if codebook else None
+        seen = codebook.diagnose(pixels[0]).unless(picture_fault(rgb)) if codebook else None
         norm_set = seen.norm_set if adapt and seen else CLEAN
-        logits = network(pixels, codebook.sets[norm_set] if codebook else None)[0]
+        logits = network(
+            pixels, codebook.norms(seen.blend) if adapt and codebook and seen else None
+        )[0]
         return recognise(logits, network.card.labels)[0], seen, norm_set
 
     return classify

@@ -15,24 +15,28 @@ from focal_ros.frost.spectrum import features
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.stored import FileFormat
 
-FORMAT = FileFormat("frost", 1, "FROST codebook", "Make one with `focal frost fit`.")
+FORMAT = FileFormat("frost", 2, "FROST codebook", "Make one with `focal frost fit`.")
 """The version covers the file's layout and the features in `spectrum`."""
 
 GENERIC = "generic"
 SHIPPED = Path(__file__).parent / "codebooks"
 
-_CLEAN_ODDS = 20.0
-"""How much commoner clean frames are on a robot than among the samples that were fitted on."""
+Blend = tuple[tuple[str, float], ...]
+"""Sets and their weights. What is left of 1 goes to the model's own set."""
 
-_SURE = 0.6
-_MAYBE_CLEAN = 0.3
+CLEAN_ENOUGH = 0.55
+"""A frame with this share of clean gets the unchanged model."""
+
+_WEIGHT_STEPS = 10
+"""Weights are rounded, so that like frames can share a batch."""
+
 _LEAST_QUALITY = 0.01
 """The search takes the logarithm of quality, so a hopeless group must not make it zero."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Group:
-    """Corruptions that the spectrum cannot separate, and the set that they share."""
+    """Corruptions that share a set."""
 
     corruptions: tuple[str, ...]
     norm_set: str
@@ -41,6 +45,12 @@ class Group:
 
     agreement_before: float
     """The same share with the untouched model."""
+
+    agreement_base: float | None = None
+    """The same share with the codebook that this one extends."""
+
+    helped: bool = True
+    """If not, the training was dropped, and the set is what the base would mix or else `clean`."""
 
     @property
     def name(self) -> str:
@@ -55,16 +65,30 @@ class Diagnosis:
     corruption: str
     group: str
     confidence: float
-    """The probability of the group."""
+    """The group's share in the frame's damage; or the chance that the frame is clean."""
 
     norm_set: str
+    """The heaviest set of `blend`."""
+
     quality: float
     """The chance that the frame gets the answer that a clean one would; 1 when it is clean."""
+
+    blend: Blend = ()
 
     @classmethod
     def of_fault(cls, name: str) -> "Diagnosis":
         """Describe a picture that has one of `FAULTS`, which no set repairs."""
         return cls(name, name, 1.0, CLEAN, _LEAST_QUALITY)
+
+    def unless(self, fault: str) -> "Diagnosis":
+        """Return this, or if there is a fault its diagnosis, with whatever repair this one has."""
+        named = self.of_fault(fault)
+        return (
+            dataclasses.replace(named, norm_set=self.norm_set, blend=self.blend) if fault else self
+        )
+
+
+UNDEGRADED = Diagnosis(CLEAN, CLEAN, 1.0, CLEAN, 1.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +97,14 @@ class _Header:
     fingerprint: str
     corruptions: tuple[str, ...]
     groups: tuple[Group, ...]
+    clean_odds: float
+    """How much commoner clean frames are on a robot than among the samples that were fitted on."""
+
+    blended: bool
+    """Whether the sets were trained to be mixed. Otherwise a frame gets one of them whole."""
+
+
+_VERSION_1 = {"clean_odds": 20.0, "blended": False}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -88,20 +120,28 @@ class Codebook(_Header):
 
     def diagnose(self, pixels: np.ndarray) -> Diagnosis:
         """Judge one frame of the network's input size."""
-        distances = self.selector.distances(features(pixels))
-        chances = softmax(np.log(_CLEAN_ODDS) * (self._group_index == 0) - distances)
-        by_group = np.bincount(self._group_index, chances)
-        best = int(by_group.argmax())
+        return self.read(features(pixels))
+
+    def read(self, measured: np.ndarray) -> Diagnosis:
+        """As `diagnose`, from a frame's features."""
+        distances = self.selector.distances(measured)
+        chances = softmax(np.log(self.clean_odds) * (self._group_index == 0) - distances)
+        shares = np.bincount(self._group_index, chances)
+        quality = float(shares @ [max(group.agreement, _LEAST_QUALITY) for group in self.groups])
+        if shares[0] >= CLEAN_ENOUGH:
+            return Diagnosis(CLEAN, CLEAN, float(shares[0]), CLEAN, quality)
+        best = 1 + int(shares[1:].argmax())
         group, nearest = self.groups[best], np.argmax(chances * (self._group_index == best))
-        norm_set = group.norm_set
-        if by_group[0] >= _MAYBE_CLEAN:
-            norm_set = CLEAN
-        elif by_group[best] < _SURE or distances[nearest] > self.selector.reach[nearest]:
-            norm_set = self._fallback
-        quality = by_group @ [max(group.agreement, _LEAST_QUALITY) for group in self.groups]
-        return Diagnosis(
-            self.corruptions[nearest], group.name, float(by_group[best]), norm_set, float(quality)
-        )
+        blend = self._blend(shares) if self.blended else ((group.norm_set, 1.0),)
+        if distances.min() > self.selector.reach[nearest]:
+            blend = ((self._fallback, sum(weight for _, weight in blend)),)
+        name, confidence = self.corruptions[nearest], float(shares[best])
+        return Diagnosis(name, group.name, confidence, blend[0][0], quality, blend)
+
+    def norms(self, blend: Blend) -> np.ndarray:
+        """Mix sets."""
+        own = self.sets[CLEAN]
+        return sum((np.float32(weight) * (self.sets[name] - own) for name, weight in blend), own)
 
     def set_for(self, corruption: str) -> str:
         """Name the set for a corruption that is already known."""
@@ -118,7 +158,14 @@ class Codebook(_Header):
     def save(self, path: Path) -> None:
         """Write one safetensors file."""
         sections = {"selector": vars(self.selector), "set": self.sets, "exemplars": self.exemplars}
-        header = _Header(self.model, self.fingerprint, self.corruptions, self.groups)
+        header = _Header(
+            self.model,
+            self.fingerprint,
+            self.corruptions,
+            self.groups,
+            self.clean_odds,
+            self.blended,
+        )
         FORMAT.save(path, dataclasses.asdict(header), sections)
 
     @classmethod
@@ -126,11 +173,24 @@ class Codebook(_Header):
         """Read a file that `save` wrote."""
         with FORMAT.open(path) as (description, sections):
             return cls(
-                **vars(msgspec.convert(description, _Header)),
+                **vars(msgspec.convert({**_VERSION_1, **description}, _Header)),
                 selector=Selector(**sections["selector"]),
                 sets=sections["set"],
                 exemplars=sections.get("exemplars", {}),
             )
+
+    def _blend(self, shares: np.ndarray) -> Blend:
+        """Share the damage among the three likeliest groups' sets."""
+        weights: dict[str, float] = {}
+        top = 1 + np.argsort(-shares[1:])[:3]
+        for index in top:
+            name = self.groups[index].norm_set
+            share = (1 - shares[0]) * shares[index] / shares[top].sum()
+            weights[name] = weights.get(name, 0) + share
+        heaviest = sorted(weights.items(), key=lambda pair: -pair[1])
+        steps = np.diff(np.rint(_WEIGHT_STEPS * np.cumsum([0, *(each for _, each in heaviest)])))
+        pairs = zip(heaviest, steps.tolist(), strict=True)
+        return tuple((name, count / _WEIGHT_STEPS) for (name, _), count in pairs if count)
 
     @property
     def _fallback(self) -> str:

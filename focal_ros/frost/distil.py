@@ -1,12 +1,13 @@
-"""Trains one normalisation set so that damaged pictures give the clean ones' outputs."""
+"""Trains normalisation sets so that damaged pictures give the clean ones' outputs."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from focal_ros.frost.codebook import Blend
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.norms import (
     FromPixels,
@@ -17,7 +18,7 @@ from focal_ros.runtime.norms import (
     unfold,
 )
 from focal_ros.runtime.precision import lower_products, reduced_precision
-from focal_ros.runtime.training import descend
+from focal_ros.runtime.training import train
 
 Batch = tuple[np.ndarray, np.ndarray]
 """Damaged `uint8` pixels, and the network's outputs for the clean views behind them."""
@@ -26,7 +27,7 @@ _STATISTICS_SHARE = 0.3
 """How far running statistics move. Replacing them outright makes a modern ResNet worse."""
 
 _DIRECTION_WEIGHT = 40.0
-_RATE = 2e-3
+_RATE = 1.6e-3
 
 
 class Objective:
@@ -81,62 +82,80 @@ class Distiller:
             if isinstance(layer, nn.Conv2d):
                 layer.to(memory_format=torch.channels_last)
         lower_products(self._model)
-        self._own = self._state()
-
-    def fit(
-        self, first: Sequence[Batch], batches: Iterable[Batch], steps: int, start: np.ndarray | None
-    ) -> np.ndarray:
-        """Return a trained set.
-
-        Args:
-            first: Batches that running statistics are measured on.
-            batches: One for each step.
-            steps: How many batches there are.
-            start: A set to continue from, instead of the model's own.
-        """
-        self._restore(self._own)
-        if start is not None:
-            unfold(self._model, torch.tensor(start, device=self._device))
-        self._move_statistics(first)
-        parameters = [
-            p.requires_grad_() for layer in self._layers for p in (layer.weight, layer.bias)
-        ]
-        optimiser = torch.optim.Adam(parameters, betas=(0.8, 0.99), fused=True)
-
-        def losses() -> Iterator[Tensor]:
-            for step, batch in enumerate(batches):
-                optimiser.param_groups[0]["lr"] = (
-                    _RATE * min((step + 1) / 5, 1) * (1 - step / steps)
-                )
-                yield self._loss(batch)
-
-        descend(optimiser, losses())
-        return fold(self._model).numpy()
-
-    def _loss(self, batch: Batch) -> Tensor:
-        pixels, clean = (torch.from_numpy(part).to(self._device) for part in batch)
-        with reduced_precision(self._device):
-            outputs = self._model(pixels)[0]
-        return self._objective.loss(outputs.float(), clean).mean()
+        self._own = network.own_norms
+        self._shapes = {
+            f"{name}.{kind}": layer.weight.shape
+            for name, layer in self._model.named_modules()
+            if layer in self._layers
+            for kind in ("weight", "bias")
+        }
 
     @torch.no_grad()
-    def _move_statistics(self, batches: Sequence[Batch]) -> None:
-        """Move running statistics towards those of `batches`, if that lowers the loss."""
+    def with_statistics_of(self, batches: Sequence[Batch]) -> np.ndarray:
+        """Return the model's set with running statistics moved towards these, if that helps."""
         layers = [layer for layer in self._layers if has_statistics(layer)]
         if not layers:
-            return
-        before, state = sum(map(self._loss, batches)), self._state()
+            return self._own
+        self._hold(self._own)
+        state = copy.deepcopy([layer.state_dict() for layer in self._layers])
+        before = sum(map(self._loss, batches))
         for layer in layers:
             layer.training, layer.momentum = True, 1 - (1 - _STATISTICS_SHARE) ** (1 / len(batches))
         for batch in batches:
             self._loss(batch)
         self._model.eval()
-        if sum(map(self._loss, batches)) >= before:
-            self._restore(state)
+        moved = fold(self._model).numpy() if sum(map(self._loss, batches)) < before else self._own
+        for each, values in zip(self._layers, state, strict=True):
+            each.load_state_dict(values)
+        return moved
 
-    def _state(self) -> list[dict[str, Tensor]]:
-        return [copy.deepcopy(layer.state_dict()) for layer in self._layers]
+    def fit(
+        self,
+        sets: Mapping[str, np.ndarray],
+        trained: Sequence[str],
+        draw: Callable[[np.random.Generator], tuple[Batch, Blend]],
+        steps: int,
+        key: object,
+    ) -> dict[str, np.ndarray]:
+        """Return the `trained` ones among `sets`. Each batch runs under the blend that it gets.
 
-    def _restore(self, state: list[dict[str, Tensor]]) -> None:
-        for layer, values in zip(self._layers, state, strict=True):
-            layer.load_state_dict(values)
+        Every step also moves a part that they all share, so that a rare set learns from the rest.
+        """
+        own, starts = self._hold(self._own), {name: self._hold(sets[name]) for name in sets}
+        changes = nn.ParameterList(torch.zeros_like(own) for _ in range(len(trained) + 1))
+
+        def current(name: str) -> Tensor:
+            if name not in trained:
+                return starts[name]
+            return starts[name] + changes[trained.index(name)] + changes[-1]
+
+        def loss_of(random: np.random.Generator) -> Tensor:
+            batch, blend = draw(random)
+            mixed = sum((weight * (current(name) - own) for name, weight in blend), own)
+            return self._loss(batch, self._named(mixed))
+
+        train(changes, loss_of, steps, _RATE, ("the sets", key), decay=0)
+        fitted = {}
+        with torch.no_grad():
+            for name in trained:
+                self._model.load_state_dict(self._named(current(name)), strict=False)
+                fitted[name] = fold(self._model).numpy()
+        return fitted
+
+    def _loss(self, batch: Batch, norms: Mapping[str, Tensor] | None = None) -> Tensor:
+        pixels, clean = (torch.from_numpy(part).to(self._device) for part in batch)
+        with reduced_precision(self._device):
+            outputs = torch.func.functional_call(
+                self._model, dict(norms or {}), (pixels,), tie_weights=False
+            )
+        return self._objective.loss(outputs[0].float(), clean).mean()
+
+    def _hold(self, norms: np.ndarray) -> Tensor:
+        """Give the model a set. Return its layers' weights, which suit one learning rate."""
+        unfold(self._model, torch.tensor(norms, device=self._device))
+        return torch.cat([self._model.get_parameter(name).flatten() for name in self._shapes])
+
+    def _named(self, values: Tensor) -> dict[str, Tensor]:
+        parts = values.split([shape.numel() for shape in self._shapes.values()])
+        pairs = zip(self._shapes.items(), parts, strict=True)
+        return {name: part.view(shape) for (name, shape), part in pairs}

@@ -1,37 +1,32 @@
 """Fits a codebook from unlabelled frames. Each finished stage is kept, so a fit resumes."""
 
 import dataclasses
-import hashlib
 import re
 import shutil
-import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from focal_ros.corruption_names import CLEAN
+from focal_ros.corruption_names import CAMERA_EFFECTS, CLEAN, FAULTS
 from focal_ros.errors import DataError, ModelError, SettingError
 from focal_ros.frost.classifier import timm_network
 from focal_ros.frost.codebook import GENERIC, Codebook, Group
-from focal_ros.frost.distil import Distiller, Objective
-from focal_ros.frost.imitation import ImitatedCorruption
-from focal_ros.frost.prototypes import fit_selector, merge_groups
-from focal_ros.frost.samples import Samples, draw_views, held_out_frames, make_samples
-from focal_ros.frost.selector import Selector
+from focal_ros.frost.damage import CAMERA
+from focal_ros.frost.distil import Objective
+from focal_ros.frost.health import picture_fault
+from focal_ros.frost.lessons import FrameBuffer, Lesson, Lessons
+from focal_ros.frost.prototypes import clean_odds, fit_selector
+from focal_ros.frost.samples import held_out_frames
+from focal_ros.frost.sets import SetFitting
 from focal_ros.frost.settings import MIN_FRAMES, FitConfig
 from focal_ros.frost.spectrum import features
-from focal_ros.progress import say, track
-from focal_ros.runtime.cache import cache_dir, cached, digest
+from focal_ros.progress import track
+from focal_ros.runtime.cache import cache_dir
 from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.runtime.network import Network
 from focal_ros.scoring.energy import LOGIT_SCALE
 from focal_ros.scoring.scorer import ViewScorer
-
-FrameBuffer = Sequence[np.ndarray]
-_BATCH = 8
-_MOST_JUDGED = 192
-_MOST_RECORDED = 512
 
 
 def open_model(name: str, runtime: RuntimeConfig) -> tuple[Network, np.ndarray | None]:
@@ -45,6 +40,27 @@ def open_model(name: str, runtime: RuntimeConfig) -> tuple[Network, np.ndarray |
         settings.update(model=model, pretrained=pretrained)
     scorer = ViewScorer(**settings)
     return scorer.encoder.network, LOGIT_SCALE * scorer.vocabulary.vectors
+
+
+def split_recording(
+    network: Network, base: Codebook, frames: FrameBuffer
+) -> tuple[list[np.ndarray], dict[str, list[np.ndarray]]]:
+    """Sort one camera's frames into the clean ones and the conditions that it often has."""
+    by_name: dict[str, list[np.ndarray]] = {}
+    for frame in track(frames, "Sorting frames"):
+        if not picture_fault(frame):
+            by_name.setdefault(base.diagnose(network.pixels([frame])[0]).corruption, []).append(
+                frame
+            )
+    clean, conditions, rare = by_name.pop(CLEAN, []), {}, []
+    for name, seen in by_name.items():
+        if len(seen) >= MIN_FRAMES and name not in base.exemplars:
+            conditions[f"own_{name}"] = seen
+        elif name not in base.exemplars:
+            rare += seen
+    if len(rare) >= MIN_FRAMES:
+        conditions["own_mixed"] = rare
+    return clean, {name: seen for name, seen in conditions.items() if name not in base.exemplars}
 
 
 def fit_codebook(
@@ -62,39 +78,48 @@ def fit_codebook(
         frames: Clean RGB `uint8` frames, in the order of recording.
         config: How much work to do, and where.
         conditions: Frames recorded under each further condition, by name.
-        base: A codebook whose groups and sets are kept; only the conditions get new sets.
+        base: A codebook whose sets are kept; only the sets that it lacks are trained.
         class_vectors: For an embedding model, what turns its unit outputs into logits.
     """
     config, conditions = config or FitConfig(), conditions or {}
-    corruptions = config.corruptions
-    if base:
-        corruptions = tuple(name for name in base.corruptions[1:] if name not in base.exemplars)
-    _check(
-        network, frames, conditions, {CLEAN, GENERIC, *(base.corruptions if base else corruptions)}
-    )
-
-    fitting = _Fitting(network, frames, config, Objective(class_vectors))
-    for name in (CLEAN, *corruptions):
-        fitting.add_corruption(name)
+    known = base.corruptions[1:] if base else config.corruptions
     exemplars = dict(base.exemplars if base else {})
-    exemplars.update({name: fitting.add_condition(name, seen) for name, seen in conditions.items()})
-    names = (CLEAN, *corruptions, *exemplars)
-    selector, merged = fitting.fit_selector(corruptions, exemplars)
+    kinds = [name for name in known if name not in (*exemplars, *CAMERA_EFFECTS)]
+    _check(network, frames, conditions, {CLEAN, GENERIC, CAMERA, *FAULTS, *CAMERA_EFFECTS, *known})
 
-    if base:
-        fitting.sets.update(base.sets)
-        groups, merged = list(base.groups), []
-    else:
-        groups = [Group((CLEAN,), CLEAN, 1.0, 1.0)]
-        fitting.fit_set(GENERIC, (CLEAN, *corruptions), passes=2)
-    for members in (*merged, *([name] for name in conditions)):
-        groups.append(fitting.fit_set("+".join(members), members))
-    if not config.work_dir:
-        shutil.rmtree(fitting.folder)
-    card = network.card
-    return Codebook(
-        card.name, card.fingerprint, names, tuple(groups), selector, fitting.sets, exemplars
+    root = Path(config.work_dir) if config.work_dir else cache_dir("fits")
+    size = (network.card.spec.width, network.card.spec.height)
+    source = Lessons(frames, size, config.views, root)
+    recorded = {name: source.recorded(seen) for name, seen in conditions.items()}
+    exemplars.update({name: np.stack(list(map(features, x))) for name, x in recorded.items()})
+    lessons = [
+        *map(source.generated, (CLEAN, CAMERA, *kinds)),
+        *(source.imitated(name, pixels) for name, pixels in recorded.items()),
+    ]
+    names = (CLEAN, *dict.fromkeys((*known, *CAMERA_EFFECTS, *conditions)))
+    taught = [*lessons, *source.rendered()]
+    taught += [_of_exemplars(name, seen, lessons[0]) for name, seen in exemplars.items()]
+    selector = fit_selector(*_table(names, taught))
+
+    kept = base.groups if base else (Group((CLEAN,), CLEAN, 1.0, 1.0),)
+    new = [name for name in names if not any(name in group.corruptions for group in kept)]
+    unfitted = Codebook(
+        network.card.name,
+        network.card.fingerprint,
+        names,
+        (*kept, *(Group((name,), name, 1.0, 1.0) for name in new)),
+        clean_odds(selector, lessons[0].features[lessons[0].held_out]),
+        True,
+        selector,
+        {CLEAN: network.own_norms, GENERIC: network.own_norms, **(base.sets if base else {})},
+        exemplars,
     )
+    fitting = SetFitting(network, source, Objective(class_vectors), base, recorded)
+    steps = config.steps or config.views // (12 if base else 2)
+    codebook = fitting.fit(unfitted, new, [x for x in lessons if set(x.names) & set(new)], steps)
+    if not config.work_dir:
+        shutil.rmtree(source.folder)
+    return codebook
 
 
 def _check(
@@ -116,147 +141,23 @@ def _check(
             )
 
 
-def _stage(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
-    return np.asarray(cached(path, np.load, lambda draft: np.save(draft, compute())))
+def _of_exemplars(name: str, seen: np.ndarray, clean: Lesson) -> Lesson:
+    """An older codebook's exemplars lack the last features, which clean pictures stand in for."""
+    filled = np.resize(clean.features, (len(seen), clean.features.shape[1]))
+    filled[:, : seen.shape[1]] = seen
+    return Lesson((name,), filled, np.ones((len(seen), 1)), held_out_frames(len(seen)))
 
 
-def _content(frames: FrameBuffer) -> str:
-    return digest([hashlib.sha256(frame.tobytes()).hexdigest() for frame in frames])
-
-
-class _Fitting:
-    """The views, the samples and the sets so far."""
-
-    def __init__(
-        self, network: Network, frames: FrameBuffer, config: FitConfig, objective: Objective
-    ) -> None:
-        self._network, self._frames, self._objective = network, frames, objective
-        self._size = (network.card.spec.width, network.card.spec.height)
-        self._views = draw_views(frames, self._size, config.views, seed=0)
-        self._held = held_out_frames(len(frames))[[view.frame for view in self._views]]
-        root = Path(config.work_dir) if config.work_dir else cache_dir("fits")
-        self.folder = root / digest(_content(frames), self._size, config.views)
-        self._own_folder = self.folder / digest(network.card.fingerprint, config.corruptions)
-        self._samples: dict[str, Samples] = {}
-        self._recorded: dict[str, np.ndarray] = {}
-        self._distiller = Distiller(network, objective)
-        self._clean = _stage(self._own_folder / "outputs.npy", self._clean_outputs)
-        self.sets = {CLEAN: network.own_norms}
-
-    def add_corruption(self, name: str) -> None:
-        self._samples[name] = make_samples(name, self._frames, self._views, self._size, self.folder)
-
-    def add_condition(self, name: str, frames: FrameBuffer) -> np.ndarray:
-        """Imitate the condition on clean views; return features of its own frames, in order."""
-        views = sorted(
-            draw_views(frames, self._size, _MOST_RECORDED, 1), key=lambda view: view.frame
-        )
-        real = np.stack(
-            [dataclasses.replace(v, mono=False).pixels(frames[v.frame], self._size) for v in views]
-        )
-        held = held_out_frames(len(real))
-        coloured = np.array([index for index, view in enumerate(self._views) if not view.mono])
-        chosen, random = coloured[: len(self._views) // 2], np.random.default_rng(0)
-        imitation = ImitatedCorruption.fit(self._clean_pixels(chosen[:_MOST_RECORDED]), real[~held])
-        pixels = self._clean_pixels(chosen)
-        for picture in track(pixels, f"Imitating {name}"):
-            picture[:] = imitation.apply(picture, random)
-        self._samples[name] = Samples(pixels, chosen, np.full(len(chosen), 5))
-        self._recorded[name] = real[held]
-        return np.stack(list(map(features, real)))
-
-    def fit_selector(
-        self, corruptions: Sequence[str], exemplars: Mapping[str, np.ndarray]
-    ) -> tuple[Selector, list[list[str]]]:
-        """Return the selector, and the generated corruptions in groups."""
-        names, rows = (CLEAN, *corruptions), []
-        for name in track(names, "Measuring spectra"):
-            samples = self._samples[name]
-            measured = _stage(self.folder / f"{name}.spectra.npy", samples.features)
-            rows.append((measured, self._held[samples.view], samples.severity >= 4))
-        rows += [
-            (seen, held_out_frames(len(seen)), np.zeros(len(seen), bool))
-            for seen in exemplars.values()
-        ]
-        label = np.repeat(np.arange(len(rows)), [len(row[0]) for row in rows])
-        spectra, held, severe = map(np.concatenate, zip(*rows, strict=True))
-        selector = fit_selector(spectra, label, held)
-        predicted = selector.distances(spectra[held & severe]).argmin(-1)
-        return selector, merge_groups(names, label[held & severe], predicted)
-
-    def fit_set(self, name: str, members: Sequence[str], passes: int = 1) -> Group:
-        """Train a set, and keep it only if it beats the alternative on held-out views."""
-        training, judged = self._rows(members, held=False), self._rows(members, held=True)
-        steps = max(passes * int((~self._held).sum()) // (2 * _BATCH), 1)
-        batches = np.resize(training, (steps, _BATCH, 2))
-        start = self.sets.get(GENERIC)
-        key = digest(
-            name,
-            None if start is None else start.tobytes(),
-            _content(self._batch(members, batches[0])),
-        )
-        trained = _stage(
-            self._own_folder / f"{key}.npy",
-            lambda: self._distiller.fit(
-                [self._batch(members, rows) for rows in batches[:6]],
-                (self._batch(members, rows) for rows in track(batches, f"Fitting {name}")),
-                steps,
-                start,
-            ),
-        )
-        pixels, clean = self._batch(members, judged[:_MOST_JUDGED])
-        rivals = {
-            **{key: self.sets[key] for key in (CLEAN, GENERIC) if key in self.sets},
-            name: trained,
-        }
-        scores = {
-            key: self._objective.judge(self._network(pixels, norms), clean)
-            for key, norms in rivals.items()
-        }
-        best = CLEAN
-        for key in list(rivals)[1:]:
-            gain = scores[best][0] - scores[key][0]
-            clear = gain.mean() > gain.std() / np.sqrt(len(gain))
-            no_fewer_right = scores[key][1] >= scores[best][1]
-            if clear and no_fewer_right and self._really_helps(name, rivals[key], rivals[best]):
-                best = key
-        if best == name:
-            self.sets[name] = trained
-        before, after = scores[CLEAN][1], scores[best][1]
-        say(
-            f"{name}: held-out answers like the clean ones {before:.0%} -> {after:.0%}, "
-            f"with set '{best}'"
-        )
-        return Group(tuple(members), best, after, before)
-
-    def _really_helps(self, name: str, norms: np.ndarray, rival: np.ndarray) -> bool:
-        """For a recorded condition: do its own held-out frames come out more like clean ones?"""
-        if name not in self._recorded:
-            return True
-        outputs = (self._network(self._recorded[name], each) for each in (norms, rival))
-        gap, rival_gap = (self._objective.gap(output, self._clean) for output in outputs)
-        return gap < rival_gap
-
-    def _rows(self, members: Sequence[str], held: bool) -> np.ndarray:
-        """Return shuffled rows of (member, sample)."""
-        rows = [
-            (member, sample)
-            for member, name in enumerate(members)
-            for sample in np.nonzero(self._held[self._samples[name].view] == held)[0]
-        ]
-        return np.random.default_rng(zlib.crc32(members[0].encode())).permutation(np.array(rows))
-
-    def _batch(self, members: Sequence[str], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        picked = [(self._samples[members[member]], sample) for member, sample in rows]
-        views = [samples.view[sample] for samples, sample in picked]
-        return np.stack([samples.pixels[sample] for samples, sample in picked]), self._clean[views]
-
-    def _clean_pixels(self, indices: np.ndarray) -> np.ndarray:
-        views = (self._views[index] for index in indices)
-        return np.stack([view.pixels(self._frames[view.frame], self._size) for view in views])
-
-    def _clean_outputs(self) -> np.ndarray:
-        parts = np.array_split(np.arange(len(self._views)), len(self._views) // 32)
-        return np.concatenate(
-            [self._network(self._clean_pixels(part)) for part in track(parts, "Clean answers")]
-        )
+def _table(
+    names: Sequence[str], lessons: Sequence[Lesson]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return all features, each row's shares of `names`, and which rows are held out."""
+    shares = [np.zeros((len(lesson.features), len(names))) for lesson in lessons]
+    for rows, lesson in zip(shares, lessons, strict=True):
+        rows[:, list(map(names.index, lesson.names))] = lesson.shares
+        rows[:, 0] = (1 - lesson.shares.sum(1)).clip(0)
+    return (
+        np.concatenate([lesson.features for lesson in lessons]),
+        np.concatenate(shares),
+        np.concatenate([lesson.held_out for lesson in lessons]),
+    )

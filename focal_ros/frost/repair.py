@@ -1,13 +1,17 @@
 """Chooses CLIP's set on a stream, deferring to the `frost` node if one runs."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
-from focal_ros.corruption_names import CLEAN
+from focal_ros.corruption_names import CLEAN, FAULTS
 from focal_ros.frost.codebook import GENERIC, Codebook, Diagnosis
 from focal_ros.frost.hysteresis import Hysteresis
+
+_DOUBTFUL = 0.5
+"""The weight of a reported set, for a frame that looks clean here."""
 
 
 class Reported(Protocol):
@@ -24,8 +28,8 @@ class Reported(Protocol):
 
 def reported_name(diagnosis: Reported) -> str:
     """Return what to tell a `NormSetChooser` of another network's `Diagnosis`."""
-    unsure = diagnosis.norm_set in (CLEAN, GENERIC)
-    return diagnosis.norm_set if unsure else diagnosis.corruption
+    unsure = diagnosis.norm_set in (CLEAN, GENERIC) or diagnosis.corruption in FAULTS
+    return diagnosis.norm_set.partition("+")[0] if unsure else diagnosis.corruption
 
 
 class NormSetChooser:
@@ -38,13 +42,15 @@ class NormSetChooser:
         self.codebook, self.reported = codebook, reported
         self._hysteresis = Hysteresis(hold_frames=2)
 
-    def choose(self, pixels: np.ndarray) -> tuple[str, float]:
-        """Return the name of the set, and the frame's quality."""
+    def choose(self, pixels: np.ndarray) -> Diagnosis:
+        """Return the steady diagnosis."""
         return self.decide(self.codebook.diagnose(pixels), self.reported())
 
-    def decide(self, seen: Diagnosis, reported: str | None) -> tuple[str, float]:
+    def decide(self, seen: Diagnosis, reported: str | None) -> Diagnosis:
         """As `choose`, for a frame that is already diagnosed."""
         seen = self._hysteresis.update(seen)
-        return (
-            seen.norm_set if reported is None else self.codebook.set_for(reported)
-        ), seen.quality
+        if reported is None or (name := self.codebook.set_for(reported)) == seen.norm_set:
+            return seen
+        strength = sum(weight for _, weight in seen.blend) or _DOUBTFUL
+        blend = () if name == CLEAN else ((name, strength if self.codebook.blended else 1.0),)
+        return dataclasses.replace(seen, norm_set=name, blend=blend)

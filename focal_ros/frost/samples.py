@@ -1,27 +1,26 @@
-"""Makes pairs of clean and corrupted views from a user's unlabelled frames."""
+"""Makes clean and damaged views of a user's unlabelled frames."""
 
 import dataclasses
 import zlib
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
-import cv2
-import joblib
 import numpy as np
 from PIL import Image
 
-from focal_ros.corruption_names import CLEAN
-from focal_ros.frost.spectrum import features
-from focal_ros.progress import track
-from focal_ros.runtime.cache import cached
-from focal_ros.runtime.device import cores
-from focal_ros.sim.corruptions import corrupt
+from focal_ros.frost.damage import draw_damage
+from focal_ros.geometry.camera import Pinhole
+from focal_ros.geometry.poses import look_at
+from focal_ros.sim import room
+from focal_ros.sim.homes import generate_home
+from focal_ros.sim.simulator import BACKGROUND
+from focal_ros.sim.world import build_world
+from focal_ros.splats.render import make_renderer
 
 Size = tuple[int, int]
 """Width and height of the network's input."""
 
-_SEVERITY_ODDS = (0.1, 0.15, 0.2, 0.275, 0.275)
 _MONO_SHARE = 0.1
+_FIRST_HOME, _RENDERS_A_HOME = 1000, 60
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,16 +46,18 @@ class View:
 
 
 @dataclasses.dataclass(frozen=True)
-class Samples:
-    """Damaged pictures, each with the index of the clean view that it was made from."""
+class Sample:
+    """A view under one draw of a kind of damage. Its picture is made again when it is needed."""
 
-    pixels: np.ndarray
-    view: np.ndarray
-    severity: np.ndarray
+    kind: str
+    view: View
+    seed: int
 
-    def features(self) -> np.ndarray:
-        """Return each picture's FFT features."""
-        return np.stack([features(np.asarray(picture)) for picture in self.pixels])
+    def draw(self, frame: np.ndarray, size: Size) -> tuple[np.ndarray, dict[str, float]]:
+        """Return the picture, and each name's share in its damage."""
+        random = np.random.default_rng([zlib.crc32(self.kind.encode()), self.seed])
+        damage, shares = draw_damage(self.kind, self.view.oversampling, random)
+        return self.view.pixels(frame, size, damage), shares
 
 
 def held_out_frames(count: int) -> np.ndarray:
@@ -81,72 +82,19 @@ def draw_views(frames: Sequence[np.ndarray], size: Size, count: int, seed: int) 
     return views
 
 
-def make_samples(
-    name: str, frames: Sequence[np.ndarray], views: Sequence[View], size: Size, folder: Path
-) -> Samples:
-    """Corrupt half of `views` by `name`, or reopen the pictures that an earlier run left."""
-    random = np.random.default_rng([zlib.crc32(name.encode()), len(views)])
-    # An ordinary camera's frames vary more than any one corruption, so `clean` gets every view.
-    chosen = random.permutation(len(views))[: len(views) // (1 if name == CLEAN else 2)]
-    severity = random.choice(5, len(chosen), p=_SEVERITY_ODDS) + 1
-    seeds = random.integers(2**31, size=len(chosen))
-
-    def write(path: Path) -> None:
-        jobs = (
-            joblib.delayed(_damaged)(name, frames[views[i].frame], views[i], size, level, seed)
-            for i, level, seed in zip(chosen, severity.tolist(), seeds.tolist(), strict=True)
-        )
-        pictures = joblib.Parallel(cores(), return_as="generator", max_nbytes=None)(jobs)
-        np.save(path, np.stack(list(track(pictures, f"Making {name}", len(chosen)))))
-
-    pixels = cached(folder / f"{name}.npy", lambda path: np.load(path, mmap_mode="r"), write)
-    return Samples(pixels, chosen, severity * (name != CLEAN))
-
-
-def _damaged(
-    name: str, frame: np.ndarray, view: View, size: Size, severity: int, seed: int
-) -> np.ndarray:
-    if name == CLEAN:
-        return view.pixels(frame, size, lambda crop: _ordinary(crop, np.random.default_rng(seed)))
-    return view.pixels(frame, size, lambda crop: corrupt(crop, name, severity, seed))
-
-
-def _ordinary(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Vary a frame as a healthy camera does: detail, sharpening, a wall, light, noise, JPEG."""
-    picture: np.ndarray = crop.astype(np.float32)
-    size = crop.shape[1::-1]
-    if random.random() < 0.35:  # Crops are enlarged, so real frames often hold finer detail.
-        extra = [
-            (0, int(side * share)) for share in [random.uniform(0.3, 1.5)] for side in size[::-1]
-        ]
-        method = (cv2.INTER_AREA, cv2.INTER_LINEAR)[random.integers(2)]
-        picture = cv2.resize(
-            np.pad(picture, (*extra, (0, 0)), "reflect"), size, interpolation=method
-        )
-    if random.random() < 0.3:
-        soft = cv2.GaussianBlur(picture, (0, 0), random.uniform(0.6, 2))
-        picture += random.uniform(0.2, 1.2) * (picture - soft)
-    elif random.random() < 0.15:
-        picture = cv2.GaussianBlur(picture, (0, 0), random.uniform(0.4, 0.8))
-    if random.random() < 0.15:  # Painted things have crisp outlines and hardly any texture.
-        picture = cv2.medianBlur(picture.clip(0, 255).astype(np.uint8), 9).astype(np.float32)
-    if random.random() < 0.2:
-        wall = random.uniform(0, 245) + random.normal(0, 8, 3) + random.normal(0, 5, (2, 2, 1))
-        small, shrink = picture, random.uniform(0.2, 0.7)
-        picture = cv2.resize(wall.astype(np.float32), size)
-        if random.random() < 0.7:  # Something stands in front of the wall.
-            small = cv2.resize(small, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
-            top, left = random.integers(np.subtract(crop.shape[:2], small.shape[:2]))
-            picture[top : top + small.shape[0], left : left + small.shape[1]] = small
-    if (light := random.random()) < 0.2:
-        picture *= random.uniform(0.15, 0.7)
-    elif light < 0.4:  # A pale, evenly lit room has no black, and yet nothing is overexposed.
-        darkest, brightest = random.uniform(20, 120), random.uniform(190, 245)
-        picture = darkest + picture.clip(0, 255) * (brightest - darkest) / 255
-    if random.random() < 0.3:
-        picture += random.normal(0, random.uniform(0.5, 3), picture.shape)
-    result = picture.round().clip(0, 255).astype(np.uint8)
-    if random.random() < 0.35:
-        quality = [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(55, 96))]
-        return np.asarray(cv2.imdecode(cv2.imencode(".jpg", result, quality)[1], cv2.IMREAD_COLOR))
-    return result
+def rendered_frames(count: int) -> list[np.ndarray]:
+    """Return views of simulated rooms. They are clean, though paler and smoother than photos."""
+    random, frames = np.random.default_rng(0), list[np.ndarray]()
+    while len(frames) < count:
+        home = generate_home(_FIRST_HOME + len(frames), 40) if frames else None
+        parts, labels = (home.parts, home.labels) if home else room.built_in()
+        grid = build_world(parts, labels, (*home.start_deg[:2], 0) if home else (-2, 0, 0)).map
+        free = grid.origin + grid.resolution_m * np.argwhere(grid.clearance_m > 0.4)[:, ::-1]
+        poses = []
+        for x, y in random.choice(free, min(count - len(frames), _RENDERS_A_HOME)):
+            eye = np.array([x, y, random.uniform(0.5, 1.3)])
+            towards = np.array([*random.choice(free), random.uniform(-0.3, 0.9)])
+            poses.append(look_at(eye, towards + 0.01))
+        camera = Pinhole.with_fov(640, 480, 65)
+        frames += list(make_renderer(parts, "cpu").render(np.array(poses), camera, BACKGROUND).rgb)
+    return frames

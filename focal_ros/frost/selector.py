@@ -1,4 +1,4 @@
-"""Names a frame's corruption by the nearest prototype of its FFT features."""
+"""Places a frame among the corruptions, by its FFT features."""
 
 import dataclasses
 
@@ -18,6 +18,7 @@ class Selector:
 
     def distances(self, features: np.ndarray) -> np.ndarray:
         """Return squared distances, (..., prototypes), for features (..., F)."""
-        hidden = np.einsum("...f,hf->...h", features, self.hidden_weight) + self.hidden_bias
+        known = features[..., : self.hidden_weight.shape[1]]
+        hidden = np.einsum("...f,hf->...h", known, self.hidden_weight) + self.hidden_bias
         embedded = np.einsum("...h,eh->...e", np.maximum(hidden, 0), self.projection)
         return np.square(embedded[..., None, :] - self.prototypes).sum(-1)

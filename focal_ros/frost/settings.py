@@ -29,10 +29,13 @@ class FitConfig(Settings):
     """How much work a fit does, and where."""
 
     views: Annotated[int, msgspec.Meta(ge=96, le=20_000)] = 2000
-    """Random crops of the frames. Time and work space (1.3 MB a view) grow in step with it."""
+    """Random crops of the frames. The selector's time grows in step with it."""
+
+    steps: Annotated[int, msgspec.Meta(ge=0, le=100_000)] = 0
+    """Batches of 8 to train the sets on; 0 takes 1 for 2 views, or with a base 1 for 12."""
 
     corruptions: tuple[str, ...] = CORRUPTIONS
-    """The corruptions to generate."""
+    """The ImageNet-C corruptions to generate, besides a physical camera's effects."""
 
     work_dir: str = ""
     """A folder that keeps the work for other models; by default it is cached, then deleted."""

@@ -26,7 +26,10 @@ _FLOOR = np.float32(0.01)  # Well under the power of 8-bit rounding, 1/12.
 
 
 def features(pixels: np.ndarray) -> np.ndarray:
-    """Describe one RGB `uint8` frame, (H, W, 3), by a fixed number of log powers and levels."""
+    """Describe one RGB `uint8` frame, (H, W, 3), by a fixed number of log powers and levels.
+
+    New features go at the end, since a stored selector reads as many as it was fitted with.
+    """
     red, green, blue = cv2.split(pixels)
     luma = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
     chroma = cv2.subtract(red, blue, dtype=cv2.CV_32F)
@@ -45,6 +48,8 @@ def features(pixels: np.ndarray) -> np.ndarray:
 
     value = cv2.max(cv2.max(red, green), blue)
     levels = cv2.resize(value, (width // 4, height // 4), interpolation=cv2.INTER_AREA)
+    # Nearly every tile of a clear picture holds something dark in one colour; in haze, none does.
+    darkest = cv2.erode(cv2.min(cv2.min(red, green), blue), np.ones((15, 15)))[7::16, 7::16]
     return np.concatenate(
         [
             rings,
@@ -55,6 +60,8 @@ def features(pixels: np.ndarray) -> np.ndarray:
             _quantiles(streaks[outer]),
             bands[outer].mean(0) - bands.mean(0),
             _quantiles(levels.ravel().astype(np.float32)) / 64,
+            np.sqrt(_quantiles(darkest.ravel().astype(np.float32))) / 4,
+            np.sqrt(_quantiles(darkest[len(darkest) // 2 :].ravel().astype(np.float32))) / 4,
         ],
         dtype=np.float32,
     )

@@ -4,14 +4,16 @@ import numpy as np
 from std_msgs.msg import Header
 
 from focal_ros.frost.classifier import Frost, recognise
+from focal_ros.frost.health import CameraHealth
 from focal_ros.frost.hysteresis import Hysteresis
 from focal_ros.frost.settings import FrostConfig
+from focal_ros.geometry.transforms import TransformError
 from focal_ros.msg import Corruption, Recognition
 from focal_ros.nodes.base import BaseNode, Status
 from focal_ros.nodes.classifications import Classifications
 from focal_ros.nodes.inputs.images import ImageSubscriber
-from focal_ros.nodes.ros import FRAMES, send, subscribed
-from focal_ros.nodes.settings import FrostNodeConfig
+from focal_ros.nodes.ros import FRAMES, listen_to_tf, send, subscribed
+from focal_ros.nodes.settings import FramesConfig, FrostNodeConfig
 
 
 class FrostNode(BaseNode):
@@ -28,6 +30,7 @@ class FrostNode(BaseNode):
         self._corruption = self.advertise(Corruption, "frost/corruption", FRAMES)
         self._recognition = self.advertise(Recognition, "frost/recognition", FRAMES)
         self._standard = Classifications(self, "frost/classification")
+        self._tree = listen_to_tf(self)
         self._images = ImageSubscriber.colour(self)
         self._images.process(self._on_frame, self._reset)
 
@@ -37,16 +40,25 @@ class FrostNode(BaseNode):
 
     def _reset(self) -> None:
         self._hysteresis, self._norm_set = Hysteresis(self.config(FrostNodeConfig).hold_frames), ""
+        self._health = CameraHealth()
 
     def _on_frame(self, header: Header, rgb: np.ndarray) -> None:
         network, codebook = self._frost.network, self._frost.codebook
         pixels = network.pixels([rgb])
         steady = self._hysteresis.update(codebook.diagnose(pixels[0]))
-        self._norm_set = steady.norm_set
-        send(self._corruption, {"header": header, **vars(steady)})
-        if subscribed(self._recognition) or self._standard.wanted:
-            (answer,) = recognise(
-                network(pixels, codebook.sets[steady.norm_set])[0], network.card.labels
-            )
+        fault = self._health.check(rgb, T_world_optical := self._camera_pose(header))
+        self._norm_set, named = steady.norm_set, steady.unless(fault)
+        fields = {name: value for name, value in vars(named).items() if name != "blend"}
+        send(self._corruption, {"header": header, **fields})
+        a_still = fault == "frozen" and T_world_optical is None  # It may be one photo, repeated.
+        if (a_still or not fault) and (subscribed(self._recognition) or self._standard.wanted):
+            logits = network(pixels, codebook.norms(steady.blend))[0]
+            (answer,) = recognise(logits, network.card.labels)
             send(self._recognition, {"header": header, **vars(answer)})
             self._standard.send(header, [answer.label], [answer.probability])
+
+    def _camera_pose(self, header: Header) -> np.ndarray | None:
+        try:
+            return self._tree.lookup(self.config(FramesConfig).world_frame, header.frame_id, None)
+        except TransformError:
+            return None

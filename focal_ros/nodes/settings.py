@@ -287,7 +287,7 @@ NODES: dict[str, tuple[type[Settings], ...]] = {
         *(NodeConfig, SlotsNodeConfig, RateConfig, FramesConfig, *_CAMERA),
         *(ScorerConfig, SlotsConfig),
     ),
-    "frost": (NodeConfig, FrostNodeConfig, RateConfig, *_CAMERA, FrostConfig),
+    "frost": (NodeConfig, FrostNodeConfig, RateConfig, FramesConfig, *_CAMERA, FrostConfig),
     "planner": (
         *(NodeConfig, PlannerConfig, Nav2Config, FramesConfig, *_CAMERA),
         *(RobotConfig, RangeConfig),

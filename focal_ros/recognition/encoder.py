@@ -6,18 +6,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from focal_ros.batclip.adapter import Adapter, Snapshot
-from focal_ros.corruption_names import CLEAN
+from focal_ros.frost.codebook import UNDEGRADED, Diagnosis
 from focal_ros.frost.repair import NormSetChooser
 from focal_ros.recognition.catalogue import Catalogue
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.pixels import on_host
 from focal_ros.scoring.scorer import ViewScorer
 from focal_ros.trajectory.head import PoseHead
-
-Condition = tuple[str, float]
-"""The name of a frame's FROST set, and its quality."""
-
-UNDEGRADED = (CLEAN, 1.0)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -27,7 +22,7 @@ class Encoded:
     similarity: np.ndarray
     """Its cosine to each label."""
 
-    condition: Condition
+    condition: Diagnosis
     pose_embedding: np.ndarray | None
     embedding: np.ndarray
 
@@ -62,14 +57,15 @@ class CropEncoder:
         return self.encode_under(pixels, [condition] * len(pixels), catalogue)
 
     def encode_under(
-        self, pixels: np.ndarray, conditions: Sequence[Condition], catalogue: Catalogue
+        self, pixels: np.ndarray, conditions: Sequence[Diagnosis], catalogue: Catalogue
     ) -> list[Encoded]:
         """Encode a batch that is at the network's size, each row under its own condition."""
         network, head, encoded = self.network, self.pose_head, {}
         snapshot = self.adapter.snapshot if self.adapter else self.snapshot
-        for name in dict.fromkeys(name for name, _ in conditions):
-            rows = [row for row, (other, _) in enumerate(conditions) if other == name]
-            given = self.chooser.codebook.sets[name] if self.chooser else network.own_norms
+        choices = [(each.norm_set, each.blend) for each in conditions]
+        for name, blend in dict.fromkeys(choices):
+            rows = [row for row, other in enumerate(choices) if other == (name, blend)]
+            given = self.chooser.codebook.norms(blend) if self.chooser else network.own_norms
             norms, prompts = given, catalogue.prompts
             if snapshot:
                 norms, prompts = snapshot.apply(name, norms, prompts)

@@ -128,16 +128,16 @@ class ClipSteering:
 
     def read(self, crop: np.ndarray, encoded: Encoded) -> Score:
         """Score a crop that is already encoded."""
-        cosines, (norm_set, quality) = encoded.similarity, encoded.condition
+        cosines, seen = encoded.similarity, encoded.condition
         weight = self.encoder.scorer.config.top_weight
         if self.sought:
             energy = float(weight * (cosines[1:].mean() - cosines[0]))
         else:
             energy = float(view_energy(cosines, weight))
-        log_weight = float(np.log(quality)) - energy / self.energy_unit
+        log_weight = float(np.log(seen.quality)) - energy / self.energy_unit
         chances = softmax(LOGIT_SCALE * cosines)
         vectors = (encoded.pose_embedding, encoded.embedding)
-        return Score(crop, energy, chances, log_weight, norm_set, quality, *vectors)
+        return Score(crop, energy, chances, log_weight, seen.norm_set, seen.quality, *vectors)
 
     def seeking(self, text: str) -> "ClipSteering":
         """See `Steering`."""

@@ -10,12 +10,11 @@ import numpy as np
 
 from focal_ros.batclip.settings import BatclipConfig
 from focal_ros.errors import DataError
-from focal_ros.frost.classifier import Frost, Recognition, recognise, run_with_sets
-from focal_ros.frost.codebook import Diagnosis
+from focal_ros.frost.classifier import Frost, Recognition, recognise, run_blended
+from focal_ros.frost.codebook import UNDEGRADED, Diagnosis
 from focal_ros.frost.hysteresis import HOLD_FRAMES, Hysteresis
 from focal_ros.frost.repair import reported_name
 from focal_ros.frost.settings import FrostConfig
-from focal_ros.recognition.encoder import UNDEGRADED, Condition
 from focal_ros.recognition.steering import ClipSteering, ScoreFields
 from focal_ros.recordings.images import decode_rgb
 from focal_ros.replay.keyframes import Keyframes
@@ -113,8 +112,7 @@ class FrameScorer:
             self.encoder.adapter.learn()
         answers: list[Recognition | None] = [None] * len(batch)
         if frost := self.frost:
-            names = [each.norm_set for each in steady]
-            logits = run_with_sets(frost.network, frost.codebook, pixels[1], names)
+            logits = run_blended(frost.network, frost.codebook, pixels[1], steady)
             answers = [recognise(row, frost.network.card.labels)[0] for row in logits]
         for row, score in enumerate(map(self.clip.read, pixels[0], encoded)):
             posed, fields = score.pose_embedding, score.summary(self.clip.labels, _TOP_LABELS)
@@ -123,7 +121,7 @@ class FrameScorer:
 
     def _choose_sets(
         self, frame: BagFrame, inputs: list[_Input]
-    ) -> tuple[Diagnosis | None, Condition]:
+    ) -> tuple[Diagnosis | None, Diagnosis]:
         if frame.stamp_s < self._stamp_s - _JUMP_S:
             self._hysteresis, self.encoder = Hysteresis(HOLD_FRAMES), self.encoder.restarted()
         self._stamp_s, seen = frame.stamp_s, inputs[-1].seen

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -144,7 +145,7 @@ def test_the_command_prints_the_turn_and_writes_the_picture(focal, few, tmp_path
     status, out, err = focal(*words, tmp_path / "out")
     line = json.loads(out)
     assert status == 1 and "broken.jpg" in err and line["rotation_deg"] == 270 and line["label"]
-    np.testing.assert_array_equal(read_image(line["output"]), few[1])
+    np.testing.assert_array_equal(read_image(Path(line["output"])), few[1])
     assert "would replace the pictures" in focal(*words, tmp_path / "in")[2]
 
 

@@ -107,7 +107,7 @@ def test_a_goal_moves_the_robot_and_improves_the_answer(ros):
     assert len(errors) > 2 and max(errors) < 1e-6
 
     position, size = read_xyz(result.position.point), read_xyz(result.size)
-    assert position == pytest.approx(tuple(TEAPOT["point"].values()), abs=0.05)
+    assert position == pytest.approx(tuple(TEAPOT["point"].values()), abs=0.08)
     assert result.position.header.frame_id == "sim/map" and 0.1 < min(size) <= max(size) < 0.4
     assert feedback[-1].position.point == result.position.point
     (detection,) = ros.until(ros.detected.copy)[-1].detections

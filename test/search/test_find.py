@@ -222,7 +222,7 @@ def test_a_rehearsal_moves_the_thing_about_and_maps_the_outcome(focal, tmp_path)
     ("item", "words"),
     [
         ("boxes: [{position: [0, 0, 0]}]", "needs a 'size'"),
-        ("boxes: [{size: [1200, 800, 740]}]", "'size' cannot be"),
+        ("boxes: [{size: [1200, 800, 740]}]", "Give it in metres"),
         ("tables: [{size: [1, 1, 1], colour: teak}]", "no colour"),
     ],
 )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from focal_ros.batclip.settings import BatclipConfig
-from focal_ros.recognition.encoder import UNDEGRADED
+from focal_ros.frost.codebook import UNDEGRADED
 from focal_ros.recognition.steering import ClipSteering
 from focal_ros.scoring.scorer import ViewScorer
 

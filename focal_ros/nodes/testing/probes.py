@@ -60,6 +60,7 @@ def time_scores(namespace: str, duration_s: float, watch: Callable[[], None]) ->
         seen.clear()
         answers.clear()
         client.spin(duration_s)
+        client.until(lambda: len(seen) >= 3, 300)
     sent_s, arrived_s = np.array(seen).T
     latency_ms = 1000 * (arrived_s - sent_s)
     early, _, late = (np.median(part) for part in np.array_split(latency_ms, 3))

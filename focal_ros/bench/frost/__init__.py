@@ -9,23 +9,28 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from focal_ros.bench.cells import add_resume, run_cells
-from focal_ros.bench.common import Table, add_common, labelled_photos, positive, race, report
+from focal_ros.bench.common import (
+    Table,
+    add_common,
+    add_parts,
+    labelled_photos,
+    positive,
+    race,
+    report,
+)
+from focal_ros.bench.frost.cameras import other_generator, real_photos
+from focal_ros.bench.frost.methods import METHODS, MODELS, Entrants, Hits
 from focal_ros.corruption_names import CLEAN, CORRUPTIONS
-from focal_ros.frost.classifier import Frost, run_with_sets
-from focal_ros.frost.codebook import GENERIC, SHIPPED, Codebook, open_codebook
+from focal_ros.frost.classifier import Frost
+from focal_ros.frost.codebook import SHIPPED
 from focal_ros.runtime.cache import digest, file_stamps
-from focal_ros.runtime.network import Network
-from focal_ros.scoring.scorer import ViewScorer
 from focal_ros.sim.corruptions import corrupt
 
 LEFT_OUT = ("speckle_noise", "spatter")
 """Corruptions that the shipped codebooks have never seen."""
 
 _MILD, _SEVERE = (1, 2), (4, 5)
-_BATCH = 32
 Cell = tuple[str, int]
-Hits = dict[str, np.ndarray]
-"""For each `<model>/<method>`, which photos it got right."""
 
 EXAMPLES = ["focal bench frost --data DATA"]
 
@@ -36,15 +41,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--photos", type=positive, default=256, help="For each corruption and severity."
     )
-    parser.add_argument("--only", choices=("accuracy", "speed"), help="Run one half.")
+    add_parts(parser, ("speed", "real", "cameras", "accuracy"))
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, help="Run some.")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, help="Run some.")
+    parser.add_argument("--severe", action="store_true", help="Leave out severities 1 to 3.")
+    parser.add_argument(
+        "--rivals", default="", metavar="DIR", help="Also run the codebooks in this folder."
+    )
     add_resume(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     """Measure speed first, while the machine is idle, and then accuracy."""
     photos, labels = labelled_photos(args, "flickr", args.photos)
-    table: Table = {} if args.only == "accuracy" else _speed(photos[0])
-    if args.only != "speed":
+    entrants = Entrants(tuple(args.models), tuple(args.methods), args.rivals)
+    key = (entrants, file_stamps(str(SHIPPED)), file_stamps(args.rivals))
+    table: Table = _speed(photos[0]) if "speed" in args.only else {}
+    if "real" in args.only:
+        table.update(real_photos(args))
+    if "cameras" in args.only:
+        table.update(other_generator(args, entrants, key))
+    if "accuracy" in args.only:
         # As in ImageNet-C: resize to 256, crop to 224, then corrupt.
         pixels = np.stack(
             [
@@ -52,13 +69,13 @@ def run(args: argparse.Namespace) -> None:
                 for photo in photos
             ]
         )
-        key = digest(pixels.tobytes(), labels.tobytes(), file_stamps(str(SHIPPED)))
-        cells = [(CLEAN, 0), *((name, level) for name in CORRUPTIONS for level in range(1, 6))]
+        levels = _SEVERE if args.severe else range(1, 6)
+        cells = [(CLEAN, 0), *((name, level) for name in CORRUPTIONS for level in levels)]
         cells += [(name, level) for name in LEFT_OUT for level in _SEVERE]
-        measure = functools.partial(_cell, photos=pixels, labels=labels)
-        results = run_cells("Cells", measure, cells, Hits, key, args)
+        measure = functools.partial(_cell, photos=pixels, labels=labels, entrants=entrants)
+        results = run_cells("Cells", measure, cells, Hits, digest(pixels.tobytes(), key), args)
         table.update(_summarise(dict(zip(cells, results, strict=True))))
-        table["resnet50/right_group"]["groups"] = len(Frost().codebook.groups) - 1
+        table[f"{args.models[0]}/right_group"]["groups"] = len(Frost().codebook.groups) - 1
     report(table, args)
 
 
@@ -81,9 +98,7 @@ def _speed(photo: np.ndarray) -> Table:
                     model(preprocess(Image.fromarray(frame))[None].to(network.device)).argmax()
                 )
             ),
-            "selection": lambda pixels=pixels: np.array(
-                codebook.sets[codebook.diagnose(pixels[0]).norm_set]
-            ),  # type: ignore[misc]
+            "selection": lambda pixels=pixels: codebook.norms(codebook.diagnose(pixels[0]).blend),  # type: ignore[misc]
             "classifier": functools.partial(network, pixels),
         }
         ms = race(runners, rounds=6, repeats=5)
@@ -96,72 +111,11 @@ def _speed(photo: np.ndarray) -> Table:
     return table
 
 
-@functools.cache
-def _models() -> dict[str, tuple[Network, Codebook, Callable[[np.ndarray], np.ndarray]]]:
-    """Each worker loads both models once, on one thread."""
-    frost, scorer = Frost(threads=1), ViewScorer(threads=1)
-    clip = scorer.encoder.network
-    return {
-        "resnet50": (frost.network, frost.codebook, np.asarray),
-        "clip": (clip, open_codebook("", clip), scorer.vocabulary.similarity),
-    }
-
-
-@functools.cache
-def _per_batch() -> Callable[[np.ndarray], np.ndarray]:
-    """The usual rival: normalise each batch of one corruption by its own statistics."""
-    import torch
-
-    from focal_ros.runtime.norms import FromPixels
-    from focal_ros.runtime.precision import reduced_precision
-
-    network = _models()["resnet50"][0]
-    model = FromPixels(network.load().module, network.card.spec).train()
-    model.model.to(memory_format=torch.channels_last)
-
-    def logits(pixels: np.ndarray) -> np.ndarray:
-        with torch.no_grad(), reduced_precision("cpu"):
-            batches = np.array_split(pixels, max(len(pixels) // _BATCH, 1))
-            return (
-                torch.cat([model(torch.from_numpy(batch))[0] for batch in batches]).float().numpy()
-            )
-
-    return logits
-
-
-def _cell(cell: Cell, photos: np.ndarray, labels: np.ndarray) -> Hits:
-    (name, severity), count = cell, len(photos)
+def _cell(cell: Cell, photos: np.ndarray, labels: np.ndarray, entrants: Entrants) -> Hits:
+    name, severity = cell
     random = np.random.default_rng([zlib.crc32(name.encode()), severity])
-    pixels = np.stack(
-        [corrupt(np.array(photo), name, severity, int(random.integers(2**31))) for photo in photos]
-    )
-    order, hits = random.permutation(count), {}
-    hits["resnet50/per_batch"] = (_per_batch()(pixels[order]).argmax(1) == labels[order])[
-        order.argsort()
-    ]
-    for model, (network, codebook, to_logits) in _models().items():
-        if model == "clip" and severity == 3:
-            continue  # Skipping this, and its generic set at mild severities, shortens the run.
-        seen = [codebook.diagnose(frame) for frame in pixels]
-        methods = {
-            "unadapted": [CLEAN] * count,
-            "frost": [each.norm_set for each in seen],
-            "told": [codebook.set_for(name)] * count,
-        }
-        if model != "clip" or severity not in _MILD:
-            methods[GENERIC] = [GENERIC] * count
-        pairs = sorted({pair for sets in methods.values() for pair in enumerate(sets)})
-        rows, sets = map(list, zip(*pairs, strict=True))
-        answers = to_logits(run_with_sets(network, codebook, pixels[rows], sets)).argmax(1)
-        right = dict(zip(pairs, answers == labels[rows], strict=True))
-        hits.update(
-            {
-                f"{model}/{method}": np.array([right[pair] for pair in enumerate(chosen)])
-                for method, chosen in methods.items()
-            }
-        )
-        hits[f"{model}/right_group"] = np.array([name in each.group.split("+") for each in seen])
-    return hits
+    frames = [corrupt(np.array(x), name, severity, int(random.integers(2**31))) for x in photos]
+    return entrants.hits(frames, labels, name)
 
 
 def _summarise(cells: dict[Cell, Hits]) -> Table:
@@ -181,11 +135,11 @@ def _summarise(cells: dict[Cell, Hits]) -> Table:
         for name in CORRUPTIONS:
             parts.update({f"{name}_1_2": ((name,), _MILD), f"{name}_4_5": ((name,), _SEVERE)})
         parts.update({f"left_out_{name}_4_5": ((name,), _SEVERE) for name in LEFT_OUT})
-        parts = {part: span for part, span in parts.items() if key in cells[span[0][0], span[1][0]]}
+        parts = {part: span for part, span in parts.items() if (span[0][0], span[1][0]) in cells}
         row = table[key] = {
             f"accuracy_{part}": hits(key, *span).mean() for part, span in parts.items()
         }
-        if key != plain and not key.endswith("right_group"):
+        if key != plain and not key.endswith(("right_group", "flagged")):
             error = 1 - hits(plain, *parts["4_5"]).mean()
             gains = [
                 hits(key, *span) - hits(plain, *span)
