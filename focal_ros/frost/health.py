@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 _SIZE, _FOCUS_WIDTH = (40, 30), 320
-_DARK, _BRIGHT, _EVEN = 14, 245, 8
-_DIM, _SMOOTH = 110, 4
+_DARK, _PALEST, _BRIGHT, _EVEN = 14, 228, 245, 8
+_DIM, _SMOOTH = 110, 9
 """A finger or a cap lets through a dim glow, with no step between neighbouring cells."""
 
 _MOST_BLOWN = 0.85
@@ -58,10 +58,11 @@ def picture_fault(rgb: np.ndarray, depth_m: np.ndarray | None = None) -> str:
         return "black"
     if depth_m is not None and not _has_edges(depth_m):
         return ""
-    if (small.min(-1) > _BRIGHT).mean() > _MOST_BLOWN and low.min() > _DIM:
+    blown = (small.min(-1) > _BRIGHT).mean() > _MOST_BLOWN
+    if low.min() > (_DIM if blown else _PALEST):
         return "saturated"
-    steps = abs(cv2.Laplacian(small, cv2.CV_16S))[1:-1, 1:-1].max()
-    if (high - low).max() < _EVEN or (high.mean() < _DIM and steps <= 2 * _SMOOTH):
+    steps = abs(cv2.Laplacian(small.mean(-1, np.float32), cv2.CV_32F))[1:-1, 1:-1].max()
+    if (high - low).max() < _EVEN or (high.mean() < _DIM and steps <= _SMOOTH):
         return "covered"
     # An enlarged thumbnail is soft, and yet as sharp as its camera can be.
     enlarged = max(_FOCUS_WIDTH / rgb.shape[1], 1)

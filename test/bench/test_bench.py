@@ -35,11 +35,16 @@ def test_render(bench):
 
 
 def test_frost(bench):
-    table = bench("frost", "--photos", 3, "--only", "accuracy")
+    table = bench("frost", "--photos", 1, "--severe", "--models", "resnet50", "--only", "accuracy")
     assert {
         f"resnet50/{method}" for method in ("unadapted", "generic", "per_batch", "frost", "told")
     } < table.keys()
-    assert table["resnet50/right_group"]["accuracy_4_5"] > 0.8
+    assert table["resnet50/right_group"]["accuracy_4_5"] > 0.7
+    table = bench("frost", "--photos", 1, "--models", "clip", "--only", "cameras", "real")
+    assert (
+        table["cameras/clip/flagged"]["accuracy"] > table["cameras/clip/flagged"]["accuracy_clean"]
+    )
+    assert table["real/resnet50"]["flagged_dark"] > table["real/resnet50"]["flagged_day_and_sharp"]
 
 
 def test_answers(bench):

@@ -1,4 +1,6 @@
 import json
+import re
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,13 +12,15 @@ from focal_ros.errors import DataError, SettingError
 from focal_ros.files import list_images, read_image, write_image
 from focal_ros.frost import distil
 from focal_ros.frost.codebook import Codebook
-from focal_ros.frost.fit import fit_codebook
+from focal_ros.frost.fit import fit_codebook, split_recording
 from focal_ros.frost.imitation import ImitatedCorruption
-from focal_ros.frost.prototypes import merge_groups
+from focal_ros.frost.sets import SetFitting
 from focal_ros.frost.settings import FitConfig
 from focal_ros.runtime.device import RuntimeConfig
 from focal_ros.runtime.network import Network, Source
 from focal_ros.runtime.pixels import InputSpec, to_pixels
+from focal_ros.sim.corruptions import corrupt
+from focal_ros.sim.optics import Optics
 
 
 def dusty(image, seed):
@@ -47,12 +51,6 @@ def frames(things):
     ]
 
 
-def test_inseparable_classes_merge_but_never_with_clean():
-    label = np.repeat([1, 2, 3], 10)
-    predicted = np.array([1] * 5 + [2] * 5 + [2] * 10 + [0] * 5 + [3] * 5)
-    assert merge_groups(["clean", "a", "b", "c"], label, predicted) == [["a", "b"], ["c"]]
-
-
 def test_an_imitation_has_the_conditions_level_and_noise(photos):
     pixels = to_pixels(photos[0], InputSpec())
     imitation = ImitatedCorruption.fit(
@@ -68,33 +66,38 @@ def test_an_imitation_has_the_conditions_level_and_noise(photos):
 def test_a_fit_of_an_own_network_resumes_where_it_stopped(
     own_network, frames, tmp_path, monkeypatch
 ):
-    config, fit, calls = (
-        FitConfig(200, ("gaussian_noise", "contrast"), tmp_path),
-        distil.Distiller.fit,
-        [],
-    )
-
-    def stop_at_the_second(self, *args):
-        calls.append(None)
-        if len(calls) == 2:
-            raise KeyboardInterrupt
-        return fit(self, *args)
-
-    monkeypatch.setattr(distil.Distiller, "fit", stop_at_the_second)
-    with pytest.raises(KeyboardInterrupt):
+    config = FitConfig(96, 20, ("gaussian_noise",), tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(SetFitting, "_judge", mock.Mock(side_effect=KeyboardInterrupt))
         fit_codebook(own_network, frames, config)
-    codebook = fit_codebook(own_network, frames, config)
-    assert len(calls) == 4  # The generic set was not trained again.
-    codebook.save(tmp_path / "own.safetensors")
-    assert Frost(network=own_network, codebook=tmp_path / "own.safetensors").outputs(frames[:2])[
-        0
-    ].shape == (2, 10)
+    monkeypatch.setattr(distil.Distiller, "fit", None)  # Nothing is trained again.
+    fit_codebook(own_network, frames, config).save(tmp_path / "own.safetensors")
+    frost = Frost(network=own_network, codebook=tmp_path / "own.safetensors")
+    outputs, seen = frost.outputs([frames[0], corrupt(frames[0][::3, ::3], "gaussian_noise", 5, 0)])
+    assert outputs.shape == (2, 10) and seen[0].corruption == "clean" != seen[1].corruption
 
 
 def test_a_set_without_a_held_out_gain_is_dropped(own_network, frames, tmp_path, monkeypatch):
     monkeypatch.setattr(distil, "_RATE", 5.0)
-    codebook = fit_codebook(own_network, frames, FitConfig(200, ("brightness",), tmp_path))
+    codebook = fit_codebook(own_network, frames, FitConfig(96, 20, ("brightness",), tmp_path))
     assert list(codebook.sets) == ["clean"] and codebook.set_for("brightness") == "clean"
+
+
+def test_a_recording_is_split_into_what_is_clean_and_what_it_often_has(photos):
+    frost, random = Frost(), np.random.default_rng(0)
+    dim = Optics(light=0.01, most_gain=30)
+    black = [np.zeros_like(photos[0][0])] * 40
+    recording = [*photos[0], *(dim.photograph(each, random) for each in photos[0]), *black]
+    clean, conditions = split_recording(frost.network, frost.codebook, recording)
+    assert 56 <= len(clean) <= 64 and list(conditions) == ["own_low_light"]
+
+
+def test_a_healthy_camera_needs_no_fit(focal, photos, tmp_path):
+    for index, photo in enumerate(photos[0]):
+        write_image(tmp_path / f"frames/{index}.png", photo)
+    out = tmp_path / "mine.safetensors"
+    status, said, _ = focal("frost", "fit", tmp_path / "frames", "--base", "-o", out)
+    assert status == 0 and said.startswith("Nothing to fit") and not out.exists()
 
 
 def test_too_few_frames_and_taken_names_are_refused(own_network, frames):
@@ -111,31 +114,15 @@ def test_a_recorded_condition_is_added_and_helps(focal, data, photos, tmp_path):
             tmp_path / ("dusty" if index % 2 else "clean") / f"{index}.png",
             dusty(image, index) if index % 2 else image,
         )
-    common = (
-        "frost",
-        "fit",
-        tmp_path / "clean",
-        "--model",
-        "resnet18.a1_in1k",
-        "--work-dir",
-        tmp_path / "work",
-    )
+    common = ("frost", "fit", tmp_path / "clean", "--model", "resnet18.a1_in1k")
     base, added = tmp_path / "base.safetensors", tmp_path / "added.safetensors"
-    assert focal(*common, "--views", 96, "--corruptions", "pixelate", "-o", base)[0] == 0
-    assert (
-        focal(
-            *common,
-            "--views",
-            700,
-            "--base",
-            base,
-            "--condition",
-            f"dusty aisle={tmp_path / 'dusty'}",
-            "-o",
-            added,
-        )[0]
-        == 0
+    small = ("--views", 96, "--steps", 1, "--corruptions", "pixelate")
+    assert focal(*common, *small, "-o", base)[0] == 0
+    condition = ("--condition", f"dusty aisle={tmp_path / 'dusty'}")
+    status, said, _ = focal(
+        *common, "--views", 240, "--steps", 30, "--base", base, *condition, "-o", added
     )
+    assert status == 0 and re.search(r"dusty aisle: \d+% untouched.* It helped", said)
     assert Codebook.load(added).groups[:-1] == Codebook.load(base).groups
 
     for index, photo in enumerate(photos[0]):

@@ -4,15 +4,20 @@ import json
 import numpy as np
 import pytest
 import safetensors.numpy
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from focal_ros import Frost
-from focal_ros.corruption_names import CORRUPTIONS
+from focal_ros.bench.frost.ffmpeg_camera import damage
+from focal_ros.corruption_names import CORRUPTIONS, FAULTS
 from focal_ros.errors import ModelError
 from focal_ros.files import list_images, read_image
-from focal_ros.frost.classifier import run_with_sets
+from focal_ros.frost.classifier import run_blended
 from focal_ros.frost.codebook import SHIPPED, Codebook, Diagnosis, open_codebook
+from focal_ros.frost.damage import CAMERA
 from focal_ros.frost.hysteresis import Hysteresis
+from focal_ros.frost.samples import Sample, draw_views
 from focal_ros.frost.spectrum import features
 from focal_ros.sim.corruptions import corrupt
 
@@ -79,13 +84,30 @@ def test_real_blur_is_rated_worse_than_the_same_scene_sharp(frost, data):
     assert quality("sharp") > max(quality("defocus"), quality("motion"))
 
 
+@pytest.mark.parametrize(("kind", "named"), [("dusk", "low_light"), ("steam", "haze")])
+def test_another_generators_damage_is_named_and_repaired(frost, photos, kind, named):
+    random = np.random.default_rng(0)
+    damaged = [damage(photo, kind, 2, random) for photo in photos[0][:32]]
+    plain, adapted, seen = accuracies(frost, damaged, photos[1][:32])
+    assert np.mean([named in dict(each.blend) for each in seen]) > 0.7 and adapted > plain
+
+
+@given(st.integers(0, 2**31))
+def test_a_blend_stays_between_the_sets(frost, things, seed):
+    sample = Sample(CAMERA, draw_views([things["teapot"]], (224, 224), 1, seed)[0], seed)
+    pixels, shares = sample.draw(things["teapot"], (224, 224))
+    seen, sets = frost.codebook.diagnose(pixels), np.stack(list(frost.codebook.sets.values()))
+    assert 0.5 < sum(shares.values()) < 1.001 and sum(dict(seen.blend).values()) < 1.001
+    assert (seen.corruption == "clean") == (not seen.blend) and 0 < seen.quality < 1.001
+    norms = frost.codebook.norms(seen.blend)
+    assert (sets.min(0) - 1e-3 <= norms).all() and (norms <= sets.max(0) + 1e-3).all()
+
+
 def test_the_clip_codebook_helps_in_noise(scorer, photos):
     network, (images, labels) = scorer.encoder.network, photos
     codebook = open_codebook("", network)
     noisy = np.stack([corrupt(frame, "shot_noise", 5, 0) for frame in network.pixels(images)])
-    adapted = run_with_sets(
-        network, codebook, noisy, [codebook.diagnose(frame).norm_set for frame in noisy]
-    )
+    adapted = run_blended(network, codebook, noisy, list(map(codebook.diagnose, noisy)))
     assert np.mean(scorer.vocabulary.similarity(adapted).argmax(1) == labels) > np.mean(
         scorer.similarity(noisy).argmax(1) == labels
     )
@@ -95,6 +117,7 @@ def test_the_clip_codebook_helps_in_noise(scorer, photos):
 def test_a_blank_frame_is_harmless(frost, level):
     blank = np.full((224, 224, 3), level, np.uint8)
     assert np.isfinite(features(blank)).all() and np.isfinite(frost.outputs([blank])[0]).all()
+    assert frost.classify([blank])[0][1].corruption in FAULTS
 
 
 def test_a_hopeless_corruption_keeps_a_positive_quality(frost, things):
