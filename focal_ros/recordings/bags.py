@@ -268,7 +268,7 @@ class Bag(contextlib.ExitStack):
         transports = {
             name: Transport(name) for name in self.of_type(*IMAGE_TYPES) if name in topics
         }
-        damaged: dict[str, tuple[float, int]] = {}
+        damaged: dict[str, Lost] = {}
         for file, present in self._files.items():
             records = self._storage(file).records(topics) if present.intersection(topics) else ()
             for topic, msgtype, time_ns, raw in records:
@@ -282,11 +282,14 @@ class Bag(contextlib.ExitStack):
                     cause = f" {error}" if isinstance(error, DataError) else ""
                     lost = f"Some messages on {topic} are damaged, and were left out.{cause}"
                     self._problems[topic] = lost
-                    since_s, count = damaged.get(lost, (time_ns * 1e-9, 0))
-                    damaged[lost] = since_s, count + 1
-                    lose(Loss(lost, (Lost(topic, since_s, time_ns * 1e-9, count + 1),)))
+                    so_far = damaged.get(lost, Lost(topic, time_ns * 1e-9, None))
+                    count = (so_far.count or 0) + 1
+                    damaged[lost] = Lost(topic, so_far.start_s, time_ns * 1e-9, count)
+                    lose(Loss(lost))
                     continue
                 yield from (Entry(topic, each.tag * 1e-9, each.message) for each in found)
+        for lost, messages in damaged.items():
+            lose(Loss(lost, (messages,)))
         for topic, transport in transports.items():
             rest = transport.rest()
             yield from (Entry(topic, each.tag * 1e-9, each.message) for each in rest)

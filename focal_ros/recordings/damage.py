@@ -91,7 +91,7 @@ class Survey:
             count = listed.counts[topic] - len(times) if listed.counts else None
             if count is not None and count <= 0:
                 continue
-            spans = self._silences(times)
+            spans = self._silences(times, listed.end_s or math.inf)
             if count and not spans:  # It has no rhythm, so any of the holes may have taken them.
                 holes = self._holes or [(-math.inf, math.inf)]
                 spans = [(holes[0][0], holes[-1][1])]
@@ -101,8 +101,8 @@ class Survey:
                 found.append(Lost(topic, start, end, count if len(spans) == 1 else None))
         return tuple(found)
 
-    def _silences(self, times: np.ndarray) -> list[tuple[float, float]]:
-        """Return a topic's messages either side of each hole in which one was due."""
+    def _silences(self, times: np.ndarray, last_s: float) -> list[tuple[float, float]]:
+        """Return a topic's messages either side of each hole in which one was due by `last_s`."""
         if len(times) < 2:
             return []
         late_s, spans = _LATE * np.median(np.diff(times)), []
@@ -112,6 +112,10 @@ class Survey:
             before_s, after_s = padded[after : after + 2].tolist()
             ended = after_s == math.inf and start_s - before_s > 2 * late_s
             begun = before_s > -math.inf or start_s == -math.inf
-            if begun and not ended and min(after_s, end_s + late_s) - before_s > late_s:
+            if (
+                begun
+                and not ended
+                and min(after_s, end_s + late_s, last_s + late_s / 2) - before_s > late_s
+            ):
                 spans.append((before_s, after_s))
         return list(dict.fromkeys(spans))

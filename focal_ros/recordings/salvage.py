@@ -78,7 +78,7 @@ class Salvage:
                 before_last = self.skips
                 yield record
             self.damaged = not closed or self.skips > 0
-            self.complete = (closed or start < index < end) and self.skips == before_last
+            self.complete |= (closed or start < index < end) and self.skips == before_last
 
     def _mcap(self, data: _Data, at: int, end: int) -> Iterator[Record]:
         while at + 9 <= end:
@@ -96,6 +96,7 @@ class Salvage:
                     continue
                 if not (joined and _MCAP_HEAD.match(data, at)):
                     raise ValueError
+                self.complete |= (opcode, length, self.skips) == (Opcode.DATA_END, 4, 0)
                 if opcode in (Opcode.SCHEMA, Opcode.CHANNEL, Opcode.MESSAGE):
                     yield from self._mcap_record(opcode, data[at + 9 : after])
                 at = after

@@ -75,6 +75,17 @@ def test_metadata_tells_how_much_was_cut_off(tmp_path):
     assert f"Lost: {100 - len(numbers)} on /image from {last_s:.3f} until 10.900." in loss
 
 
+def test_damage_is_not_said_to_reach_further_than_it_does(tmp_path):
+    file = write_bag(tmp_path / "index", "mcap none", FRAMES[:5])
+    file.write_bytes(file.read_bytes()[:-20])
+    assert "Lost" not in read(file)[1][0]
+    data = bytearray((file := write_bag(tmp_path / "middle", "db3 none", FRAMES)).read_bytes())
+    data[1_500_000:1_570_000] = bytes([255]) * 70_000
+    file.write_bytes(data)
+    numbers, (loss,) = read(file.parent)
+    assert f"Lost: {100 - len(numbers)} on /image" in loss and ";" not in loss
+
+
 @pytest.mark.parametrize("indexed", [True, False])
 def test_only_the_topics_that_lost_messages_are_named(tmp_path, indexed):
     with Recorder(file := tmp_path / "run.mcap") as bag:
