@@ -1,8 +1,9 @@
 """`focal map`."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from focal_ros.cli.flags import add_settings, settings_from
 from focal_ros.cli.memories import open_memory
@@ -11,6 +12,9 @@ from focal_ros.progress import say
 from focal_ros.replay.settings import ReplayConfig
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.settings import MemoryConfig
+
+if TYPE_CHECKING:
+    from focal_ros.replay.mapping import Mapped
 
 EXAMPLES = ["focal map monday/*.mcap --memory things.db"]
 
@@ -30,11 +34,12 @@ def run(args: argparse.Namespace) -> None:
     """Add each bag to the memory."""
     if not settings_from(args, MemoryConfig).memory:
         raise SettingError("Name the file to fill, as --memory FILE.")
-    fill_memory(args, args.bags)
+    for _, mapped in fill_memory(args, args.bags):
+        print(mapped.message, flush=True)
 
 
-def fill_memory(args: argparse.Namespace, bags: Sequence[Path]) -> None:
-    """Add some bags to `--memory`. One that cannot be used does not stop the others."""
+def fill_memory(args: argparse.Namespace, bags: Sequence[Path]) -> Iterator[tuple[Path, "Mapped"]]:
+    """Add some bags to `--memory`. One that cannot be used raises only after the others."""
     from focal_ros.replay.mapping import map_bag
 
     config, kept = settings_from(args, ReplayConfig), settings_from(args, MemoryConfig)
@@ -42,7 +47,7 @@ def fill_memory(args: argparse.Namespace, bags: Sequence[Path]) -> None:
     assert memory
     for bag in bags:
         try:
-            print(map_bag(bag, config, memory, kept.lasting_frame), flush=True)
+            yield bag, map_bag(bag, config, memory, kept.lasting_frame)
         except DataError as error:
             if len(bags) == 1:
                 raise

@@ -13,6 +13,7 @@ from focal_ros.errors import DataError, FocalError, SettingError
 from focal_ros.replay.results import Facts, finished, replay
 from focal_ros.replay.scoring import FrameScorer
 from focal_ros.replay.settings import ReplayConfig
+from focal_ros.replay.things import SeenThing
 from focal_ros.runtime.cache import digest, file_stamps
 from focal_ros.runtime.parallel import spread
 from focal_ros.scoring.scorer import ScorerConfig
@@ -33,11 +34,13 @@ class Job:
     bag: Path
     out: Path
     configs: Configs
+    remembered: tuple[SeenThing, ...] | None = None
+    """What a memory has made of the bag, if one was filled from it."""
 
     @property
     def inputs(self) -> str:
         """Identifies all that the results depend on."""
-        return digest(self.models, file_stamps(str(self.bag)))
+        return digest(self.models, file_stamps(str(self.bag)), self.remembered is None)
 
     @property
     def models(self) -> str:
@@ -94,7 +97,8 @@ def _replay(job: Job) -> Facts | FocalError:
     # What BATCLIP learns from one bag must not reach the next.
     load = functools.partial(_load.__wrapped__ if job.configs[2].wanted else _load, job.configs)
     try:
-        return replay(job.bag, job.out, job.configs[0], lambda: load(job.models), job.inputs)
+        known = job.inputs, job.remembered or ()
+        return replay(job.bag, job.out, job.configs[0], lambda: load(job.models), *known)
     except DataError as error:
         return error
 

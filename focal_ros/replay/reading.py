@@ -1,10 +1,13 @@
 """Streams a bag's frames, each with where the robot was."""
 
+import array
 import collections
 import dataclasses
-import itertools
 import math
+import re
 from collections.abc import Iterator
+
+import numpy as np
 
 from focal_ros.geometry.transforms import TransformError, TransformTree
 from focal_ros.recordings import messages
@@ -17,6 +20,17 @@ Position = tuple[float, float, float]
 
 _HISTORY_S, _POSE_LAG_S = 30.0, 2.0
 _DEPTH_LEAD_S = 0.5
+_ON_ROBOT = re.compile(r"(.*[/_])?(base|body|chassis)(_link|_footprint)?")
+
+
+def is_on_robot(frame: str) -> bool:
+    """Tell whether a TF frame is named like one that moves with the robot."""
+    return bool(_ON_ROBOT.fullmatch(frame))
+
+
+def position_in(T: np.ndarray | None) -> Position | None:
+    """Return a pose's position, to a tenth of a millimetre."""
+    return None if T is None else tuple(T[:3, 3].round(4).tolist())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +47,9 @@ class BagFrame:
     stamp_s: float
     """Its stamp or, if that is zero, `time_s`."""
 
-    position: Position | None = None
+    T_world_tracked: np.ndarray | None = None
+    """The pose of the camera or, failing that, of whatever a pose topic tracks."""
+
     depths: tuple[Entry, ...] = ()
     """The depth images that were taken at about its stamp."""
 
@@ -52,14 +68,21 @@ class BagFrames:
         poses = bag.of_type(*POSE_TYPES, near=topic)
         self._pose_topic = max(poses, key=lambda name: bag.topics[name].count, default="")
         self._source: tuple[TransformTree, str] | None = None
-        self.position_of = ""
-        """Says what the positions are, once there has been one."""
+        self.tracked = self.world_frame = ""
+        """What the poses are of and in which frame, once there has been one."""
+
+        self.arrivals_s = array.array("d")
+        """When each message so far was recorded, even one that the rate leaves out."""
+
+    @property
+    def position_of(self) -> str:
+        """Says what the positions are."""
+        return self.tracked and f"{self.tracked} in {self.world_frame or 'its frame'}"
 
     def __iter__(self) -> Iterator[BagFrame]:
         # A frame waits for the poses that were recorded just after it.
         waiting: collections.deque[BagFrame] = collections.deque()
         due_s, topics = -math.inf, [self._topic, self._pose_topic, *self._tf_topics]
-        indices = itertools.count()
         for entry in self._bag.entries([*topics, self._depth_topic]):
             while waiting and (
                 abs(entry.time_s - waiting[0].time_s) > _POSE_LAG_S or len(waiting) > 16
@@ -76,7 +99,8 @@ class BagFrames:
             elif entry.topic != self._topic:
                 messages.read_transforms(self._tf, message, static=entry.topic.endswith("_static"))
             else:
-                index = next(indices)
+                index = len(self.arrivals_s)
+                self.arrivals_s.append(entry.time_s)
                 if due_s - 2 * self._period_s < entry.time_s < due_s - 1e-4:
                     continue
                 late = not 0 < entry.time_s - due_s + 1e-3 < self._period_s
@@ -85,11 +109,11 @@ class BagFrames:
         yield from map(self._placed, waiting)
 
     def _placed(self, frame: BagFrame) -> BagFrame:
-        position = self._locate(frame.message.header.frame_id, frame.stamp_s)
+        T = self._locate(frame.message.header.frame_id, frame.stamp_s)
         depths = tuple(it for it in self._depths if abs(it.stamp_s - frame.stamp_s) <= SYNC_S)
-        return dataclasses.replace(frame, position=position, depths=depths)
+        return dataclasses.replace(frame, T_world_tracked=T, depths=depths)
 
-    def _locate(self, camera: str, stamp_s: float) -> Position | None:
+    def _locate(self, camera: str, stamp_s: float) -> np.ndarray | None:
         """Keep to the first source that moves, so that the whole path is in one frame."""
         try:
             if self._source is None:
@@ -97,15 +121,15 @@ class BagFrames:
             if self._source is None:
                 return None
             tree, world = self._source
-            T = tree.lookup(world, camera if tree is self._tf else TRACKED, stamp_s)
+            return tree.lookup(world, camera if tree is self._tf else TRACKED, stamp_s)
         except TransformError:
             return None
-        x, y, z = T[:3, 3].round(4).tolist()
-        return x, y, z
 
     def _choose_source(self, camera: str) -> None:
-        sources = (self._tf, camera, camera), (self._track, TRACKED, self._pose_topic)
+        sources = [(self._tf, camera, camera), (self._track, TRACKED, self._pose_topic)]
+        if is_on_robot(self._tf.root(camera)):  # TF then shows only how a head or an arm moves.
+            sources.reverse()
         for tree, frame, name in sources:
             if math.isfinite(tree.newest(world := tree.root(frame), frame)):
-                self._source, self.position_of = (tree, world), f"{name} in {world or 'its frame'}"
+                self._source, self.tracked, self.world_frame = (tree, world), name, world
                 return

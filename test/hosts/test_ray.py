@@ -92,7 +92,7 @@ def test_bags_survive_a_killed_worker_and_equal_a_single_process(cluster, focal,
 
     (tmp_path / "there/é.mcap/summary.json").unlink()
     with cluster.focal("replay", *bags, "--out", tmp_path / "there", "--resume") as driver:
-        kept, scored = driver.stdout.read().splitlines()
+        kept, scored, _ = driver.stdout.read().splitlines()
     assert "2 of 3" in kept and "é.mcap" in scored
 
 

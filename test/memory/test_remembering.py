@@ -98,6 +98,9 @@ def test_a_bag_fills_a_memory_once(focal, tmp_path):
     bag, path = tmp_path / "run.mcap", tmp_path / "things.db"
     focal("search", "--start", 0.1, 1.3, -90, "--text", "teapot", "--record", bag)
     assert not path.exists() and focal("map", bag, "--memory", path)[0] == 0
-    assert "0 of them new" in focal("map", bag, "--memory", path)[1]
+    quick = ("--no-frost", "--no-answers", "--out", tmp_path / "out")
+    assert "0 of them new" in focal("replay", bag, "--memory", path, *quick)[1]
+    things = json.loads((tmp_path / "out/summary.json").read_text())["things"]
+    assert any(is_on(each["position"], (0.1, 0, 0.71)) for each in things)
     match = json.loads(focal("where", path, "teapot", "--json")[1])
     assert is_on(match["position"], (0.1, 0, 0.71)) and match["frame"] == "sim/map"

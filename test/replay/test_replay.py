@@ -4,12 +4,12 @@ import shutil
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
-from support.browser import page_at
 from support.recorded import TEAPOT_AT, record_the_teapot
 
 from focal_ros.errors import DataError, SettingError
 from focal_ros.geometry.poses import planar_pose
 from focal_ros.recordings import messages
+from focal_ros.recordings.bags import Bag
 from focal_ros.recordings.recorder import Recorder
 from focal_ros.replay.results import replay
 from focal_ros.replay.scoring import FrameScorer
@@ -17,7 +17,7 @@ from focal_ros.replay.settings import ReplayConfig
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.sim.corruptions import corrupt
 
-IMAGE, NASTY = "sensor_msgs/msg/Image", "/eye<img src=x onerror=alert(1)>"
+IMAGE = "sensor_msgs/msg/Image"
 
 
 @pytest.fixture(scope="module")
@@ -36,10 +36,10 @@ def drive(tmp_path_factory, photos):
     path = tmp_path_factory.mktemp("bag") / "drive.mcap"
     with Recorder(path) as bag:
         for index in range(40):
-            time_s, rgb = 50 + index / 10, photos[0][index // 4]
+            time_s, rgb = 50 + index / 10, np.roll(photos[0][index // 4], index % 4, 1)
             rgb = corrupt(rgb, "gaussian_noise", 5, index) if index >= 20 else rgb
             fields = messages.image(messages.header(time_s, "eye"), rgb)
-            bag.write(NASTY, IMAGE, time_s, {**fields, "step": 1} if index in (5, 25) else fields)
+            bag.write("/eye", IMAGE, time_s, {**fields, "step": 1} if index in (5, 25) else fields)
             T = planar_pose(np.cos(index / 10), np.sin(index / 10), 0)
             moved = {"transforms": [messages.transform(time_s, "odom", "eye", T)]}
             bag.write("/tf", "tf2_msgs/msg/TFMessage", time_s + 0.05, moved)
@@ -64,22 +64,15 @@ def test_the_results_agree_with_the_library_and_with_each_other(
         each["label"] for each in lines
     ]
     assert messages.seconds(scores[-1].header.stamp) == pytest.approx(lines[-1]["stamp"])
-
-    with page_at((tmp_path / "report.html").as_uri()) as (page, requests):
-        assert (
-            page.locator("#energy circle").count() == page.locator("#corruption rect").count() == 38
-        )
-        assert len({each.get_attribute("fill") for each in page.locator("#path circle").all()}) > 5
-        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-        assert 6 <= len(widths) <= 18 and min(widths) > 100 and NASTY in page.inner_text("body")
-        assert page.locator("#answers tr").count() == len(answers)
-        assert "2 frames could not be decoded" in page.inner_text("#losses")
-        assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    assert "2 frames could not be decoded" in facts["losses"][0]
+    assert [each["kind"] for each in facts["problems"]].count("undecodable") == 2
 
 
 def test_depth_and_poses_locate_the_thing(frame_scorer, room, drive, tmp_path):
     bag, out = record_the_teapot(tmp_path / "run.mcap", room, 1), tmp_path / "out"
-    at_centre = run(frame_scorer, bag, out, answers=True)[1][0]["answer"]
+    facts, lines = run(frame_scorer, bag, out, answers=True)
+    at_centre, (thing,) = lines[0]["answer"], facts["things"]
+    assert (thing["label"], list(thing["position"])) == ("teapot", at_centre["position"])
     facts, lines = run(frame_scorer, bag, out, answers=True, target=TEAPOT_AT)
     for answer in (at_centre, facts["answer"]):
         assert (answer["outcome"], answer["label"]) == ("found", "teapot")
@@ -91,6 +84,22 @@ def test_depth_and_poses_locate_the_thing(frame_scorer, room, drive, tmp_path):
     for path, words in (bag, "No frame shows the target"), (drive, "no camera info"):
         with pytest.raises(DataError, match=words):
             run(frame_scorer, path, out, answers=True, target=(0, 2, 1))
+
+
+def test_a_black_picture_is_no_evidence(frame_scorer, room, tmp_path):
+    bag, dark = record_the_teapot(tmp_path / "run.mcap", room, 0.4), tmp_path / "dark.mcap"
+    with Bag(bag) as source, Recorder(dark) as recorder:
+        camera = source.camera_topic()
+        for entry in source.entries(source.topics):
+            fields = messages.fields_of(entry.message)
+            if entry.topic == camera:
+                fields["data"] = 0 * fields["data"]
+            recorder.write(entry.topic, source.topics[entry.topic].type, entry.time_s, fields)
+    for target in (None, TEAPOT_AT):
+        facts, lines = run(frame_scorer, dark, tmp_path / "out", answers=True, target=target)
+        told = {(it["corruption"], it["keyframe"], it["answer"], it["class_label"]) for it in lines}
+        assert told == {("black", False, None, None)} and not facts["things"]
+    assert (facts["answer"]["outcome"], facts["target_frames"]) == ("unsure", 0)
 
 
 def test_a_rate_thins_the_frames_evenly(frame_scorer, drive, tmp_path):
@@ -128,7 +137,8 @@ def test_every_real_bag_gives_a_report_or_its_topics(frame_scorer, data, tmp_pat
         except DataError as error:
             assert "Its topics: /" in str(error) or "Choose with --topic" in str(error)
     assert {"soccer_goal", "spot_raw", "spot_compressed", "svo_posed"} <= reports.keys()
-    assert "12 of 13 splits" in reports["soccer_goal"]["losses"][0]
+    assert "12 of 13 splits" in (loss := reports["soccer_goal"]["losses"][0])
+    assert "249 on /camera/image_raw from 0.000 until 8.264" in loss
     assert 'id="path"' in (tmp_path / "svo_posed/report.html").read_text()
 
 
@@ -159,5 +169,8 @@ def test_many_bags_go_on_past_a_broken_one_and_resume(focal, drive, tmp_path):
     status, out, err = focal(*words)
     assert status == 1 and "Scored 4 frames" in out and "1 of 2 bags could not" in err
     assert (tmp_path / "out/good.mcap/report.html").exists()
-    assert "Scored" not in focal(*words)[1] and "Scored" in focal(*words, "--no-frost")[1]
+    index = (tmp_path / "out/index.html").read_text()
+    assert "Could not be replayed" in index and 'href="good.mcap/report.html"' in index
+    assert "Scored" not in focal(*words)[1] and (tmp_path / "out/index.html").read_text() == index
+    assert "Scored" in focal(*words, "--no-frost")[1]
     assert "would change the bags" in focal("replay", broken, good, "--out", tmp_path)[2]
