@@ -63,7 +63,7 @@ _BENCHMARKS = {
     "bench memory": ("bench.memory", "Measure what a memory saves, and how right its records are"),
     "bench answers": ("bench.answers", "Measure how often the search says yes and no rightly"),
     "bench teach": ("bench.teach", "Measure teaching by photos, and telling look-alikes apart"),
-    "bench frost": ("bench.frost", "Measure FROST on the 15 corruptions"),
+    "bench frost": ("bench.frost", "Measure FROST on damaged photos"),
     "bench canonicalize": ("bench.canonicalize", "Compare the repair of frames with its rivals"),
     "bench batclip": ("bench.batclip", "Compare online adaptation with BATCLIP and TENT"),
     "bench slots": ("bench.slots", "Measure segmentation before and after adapting"),

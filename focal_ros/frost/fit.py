@@ -89,7 +89,8 @@ def fit_codebook(
 
     root = Path(config.work_dir) if config.work_dir else cache_dir("fits")
     size = (network.card.spec.width, network.card.spec.height)
-    source = Lessons(frames, size, config.views, root)
+    views = config.views or (600 if base else 2000)
+    source = Lessons(frames, size, views, root)
     recorded = {name: source.recorded(seen) for name, seen in conditions.items()}
     exemplars.update({name: np.stack(list(map(features, x))) for name, x in recorded.items()})
     lessons = [
@@ -99,11 +100,11 @@ def fit_codebook(
     names = (CLEAN, *dict.fromkeys((*known, *CAMERA_EFFECTS, *conditions)))
     taught = [*lessons, *source.rendered()]
     taught += [_of_exemplars(name, seen, lessons[0]) for name, seen in exemplars.items()]
-    selector = fit_selector(*_table(names, taught))
+    selector = fit_selector(*_table(names, taught), base.selector if base else None)
 
     kept = base.groups if base else (Group((CLEAN,), CLEAN, 1.0, 1.0),)
     new = [name for name in names if not any(name in group.corruptions for group in kept)]
-    unfitted = Codebook(
+    codebook = Codebook(
         network.card.name,
         network.card.fingerprint,
         names,
@@ -114,9 +115,12 @@ def fit_codebook(
         {CLEAN: network.own_norms, GENERIC: network.own_norms, **(base.sets if base else {})},
         exemplars,
     )
-    fitting = SetFitting(network, source, Objective(class_vectors), base, recorded)
-    steps = config.steps or config.views // (12 if base else 2)
-    codebook = fitting.fit(unfitted, new, [x for x in lessons if set(x.names) & set(new)], steps)
+    if new:
+        fitting = SetFitting(network, source, Objective(class_vectors), base, recorded)
+        steps = config.steps or views // (6 if base else 2)
+        codebook = fitting.fit(
+            codebook, new, [x for x in lessons if set(x.names) & set(new)], steps
+        )
     if not config.work_dir:
         shutil.rmtree(source.folder)
     return codebook

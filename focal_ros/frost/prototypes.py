@@ -16,13 +16,16 @@ _PULL = 0.01
 _FALSE_ALARMS = 0.04
 
 
-def fit_selector(features: np.ndarray, shares: np.ndarray, held_out: np.ndarray) -> Selector:
+def fit_selector(
+    features: np.ndarray, shares: np.ndarray, held_out: np.ndarray, start: Selector | None
+) -> Selector:
     """Learn the embedding and the prototypes; held-out samples set how far those reach.
 
     Args:
         features: (samples, F).
         shares: (samples, classes), each row adding up to 1. Class 0 is clean.
         held_out: Which samples not to learn from.
+        start: Training goes on from this one, whose classes come first, if it reads all features.
     """
     generator = torch.Generator().manual_seed(0)
     x, y = (torch.from_numpy(each[~held_out]).float() for each in (features, shares))
@@ -36,6 +39,13 @@ def fit_selector(features: np.ndarray, shares: np.ndarray, held_out: np.ndarray)
     weight, bias = parameter(_HIDDEN, x.shape[1], scale=0.05), parameter(_HIDDEN, scale=0)
     projection = parameter(_EMBEDDED, _HIDDEN, scale=0.04)
     prototypes = parameter(classes, _EMBEDDED, scale=0.5)
+    rate = 5e-3
+    if start and start.hidden_weight.shape == weight.shape:
+        rate, old = 1e-3, {name: torch.tensor(each) for name, each in vars(start).items()}
+        weight.data, projection.data = old["hidden_weight"] * spread, old["projection"]
+        bias.data = old["hidden_bias"] + old["hidden_weight"] @ mean
+        centres = y.T @ ((x @ weight.T + bias).relu() @ projection.T) / y.sum(0)[:, None]
+        prototypes.data = torch.cat([old["prototypes"], centres[len(start.prototypes) :].detach()])
 
     def loss() -> torch.Tensor:
         rows = torch.randint(len(x), (_BATCH,), generator=generator)
@@ -47,7 +57,7 @@ def fit_selector(features: np.ndarray, shares: np.ndarray, held_out: np.ndarray)
         return nn.functional.cross_entropy(-distance, y[rows]) + _PULL * pull
 
     losses = (loss() for _ in range(steps))
-    one_cycle([weight, bias, projection, prototypes], losses, steps, 5e-3, decay=0.1)
+    one_cycle([weight, bias, projection, prototypes], losses, steps, rate, decay=0.1)
     folded = weight / spread
     parts = (folded, bias - folded @ mean, projection, prototypes, torch.zeros(classes))
     selector = Selector(*(part.detach().numpy() for part in parts))

@@ -28,11 +28,11 @@ class FrostConfig(RuntimeConfig):
 class FitConfig(Settings):
     """How much work a fit does, and where."""
 
-    views: Annotated[int, msgspec.Meta(ge=96, le=20_000)] = 2000
-    """Random crops of the frames. The selector's time grows in step with it."""
+    views: Annotated[int, msgspec.Meta(ge=96, le=20_000)] | None = None
+    """Random crops of the frames; by default 2,000, or 600 with a base."""
 
-    steps: Annotated[int, msgspec.Meta(ge=0, le=100_000)] = 0
-    """Batches of 8 to train the sets on; 0 takes 1 for 2 views, or with a base 1 for 12."""
+    steps: Annotated[int, msgspec.Meta(ge=1, le=100_000)] | None = None
+    """Batches of 8 to train the sets on; by default half the views, or a sixth with a base."""
 
     corruptions: tuple[str, ...] = CORRUPTIONS
     """The ImageNet-C corruptions to generate, besides a physical camera's effects."""
