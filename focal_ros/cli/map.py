@@ -51,7 +51,7 @@ def fill_memory(args: argparse.Namespace, bags: Sequence[Path]) -> Iterator[tupl
         except DataError as error:
             if len(bags) == 1:
                 raise
-            say(str(error))
+            say(str(error) if str(bag) in str(error) else f"{bag}: {error}")
             failed += 1
     if failed:
         raise DataError(f"{failed} of {len(bags)} bags could not be added to the memory.")

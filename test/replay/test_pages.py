@@ -119,7 +119,7 @@ def test_each_frame_has_its_own_diagnosis_and_the_bad_stretches_come_first(out, 
     assert (gap["x"] - bar["x"]) / bar["width"] == pytest.approx(2.4 / 4.8, abs=0.01)
     assert gap["width"] / bar["width"] == pytest.approx(1.6 / 4.8, abs=0.01)
     keys = page.eval_on_selector_all("#legend i", "all => all.map(it => it.style.background)")
-    assert len(set(keys)) == len(keys) == len(set(names)) + 1
+    assert len(set(keys)) == len(keys) == len(set(names)) + 2  # And two for no frames.
     assert NASTY in page.inner_text("body") and page.inner_text("h1") == BAD
 
 

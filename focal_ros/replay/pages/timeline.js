@@ -53,7 +53,7 @@ class Timeline {
     draw(pattern, "rect", { width: 2, height: 6, fill: "var(--alarm)" });
     this.#drawDiagnoses();
     this.#drawEnergy(y);
-    for (const [start, end] of run.silences) this.#block(start, end, "Canvas", "silence", 0);
+    for (const [start, end] of run.silences) this.#block(start, end, "var(--line)", "silence", 0);
     for (const [start, end] of run.gaps) this.#block(start, end, "url(#hatch)", "gap", 0);
     // A short problem must show even in an hour's view.
     for (const { start_s, end_s, colour } of run.problems.toReversed()) {
