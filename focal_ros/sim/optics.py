@@ -84,7 +84,7 @@ class Optics:
             behind = (1 - opacity) * _soft(light, radius * width) + opacity * colour
             light = light + cover * (behind - light)
         if self.glare:
-            y, x = np.ogrid[: height / width : height * 1j, : 1 : width * 1j]  # type: ignore[misc]
+            y, x = np.ogrid[: height / width : height * 1j, : 1 : width * 1j]
             squared = (x - self.glare_at[0]) ** 2 + (y - self.glare_at[1] * height / width) ** 2
             veil = self.glare / (1 + squared.astype(np.float32) / 0.04)
             light = light + veil[..., None] * np.array([1, 0.95, 0.85], np.float32)

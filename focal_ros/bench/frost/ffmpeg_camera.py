@@ -5,6 +5,7 @@ import itertools
 
 import av
 import numpy as np
+from av.filter import Graph
 
 KINDS = ("gain", "dusk", "shake", "soft", "steam", "smudge", "video", "fringe", "mixed")
 """The fitting has no H.264 and no colour fringes, so `video` and `fringe` are new kinds too."""
@@ -46,11 +47,11 @@ def damage(rgb: np.ndarray, kind: str, level: int, random: np.random.Generator) 
 
 
 def _filtered(rgb: np.ndarray | None, chain: list[str]) -> np.ndarray:
-    graph = av.filter.Graph()
+    graph = Graph()
     nodes = [graph.add(*each.split("=", 1)) for each in (*chain, "buffersink")]
     if rgb is not None:
         shape = {"width": rgb.shape[1], "height": len(rgb), "time_base": fractions.Fraction(1)}
-        nodes.insert(0, graph.add_buffer(format="rgb24", **shape))  # type: ignore[arg-type]
+        nodes.insert(0, graph.add_buffer(format="rgb24", **shape))
     for first, second in itertools.pairwise(nodes):
         first.link_to(second)
     graph.configure()

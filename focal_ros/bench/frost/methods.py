@@ -97,6 +97,8 @@ def _per_batch() -> Callable[[np.ndarray], np.ndarray]:
         layer: (layer.running_var, layer.running_mean)
         for layer in model.modules()
         if isinstance(layer, torch.nn.BatchNorm2d)
+        and layer.running_var is not None
+        and layer.running_mean is not None
     }
 
     def mix(layer: torch.nn.BatchNorm2d, inputs: tuple[torch.Tensor]) -> None:
