@@ -26,7 +26,7 @@ LASER_HEIGHT_M = 0.2
 _STEP_M = 0.12
 """In a capture the floor is a haze about this thick, so only what rises above it blocks."""
 
-_MARGIN_M = 3.0
+_MARGIN_M, _HIDDEN_M = 3.0, 0.35
 _OBJECT_M = 3.0
 """A world narrower than this is something to walk around, not a place to stand in."""
 
@@ -143,7 +143,7 @@ def build_world(
             "outside the "
             f"scene. The most room is at start {x:.2f} {y:.2f} 0; see `focal scene info`."
         )
-    floorless = None if is_object else ~ndimage.binary_fill_holes(_floor_share(grid, found) > 0.2)
+    floorless = None if is_object else _floorless(grid, found)
     return World(parts, labels, grid, laser_grid, start, target, "", robot_height_m, floorless)
 
 
@@ -174,13 +174,25 @@ def _beside(corners: np.ndarray) -> tuple[float, float, float]:
     return float(corners[0, 0] - 0.7 - 0.6 * size.max()), float(corners[:, 1].mean()), 0.0
 
 
-def _floor_share(grid: OccupancyGrid, found: Sequence[Patches]) -> np.ndarray:
-    """Return how much of the square metre round each cell has a floor."""
+def _floor_cells(grid: OccupancyGrid, found: Sequence[Patches]) -> np.ndarray:
     floor = np.zeros(grid.cells.shape, np.float32)
     for surface in found:
         row, column, inside = grid.index(surface.points[surface.points[:, 2] < _STEP_M, :2])
         floor[row[inside], column[inside]] = 1
-    return np.asarray(ndimage.uniform_filter(floor, round(1 / grid.resolution_m)))
+    return floor
+
+
+def _floor_share(grid: OccupancyGrid, found: Sequence[Patches]) -> np.ndarray:
+    """Return how much of the square metre round each cell has a floor."""
+    metre = round(1 / grid.resolution_m)
+    return np.asarray(ndimage.uniform_filter(_floor_cells(grid, found), metre))
+
+
+def _floorless(grid: OccupancyGrid, found: Sequence[Patches]) -> np.ndarray:
+    """Return the cells beyond the floor's edge. Beside an obstacle, it may just be hidden."""
+    within = ndimage.grey_closing(_floor_cells(grid, found), round(1 / grid.resolution_m) + 1) > 0
+    floored = (_floor_share(grid, found) > 0.2) & (within | (grid.clearance_m < _HIDDEN_M))
+    return np.asarray(~ndimage.binary_fill_holes(floored))
 
 
 def _roomiest(
