@@ -83,7 +83,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["focal_ros*"]),
-    package_data={"focal_ros": ["py.typed", "*/*/*.safetensors", "replay/pages/*"]},
+    package_data={"focal_ros": ["py.typed", "*/*/*.safetensors", "replay/pages/*", "page/page.*s"]},
     data_files=[
         (
             f"share/focal_ros/{folder}",

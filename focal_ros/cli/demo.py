@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import os
 import threading
+import time
 from pathlib import Path
 
 import psutil
@@ -21,7 +22,8 @@ from focal_ros.nodes.startup.environment import (
 from focal_ros.nodes.startup.processes import Processes
 from focal_ros.nodes.startup.setups import load_setup
 from focal_ros.progress import say
-from focal_ros.search.report import REPORT_FILES
+from focal_ros.search.report import REPORT_FILES, SearchReport
+from focal_ros.search.types import ANSWERED
 from focal_ros.sim.settings import WorldConfig
 
 _FINDING = {"scene": "home:5", "camera_hz": 4.0, "real_time_factor": 2.0, "stale_s": 10.0}
@@ -45,12 +47,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--corruption", default="clean", help="Degrade the camera, as in `gaussian_noise`."
     )
     parser.add_argument("--severity", default="3", help="Of the corruption, from 1 to 5.")
+    parser.add_argument(
+        "--view", action="store_true", help="Serve the live page on localhost, until Ctrl-C."
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     """Start the nodes, send one goal, and write the result and pictures."""
     overrides = {"corruption": args.corruption, "severity": args.severity}
-    nodes = load_setup("sim", overrides={**overrides, **(_FINDING if args.kind == "find" else {})})
+    overrides.update(_FINDING if args.kind == "find" else {})
+    nodes = load_setup("sim", overrides=overrides, view=args.view)
     require_ros()
     check_outputs(*(args.out / name for name in REPORT_FILES))
     args.out.mkdir(parents=True, exist_ok=True)
@@ -71,18 +77,28 @@ def run(args: argparse.Namespace) -> None:
         if args.kind == "identify":
             goal = {"target": {"point": messages.xyz(load_world(WorldConfig()).target or ())}}
         report = run_goal(namespace, goal, lambda step: say(f"  {step}"), processes.check)
-
-    from focal_ros.search.pictures import write_report
-    from focal_ros.search.types import ANSWERED
-
-    say("3/3 Drawing")
-    write_report(
-        dataclasses.replace(report, extras={**report.extras, "peak_memory_mb": memory.peak_mb}),
-        args.out,
-    )
-    print(f"{report.result}\nSee {args.out / 'before_after.png'}, search.gif and result.json.")
+        if args.view:
+            _write(report, memory.peak_mb, args.out)
+            say("The live page takes further goals; Ctrl-C ends.")
+            with contextlib.suppress(KeyboardInterrupt):
+                while True:
+                    time.sleep(0.2)
+                    processes.check()
+            return
+    _write(report, memory.peak_mb, args.out)
     if report.result.outcome not in ANSWERED:
         raise FocalError(f"The search did not finish: {report.result.message}")
+
+
+def _write(report: SearchReport, peak_mb: int, out: Path) -> None:
+    from focal_ros.search.pictures import write_report
+
+    say("3/3 Drawing")
+    extras = {**report.extras, "peak_memory_mb": peak_mb}
+    write_report(dataclasses.replace(report, extras=extras), out)
+    print(
+        f"{report.result}\nSee {out / 'before_after.png'}, search.gif and result.json.", flush=True
+    )
 
 
 class _PeakMemory:

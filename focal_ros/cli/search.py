@@ -6,8 +6,6 @@ import dataclasses
 import functools
 import json
 import math
-import queue
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,9 +15,10 @@ from focal_ros.errors import SettingError
 from focal_ros.files import check_outputs, read_image
 from focal_ros.geometry.poses import pose, turn
 from focal_ros.geometry.region import Region
-from focal_ros.geometry.robot import Point, RobotConfig
+from focal_ros.geometry.robot import RobotConfig
 from focal_ros.memory.records import Place
 from focal_ros.nodes.startup.environment import interrupt_on_signals
+from focal_ros.page.settings import ViewerConfig
 from focal_ros.progress import say
 from focal_ros.scoring.scorer import ScorerConfig
 from focal_ros.search.levelling import Leveller
@@ -29,9 +28,9 @@ from focal_ros.search.models import load_models
 from focal_ros.search.report import REPORT_FILES, SearchReport, Step
 from focal_ros.search.rigs import FreeRig, SimulatedRig
 from focal_ros.search.settings import SearchConfig
-from focal_ros.search.types import KINDS, Goal, Progress, Result
-from focal_ros.sim.settings import SensorConfig, ViewerConfig, WorldConfig
-from focal_ros.sim.simulator import STEP_S, Simulator
+from focal_ros.search.types import KINDS, Goal, Progress
+from focal_ros.sim.settings import SensorConfig, WorldConfig
+from focal_ros.sim.simulator import Simulator
 from focal_ros.sim.world import load_world
 from focal_ros.slots.settings import SlotsConfig
 
@@ -81,7 +80,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     switch("--all", help="Find every such thing, and not only the first.")
     switch("--free-camera", help="Fly a camera with six degrees of freedom.")
     switch("--no-map", help="Know only the obstacles seen so far.")
-    switch("--view", help="Serve a live page that takes further goals.")
+    switch("--view", help="Serve a live page on which to watch, and to ask for more.")
     switch("--json", help="Print the result as JSON.")
     simulated = (RobotConfig, SensorConfig)
     models = (ScorerConfig, ViewerConfig, SlotsConfig, CanonicalConfig)
@@ -92,7 +91,7 @@ def run(args: argparse.Namespace) -> None:
     """Search once; with `--view`, go on taking goals from the page."""
     robot, sensors = settings_from(args, RobotConfig), settings_from(args, SensorConfig)
     config, scoring = settings_from(args, SearchConfig), settings_from(args, ScorerConfig)
-    goal = _goal(args)
+    goal, viewer = _goal(args), settings_from(args, ViewerConfig)
     if args.free_camera and args.record:
         raise SettingError("--record records the robot, so it does not go with --free-camera.")
     if args.out:
@@ -104,7 +103,7 @@ def run(args: argparse.Namespace) -> None:
     if goal in (Goal(), Goal("inventory")) or (teaching and not goal.target):
         goal = dataclasses.replace(goal, target=world.target)
     canonical, slots = settings_from(args, CanonicalConfig), settings_from(args, SlotsConfig)
-    models = load_models(scoring, config, canonical, slots, teaching=teaching)
+    models = load_models(scoring, config, canonical, slots, teaching=teaching or args.view)
     simulator = Simulator(world, robot, sensors)
     ground = SimulatedRig(simulator, config, use_map=not args.no_map)
     twist = pose(turn(yaw=math.radians(sensors.camera_roll_deg)))
@@ -112,30 +111,28 @@ def run(args: argparse.Namespace) -> None:
     rig = FreeRig(simulator, twisted) if args.free_camera else ground
     mapper = Mapper(models.memory, Place.of(WORLD_FRAME)) if models.memory else None
 
-    def run_goal(goal: Goal, page: Watcher) -> Result:
+    def run_goal(goal: Goal, page: Watcher) -> SearchReport:
         steps: list[Step] = []
 
         def on_view(progress: Progress) -> None:
             steps.append(Step.of(progress))
             say(str(steps[-1]))
-            page.on_view(progress)
             if mapper and args.free_camera:
                 mapper.observe(progress.frame)
+            page.on_view(progress)
 
         ground.restart_deadline(goal.kind)
         watcher = dataclasses.replace(page, on_view=on_view)
         result = search(rig, models, goal, config, watcher, mapper)
         stamp_s, collisions = result.best.stamp_s if result.best else 0.0, simulator.body.collisions
         report = SearchReport(result, stamp_s, steps, world.map, {"collisions": collisions})
-        if args.out:
+        if args.out and not args.view:
             from focal_ros.search.pictures import write_report
 
             write_report(report, args.out)
         if args.json or not result.error:
             print(json.dumps(report.summary()) if args.json else result, flush=True)
-        if result.error:
-            raise result.error
-        return result
+        return report
 
     if mapper:
         level = Leveller() if config.level else lambda frame: frame
@@ -145,9 +142,11 @@ def run(args: argparse.Namespace) -> None:
         if args.record:
             stack.callback(_record(ground, args.record))
         if args.view:
-            _serve(ground, settings_from(args, ViewerConfig), goal, run_goal)
-        else:
-            run_goal(goal, Watcher())
+            from focal_ros.page.simulated import serve
+
+            serve(ground, viewer, config.memory, Place.of(WORLD_FRAME), run_goal, goal, args.out)
+        elif error := run_goal(goal, Watcher()).result.error:
+            raise error
 
 
 def _goal(args: argparse.Namespace) -> Goal:
@@ -174,28 +173,3 @@ def _record(rig: SimulatedRig, path: Path) -> Callable[[], None]:
     rig.on_step.append(lambda: write(topics.surroundings(), topics.motion()))
     rig.on_frame.append(lambda capture: write(topics.images(capture)))
     return recorder.close
-
-
-def _serve(
-    rig: SimulatedRig, config: ViewerConfig, goal: Goal, run_goal: Callable[[Goal, Watcher], Result]
-) -> None:
-    """Run the first goal and then the page's, in real time, until Ctrl-C."""
-    from focal_ros.sim.viewer import Viewer
-
-    simulator, wishes = rig.simulator, queue.SimpleQueue[tuple[Point | None, str]]()
-    viewer = Viewer(simulator.world, simulator.robot, config, lambda *wish: wishes.put(wish))
-    say(f"Open {viewer.url}; Ctrl-C ends.")
-    rig.on_step += [lambda: viewer.show_robot(simulator.stance), lambda: time.sleep(STEP_S)]
-
-    def on_view(progress: Progress) -> None:
-        viewer.show_robot(progress.frame.stance, progress.frame.rgb)
-        viewer.say(f"searching: {progress.answer}")
-
-    page = Watcher(on_view, lambda ranking: viewer.show_candidates(*ranking.arrows()))
-    with contextlib.closing(viewer), contextlib.suppress(KeyboardInterrupt):
-        viewer.say(str(run_goal(goal, page)))
-        while True:
-            try:
-                viewer.say(str(run_goal(Goal("", *wishes.get()), page)))
-            except SettingError as error:
-                viewer.say(str(error))

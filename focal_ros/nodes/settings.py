@@ -10,13 +10,14 @@ from focal_ros.canonical.settings import CanonicalConfig
 from focal_ros.frost.hysteresis import HOLD_FRAMES
 from focal_ros.frost.settings import FrostConfig
 from focal_ros.geometry.robot import RobotConfig
+from focal_ros.page.settings import ViewerConfig
 from focal_ros.recordings.cameras import CameraConfig
 from focal_ros.recordings.images import check_encoding
 from focal_ros.recordings.topics import info_topics
 from focal_ros.scoring.scorer import ScorerConfig
-from focal_ros.search.settings import SearchConfig
+from focal_ros.search.settings import MemoryConfig, SearchConfig
 from focal_ros.settings import Count, Fraction, NonNegative, Positive, PositiveCount, Settings
-from focal_ros.sim.settings import SensorConfig, ViewerConfig, WorldConfig
+from focal_ros.sim.settings import SensorConfig, WorldConfig
 from focal_ros.slots.settings import SlotsConfig
 
 
@@ -292,5 +293,8 @@ NODES: dict[str, tuple[type[Settings], ...]] = {
         *(NodeConfig, PlannerConfig, Nav2Config, FramesConfig, *_CAMERA),
         *(RobotConfig, RangeConfig),
     ),
-    "viewer": (NodeConfig, ViewerConfig, FramesConfig, *_CAMERA, WorldConfig, RobotConfig),
+    "viewer": (
+        *(NodeConfig, ViewerConfig, FramesConfig, *_CAMERA),
+        *(WorldConfig, RobotConfig, MemoryConfig),
+    ),
 }

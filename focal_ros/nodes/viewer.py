@@ -1,27 +1,28 @@
 """The `viewer` node: the live page for a running simulation."""
 
-import queue
-
 import numpy as np
-from rclpy.action import ActionClient
-from rclpy.task import Future
+from nav_msgs.msg import OccupancyGrid
 from visualization_msgs.msg import Marker, MarkerArray
 
 from focal_ros.action import FindView
 from focal_ros.errors import DataError
-from focal_ros.geometry.robot import Point, RobotConfig
+from focal_ros.geometry.robot import RobotConfig
+from focal_ros.memory.records import Place
 from focal_ros.nodes.base import BaseNode, Status
-from focal_ros.nodes.inputs.images import ImageSubscriber
-from focal_ros.nodes.ros import LATCHED, fill, listen_to_tf, stance_at
-from focal_ros.nodes.searching.answers import read_answer, read_result
-from focal_ros.nodes.searching.goals import ACTION
+from focal_ros.nodes.inputs.images import Arrival, ImageSubscriber
+from focal_ros.nodes.ros import LATCHED, listen_to_tf, stance_at
+from focal_ros.nodes.searching.answers import read_answer, read_searched
+from focal_ros.nodes.searching.following import GoalFollower
 from focal_ros.nodes.settings import FramesConfig
 from focal_ros.nodes.startup.environment import SIM_NAMESPACE
+from focal_ros.page.page import Page
+from focal_ros.page.settings import ViewerConfig
 from focal_ros.recordings import messages
-from focal_ros.recordings.images import decode_rgb
-from focal_ros.sim.settings import ViewerConfig, WorldConfig
-from focal_ros.sim.viewer import Viewer
+from focal_ros.search.settings import MemoryConfig
+from focal_ros.sim.settings import WorldConfig
 from focal_ros.sim.world import load_world
+
+_SILENT_S = 5.0
 
 
 class ViewerNode(BaseNode):
@@ -35,63 +36,55 @@ class ViewerNode(BaseNode):
 
     def start(self) -> None:
         """Serve the page."""
-        self._wishes: queue.SimpleQueue[tuple[Point | None, str]] = queue.SimpleQueue()
-        self._viewer = Viewer(
-            self._world,
-            self.config(RobotConfig),
-            self.config(ViewerConfig),
-            lambda *wish: self._wishes.put(wish),
-        )
-        self._client = ActionClient(self, FindView, ACTION)
-        self.until_deactivated(self._viewer.close)
-        self.until_deactivated(self._client.destroy)
-        self._tree, self._images, self._frames = (
-            listen_to_tf(self),
-            ImageSubscriber.colour(self),
-            self.config(FramesConfig),
-        )
+        self._frames, memory = self.config(FramesConfig), self.config(MemoryConfig)
+        place = Place.of(self._frames.world_frame, memory.lasting_frame)
+        robot, config = self.config(RobotConfig), self.config(ViewerConfig)
+        self._page = page = Page(self._world, robot, config, memory.memory, place)
+        self.until_deactivated(page.close)
+        self._goals = GoalFollower(self, page.begin, self._on_feedback, page.end)
+        self._tree, self._images = listen_to_tf(self), ImageSubscriber.colour(self)
+        self._shown: Arrival | None = None
         self.subscribe(MarkerArray, "focal/candidates", self._on_candidates, LATCHED)
-        self.every(0.1, self._refresh)
-        self.get_logger().info(f"Open {self._viewer.url}")
+        self.subscribe(OccupancyGrid, "focal/coverage", self._on_coverage, LATCHED)
+        self.every(0.05, self._pass_on_request)
+        self.every(0.1, self._show_robot)
+        self.every(1.0, lambda: page.show_fault(self._fault_to_show()))
+        self.get_logger().info(f"Open {page.url}")
 
     def status(self) -> Status:
         """Report the camera and the page's address."""
-        return self._images.status(url=self._viewer.url)
+        return self._images.status(url=self._page.url)
 
-    def _refresh(self) -> None:
+    def _pass_on_request(self) -> None:
+        if self._goals.connected and (request := self._page.requests.take()):
+            if request.goal:
+                self._goals.send(request.goal)
+            else:
+                self._goals.stop()
+
+    def _show_robot(self) -> None:
+        if not self._images.recent:
+            return
+        newest = self._images.recent[-1]
         try:
-            for image in (arrival.message for arrival in self._images.recent):
-                self._viewer.show_robot(
-                    stance_at(self._tree, self._frames, image.header.frame_id, None),
-                    decode_rgb(image),
-                )
+            if newest is not self._shown and self._page.watched:
+                self._shown = newest
+                self._page.show_picture(self._images.rgb(newest))
+            camera_frame = newest.message.header.frame_id
+            self._page.show_robot(stance_at(self._tree, self._frames, camera_frame, None))
         except DataError as error:
             self.complain("Cannot show the robot", error)
-        if not self._wishes.empty() and self._client.server_is_ready():
-            target, text = self._wishes.get()
-            goal = fill(
-                FindView.Goal(),
-                {
-                    "target": {"point": messages.xyz(target or (0, 0, 0))},
-                    "text": text,
-                    "preempt": True,
-                },
-            )
-            self._client.send_goal_async(goal, self._on_feedback).add_done_callback(
-                self._on_accepted
-            )
 
-    def _on_feedback(self, message: FindView.Impl.FeedbackMessage) -> None:
-        self._viewer.say(f"searching: {read_answer(message.feedback)}")
+    def _fault_to_show(self) -> str:
+        if not self._goals.connected:
+            return "The focal node is not ready. It may still be loading its models."
+        return "The camera sends no pictures." if self._images.silence_s > _SILENT_S else ""
 
-    def _on_accepted(self, sent: Future) -> None:
-        if sent.result().accepted:
-            sent.result().get_result_async().add_done_callback(
-                lambda done: self._on_result(done.result().result)
-            )
+    def _on_feedback(self, feedback: FindView.Feedback) -> None:
+        self._page.advance(read_answer(feedback), feedback.travel_m, read_searched(feedback))
 
-    def _on_result(self, result: FindView.Result) -> None:
-        self._viewer.say(str(read_result(result)))
+    def _on_coverage(self, message: OccupancyGrid) -> None:
+        self._page.show_coverage(messages.read_grid(message))
 
     def _on_candidates(self, message: MarkerArray) -> None:
         arrows = [
@@ -103,4 +96,4 @@ class ViewerNode(BaseNode):
         colours = np.reshape(
             [(arrow.color.r, arrow.color.g, arrow.color.b) for arrow in arrows], (-1, 3)
         )
-        self._viewer.show_candidates(ends[:, 0], ends[:, 1], colours)
+        self._page.show_candidates(ends[:, 0], ends[:, 1], colours)

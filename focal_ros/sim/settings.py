@@ -167,11 +167,3 @@ class SensorConfig(Settings):
         check_corruption(self.corruption)
         for name, typical in REAL_SENSORS.items() if self.real_sensors else ():
             object.__setattr__(self, name, getattr(self, name) or typical)
-
-
-@dataclasses.dataclass(frozen=True)
-class ViewerConfig(Settings):
-    """The live page."""
-
-    port: Annotated[int, msgspec.Meta(ge=1, le=65535)] = 8080
-    """On localhost; the next free one is taken if it is busy."""

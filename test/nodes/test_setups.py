@@ -17,8 +17,10 @@ def test_overrides_reach_every_node_that_has_the_parameter():
         "frost.model": "resnet18",
         "prompts": "[mug, 'tea pot']",
         "start": "1, 2, 90",
+        "focal.memory": "things.db",
     }
     nodes = load_setup("sim", overrides=overrides, view=True)
+    assert nodes["viewer"]["memory"] == "things.db"
     assert {nodes[name]["max_speed"] for name in ("sim", "focal", "planner")} == {1.0}
     assert "model" not in nodes["focal"] and nodes["focal"]["prompts"] == ("mug", "tea pot")
     assert nodes["viewer"]["start"] == nodes["sim"]["start"] == (1.0, 2.0, 90.0)

@@ -4,13 +4,10 @@ import sys
 
 import numpy as np
 import pytest
-from support.browser import page_at
 from support.recorded import TEAPOT_AT, record_the_teapot
 from support.ros import Client, new_domain, running, simulation
-from support.splats import write_small_scene
 
 # isort: split
-from diagnostic_msgs.msg import DiagnosticArray
 from focal_ros.msg import ViewScore
 from geometry_msgs.msg import Twist
 from sensor_msgs.msg import CameraInfo, Image, JointState
@@ -157,24 +154,3 @@ def test_a_mistake_is_one_line_and_a_failing_status(node, parameter, words):
     )
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1 and words in line
-
-
-def test_the_viewer_node_sends_a_typed_goal(scorer, tmp_path):
-    world = {"scene": tmp_path / "scene.ply", **write_small_scene(tmp_path / "scene.ply")}
-    with simulation(
-        "frost", view=True, port=18490, max_moves=0, camera_hz=2, answer_model="", **world
-    ) as ros:
-        reports = ros.collect(DiagnosticArray, "/diagnostics")
-        url = ros.until(
-            lambda: next(
-                (v.value for report in reports for v in report.status[0].values if v.key == "url"),
-                None,
-            )
-        )
-        with page_at(url) as (page, _):
-            page.locator("#focal-status").wait_for()
-            page.get_by_role("textbox").first.fill("a giraffe")
-            page.get_by_role("button", name="Go", exact=True).click()
-            assert (
-                "a giraffe" in page.locator("#focal-status").filter(has_text="unsure").inner_text()
-            )

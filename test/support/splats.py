@@ -49,14 +49,3 @@ def write_ply(path, fields, encoding="binary_little_endian", kind="float", newli
             order = "<" if "little" in encoding else ">"
             file.write(rows.astype(order + ("f8" if kind == "double" else "f4")).tobytes())
     return path
-
-
-def write_small_scene(path):
-    """A ball on a brown floor, light enough for software WebGL; returns its settings."""
-    from focal_ros.geometry.poses import pose
-    from focal_ros.sim.shapes import ball, lit, panel
-
-    floor = panel((-2, -2, 0), (4, 0, 0), (0, 4, 0), (0.8, 0.5, 0.2), 0.12)
-    orb = ball(0.25, (0.1, 0.2, 0.9), 0.04).moved(pose(position=(0.5, 0, 0.25)))
-    write_ply(path, stored_fields(lit([floor, orb])))
-    return {"up": "+z", "floor": 0, "scale": 1, "start": (-1, 0, 0)}

@@ -10,6 +10,7 @@ from focal_ros.geometry.poses import from_quat
 from focal_ros.geometry.robot import Point
 from focal_ros.recordings import messages
 from focal_ros.recordings.ros_types import Vector3
+from focal_ros.search.things import Thing
 from focal_ros.search.types import NOES, Answer, Gap, Outcome, Result, Searched
 
 _UNKNOWN = (math.nan,) * 3
@@ -39,16 +40,27 @@ def read_answer(message: FindView.Result | FindView.Feedback, no: Outcome | None
 
 
 def read_result(message: FindView.Result) -> Result:
-    """Read how a search ended, less its views and things."""
+    """Read how a search ended, less its views."""
     outcome = Outcome(message.outcome)
     answer = read_answer(message, outcome if outcome in NOES else None)
     result = Result(outcome, message.message, None, answer, message.moves, message.travel_m)
-    pose, done = message.approach.pose, message.searched
-    gaps = tuple(Gap(each.x, each.y, each.area_m2) for each in done.unreached)
-    searched = Searched(done.share, done.area_m2, gaps) if done.area_m2 or gaps else None
+    pose = message.approach.pose
     values = messages.read_pose(pose.position, pose.orientation)
     approach = from_quat(values[:3], values[3:]) if message.approach.header.frame_id else None
-    return dataclasses.replace(result, searched=searched, approach=approach)
+    things = tuple(
+        Thing(it.id, None, _known(it.position), it.radius_m, it.label, it.confidence)
+        for it in message.inventory.things
+    )
+    return dataclasses.replace(
+        result, searched=read_searched(message), approach=approach, things=things
+    )
+
+
+def read_searched(message: FindView.Result | FindView.Feedback) -> Searched | None:
+    """Only a find has searched anything."""
+    done = message.searched
+    gaps = tuple(Gap(each.x, each.y, each.area_m2) for each in done.unreached)
+    return Searched(done.share, done.area_m2, gaps) if done.area_m2 or gaps else None
 
 
 def _known(values: Vector3) -> Point | None:

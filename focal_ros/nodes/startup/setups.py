@@ -87,6 +87,9 @@ def _completed(name: str, nodes: Parameters) -> Parameters:
     implied: dict[str, object] = {}
     if nodes.get("planner", {}).get("output") == "head":
         implied = {"drive": "none", "pan_tilt": True}
+    if "viewer" in nodes:  # It lists the memory that the focal node fills.
+        for key in nodes.get("focal", {}).keys() & {"memory", "lasting_frame"}:
+            nodes["viewer"].setdefault(key, nodes["focal"][key])
     if name == "replay":
         if not nodes.get("player", {}).get("bag"):
             raise SettingError("Name the bag to play, as bag:=PATH.")

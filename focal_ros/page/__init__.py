@@ -1,0 +1,1 @@
+"""The live page, where one asks the simulated robot things."""
