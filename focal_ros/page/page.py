@@ -56,7 +56,7 @@ class Page:
         self._scenery.draw(scene, config.max_gaussians)
         self._marks = Marks(scene, robot.radius_m)
         self._lay_out(memory, place)
-        scene.on_click()(self._on_click)
+        scene.on_click()(self._on_click)  # type: ignore[arg-type]
         self._server.on_client_connect(self._on_connect)
 
     @property

@@ -84,7 +84,7 @@ class Remembered:
         if list(named) != list(before):
             self._choice.options = list(named) or [""]
             same = (name for name, each in named.items() if chosen and each.id == chosen.id)
-            self._choice.value = next(same, self._choice.value)
+            self._choose(next(same, self._choice.value))
         for widget in (self._choice, self._steps, self._picture, self._go):
             widget.visible = bool(records)
         self._marks.show_remembered([each for each in records if each.gone is None])
@@ -92,9 +92,12 @@ class Remembered:
 
     def _browse(self, by: int) -> None:
         if (chosen := self._choice.value) in (names := list(self._records)):
-            self._choice.value = names[(names.index(chosen) + by) % len(names)]
+            self._choose(names[(names.index(chosen) + by) % len(names)])
             self._browsed = True
             self._show_chosen()
+
+    def _choose(self, name: str) -> None:
+        self._choice.value = name  # type: ignore[misc]
 
     def _show_chosen(self) -> None:
         with self._lock:

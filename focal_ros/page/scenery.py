@@ -65,7 +65,7 @@ class Scenery:
 
 def _one_per_cube(points: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """Choose the first point in each of at most `most` cubes, and a blur that covers the others."""
-    chosen, counts, side_m = np.arange(len(points)), np.ones(len(points)), _FINEST_M
+    chosen, counts, side_m = np.arange(len(points)), np.ones(len(points), np.intp), _FINEST_M
     while len(chosen) > most:
         side_m *= max(math.sqrt(len(chosen) / most), 1.1)
         keys = np.floor(points / side_m).astype(np.int64) @ (1 << 42, 1 << 21, 1)

@@ -61,7 +61,8 @@ def ending(goal: Goal | None, result: Result) -> Status:
     """Describe how a search ended."""
     answer, outcome = result.answer, result.outcome
     tone, headline = _CUT_SHORT.get(outcome) or _verdict(goal, result)
-    details = [f"{doing(goal)}."] if outcome in _CUT_SHORT else []
+    was = doing(goal)
+    details = [f"It was {was[0].lower()}{was[1:]}."] if outcome in _CUT_SHORT else []
     if outcome in (Outcome.NOT_FOUND, Outcome.NOTHING_THERE):
         details.append(f"{answer.confidence:.0%} sure of that.")
     elif result.things:

@@ -5,11 +5,9 @@ from support.ros import simulation
 from diagnostic_msgs.msg import DiagnosticArray
 
 
-def test_a_phone_asks_and_then_stops_the_goal_of_another_client(scorer, tmp_path):
+def test_a_phone_stops_and_replaces_the_goals_of_another_client(scorer, tmp_path):
     settings = {"port": 18490, "camera_hz": 3, "width": 320, "height": 240, "answer_model": ""}
-    settings.update(
-        write_scene(tmp_path / "scene.ply"), stale_s=20, max_rate_hz=1, prompts=["teapot", "mug"]
-    )
+    settings.update(write_scene(tmp_path / "scene.ply"), stale_s=20, max_rate_hz=1)
     with simulation("frost", view=True, **settings) as ros:
         reports = ros.collect(DiagnosticArray, "/diagnostics")
         url = ros.until(
@@ -20,12 +18,13 @@ def test_a_phone_asks_and_then_stops_the_goal_of_another_client(scorer, tmp_path
         )
         with user_at(url, 360, 640) as user:
             user.sees("status", "Ready")
-            user.clicks_the_middle()
-            user.sees("status", "^Found: teapot")
-            user.sees_marks("Found", "Target")
-
             ros.send(text="a coin")
             user.sees("status", "another program's goal.*searched")
             user.sees_marks("Not searched")
             user.presses("Stop")
             user.sees("status", "^Stopped")
+
+            other, _ = ros.send(text="a coin")
+            user.sees("status", "another program's goal…")
+            user.clicks_the_middle()
+            assert ros.result(other).outcome == "preempted"
