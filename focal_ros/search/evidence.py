@@ -50,6 +50,13 @@ class Evidence:
             kept = [view, *(old for old in self.views if old not in same)]
             self.views = sorted(kept, key=lambda each: -each.log_weight)[:_MOST_VIEWS]
 
+    def replace(self, old: View, new: View) -> None:
+        """Correct a view, if it is still held."""
+        if old in self.views:
+            self.views.remove(old)
+            self.alone.pop(old, None)
+            self.add(new)
+
     @property
     def eyes(self) -> np.ndarray:
         """Where the views were taken, (views, 3)."""

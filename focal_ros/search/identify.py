@@ -13,6 +13,7 @@ from focal_ros.search.evidence import Evidence, places
 from focal_ros.search.imagination import Imagination
 from focal_ros.search.lookalikes import tie_break
 from focal_ros.search.models import Models
+from focal_ros.search.monocular import Monocular
 from focal_ros.search.occluders import Occluders
 from focal_ros.search.placing import Placing
 from focal_ros.search.settings import SearchConfig
@@ -48,6 +49,11 @@ _AIR_IS_EMPTY = 0.95
 _CLEARLY_BETTER = 1.0
 _SAME_VIEW = 0.8
 
+_OUTLINE_ZOOMS = (ZOOM, 1.7 * ZOOM)
+"""Colour may outline only a part of the thing, so at rest a wider crop is tried too."""
+
+_UNSEEN, _MOST_UNCHECKED = 0.5, 4
+
 
 class Identify:
     """The `Task` for a target point."""
@@ -62,7 +68,9 @@ class Identify:
         target: np.ndarray,
         imagination: Imagination | None = None,
         radius_m: float = _DEFAULT_RADIUS_M,
+        ranged: bool = True,
     ) -> None:
+        """Unless it is `ranged`, the target's distance from the first frame is a guess."""
         head = models.encoder.pose_head if models.encoder and config.distinct_views else None
         self.evidence, self.target = Evidence(models.namer, head), np.array(target, float)
         self._models, self._config = models, config
@@ -72,6 +80,10 @@ class Identify:
         self._stops: list[np.ndarray] = []
         self._visibility, self._may_aim = 0.0, True
         self.placing, self._hunches, self._halt = Placing(), set[int](), False
+        self._monocular, self._has_depth = Monocular(ranged), False
+        self._unchecked: list[tuple[Frame, View]] = []
+        """Views without depth that were taken on trust, for want of a second place."""
+
         self.frame: Frame | None = None
         """The last frame that was scored, which is where the next move starts."""
 
@@ -80,16 +92,27 @@ class Identify:
 
     def observe(self, frame: Frame, at_rest: bool) -> View | None:
         """See `Task`."""
-        eye = frame.stance.eye
-        if not at_rest and self.frame:
+        eye, depth_m = frame.stance.eye, frame.depth_m
+        self._has_depth |= depth_m is not None and bool(np.isfinite(depth_m[::4, ::4]).any())
+        if not self._has_depth:
+            frame = dataclasses.replace(frame, depth_m=None)
+            self._range_by_parallax(frame)
+        if not at_rest and self.frame and not self._halt:
             before, now = places(np.array([self.frame.stance.eye, eye]), self.target)
             if np.linalg.norm(now - before) < _NEW_PLACE:
                 return None
-        seen = sight(frame, self.target, self._radius_m)
+        find = sight if self._has_depth else self._monocular.sight
+        seen = find(frame, self.target, self._radius_m)
         # A named thing may be only part of what depth joins together, so its middle is tried too.
         zooms = (ZOOM, ZOOM / 2) if self._models.steering.sought else (ZOOM,)
-        crops = [upright_crop(frame, seen.box, zoom) for zoom in zooms]
-        return self.note(frame, at_rest, seen, crops)
+        if not self._has_depth:
+            zooms = _OUTLINE_ZOOMS[: 1 + at_rest] if seen.outlined else (ZOOM, ZOOM / 2)
+        halt = self._halt and not at_rest
+        view = self.note(frame, at_rest, seen, [upright_crop(frame, seen.box, it) for it in zooms])
+        self._halt |= halt
+        if not self._has_depth:
+            self._follow(frame, view)
+        return view
 
     def note(self, frame: Frame, at_rest: bool, seen: Sighting, crops: list[np.ndarray]) -> View:
         """Take a sighting of the target as evidence, by the best of its crops."""
@@ -104,8 +127,7 @@ class Identify:
         self._track(seen)
         score = min(self._models.rate(crops, frame.rgb), key=lambda each: each.energy)
         view = self._view(score, frame, seen)
-        legible = min(seen.box[2] / _LEGIBLE_PX, 1) ** 2
-        self._visibility = max(self._visibility, seen.visibility * legible)
+        self._visibility = max(self._visibility, _clearness(seen))
         self.evidence.add(view)
         hunch = self.evidence.hunch()
         new = hunch.max() > _HUNCH and int(hunch.argmax()) not in self._hunches
@@ -121,13 +143,25 @@ class Identify:
         """See `Task`. A target that was never seen whole limits the confidence."""
         naming, seen = self.evidence.naming, min(self._visibility / _WHOLE, 1)
         air = _AIR_IS_EMPTY * self.placing.in_mid_air
-        return decide(naming, self._config, seen, air, self.placing.place(), may_say_no)
+        return decide(naming, self._config, seen, air, self.place(), may_say_no)
+
+    def place(self) -> tuple[Point | None, Point | None]:
+        """Return the middle and the size. Parallax gives no size."""
+        position = None if self._has_depth else self._monocular.position()
+        return (position, None) if position else self.placing.place()
+
+    @property
+    def wants_parallax(self) -> bool:
+        """Whether it has yet to move in order to place the thing, and to see past what hides it."""
+        tried = len(self._stops) >= _SIDES_FOR_A_NO
+        return not (self._has_depth or tried or self._monocular.position())
 
     def done(self) -> bool:
         """See `Task`. A no needs several sides, since the telling one may be turned away."""
         answer = self.answer()
         sides = not answer.no or self.evidence.views_read >= _SIDES_FOR_A_NO
-        return self._halt or (sides and answer.confidence >= self._config.sure_confidence)
+        sure = answer.confidence >= self._config.sure_confidence and not self.wants_parallax
+        return self._halt or (sides and sure)
 
     def best(self) -> View:
         """See `Task`."""
@@ -176,6 +210,8 @@ class Identify:
             share = share.max() * odds / ((odds * novelty).max() + 1e-12)
         doubt, tie = 1 - self.answer(may_say_no=False).confidence, self.tie_break(options.eyes)
         gain = share * novelty * doubt if tie is None else tie * self.clearness(options.eyes)
+        if self.wants_parallax:
+            gain = np.maximum(gain, novelty * self.clearness(options.eyes) / 2)
         return Ranking(options, energy, gain / options.seconds)
 
     def tie_break(self, eyes: np.ndarray) -> np.ndarray | None:
@@ -187,6 +223,38 @@ class Identify:
         """Return how well the thing should show from each of `eyes`; 1 from the best."""
         prior = self._prior(eyes)
         return np.asarray(np.exp(prior - prior.max(initial=-np.inf)))
+
+    def _range_by_parallax(self, frame: Frame) -> None:
+        """Take in a frame without depth, and judge again what was taken on trust."""
+        monocular, was_ranged = self._monocular, self._monocular.ranged
+        if (target := monocular.add(frame, self.target, self._radius_m)) is not None:
+            self.target = target
+            if not was_ranged:  # The move was chosen for another place.
+                self._occluders, self._halt = Occluders(target), True
+        if not (self._unchecked and monocular.can_check(self._unchecked[0][0], self.target)):
+            return
+        self._visibility = 0.0
+        for earlier, view in self._unchecked:
+            seen = monocular.sight(earlier, self.target, self._radius_m)
+            self._occluders.add(seen.others)
+            self._visibility = max(self._visibility, _clearness(seen))
+            if seen.visibility < _UNSEEN:
+                log_weight = view.log_weight + float(sight_log_weight(seen.visibility, _ENOUGH_PX))
+                self.evidence.replace(view, dataclasses.replace(view, log_weight=log_weight))
+        self._unchecked = []
+
+    def _follow(self, frame: Frame, view: View) -> None:
+        """As `_track`, for a view without depth."""
+        monocular, seen = self._monocular, self.sighting
+        if not monocular.ranged or seen.visibility < 1:
+            return
+        if not monocular.can_check(frame, self.target):
+            self._unchecked = [*self._unchecked[-_MOST_UNCHECKED:], (frame, view)]
+        elif seen.outlined:
+            centre = monocular.centre()
+            self.target = self.target if centre is None else (self.target + centre) / 2
+            range_m = float(np.linalg.norm(self.target - frame.stance.eye))
+            self._radius_m = (self._radius_m + 0.6 * seen.box[2] * range_m / frame.camera.fx) / 2
 
     def _track(self, seen: Sighting) -> None:
         """Follow the thing's measured middle, which also absorbs odometry's drift."""
@@ -253,6 +321,10 @@ def decide(
 def sight_log_weight(visibility: np.ndarray | float, size_px: np.ndarray | float) -> np.ndarray:
     """Return how much less a hidden or small sight of a thing counts."""
     return 3 * np.log(visibility + 0.01) + 1.5 * np.log(np.minimum(size_px / _ENOUGH_PX, 1))
+
+
+def _clearness(seen: Sighting) -> float:
+    return seen.visibility * min(seen.box[2] / _LEGIBLE_PX, 1) ** 2
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from focal_ros.search.levelling import Leveller
 from focal_ros.search.mapping import Mapper
 from focal_ros.search.models import Models
 from focal_ros.search.settings import USUAL_MOVES, SearchConfig
-from focal_ros.search.sighting import point_at
+from focal_ros.search.sighting import has_depth, point_at
 from focal_ros.search.space import directions, reachable
 from focal_ros.search.task import Ranking, Task
 from focal_ros.search.teach import Teacher
@@ -106,7 +106,8 @@ class Search:
             return Inventory(models, config, target)
         imagines = models.known_map or config.imagine == "seen"
         imagination = Imagination(models.known_map, models.device) if imagines else None
-        return Identify(models, config, target, imagination)
+        ranged = bool(goal.target) or has_depth(frame)
+        return Identify(models, config, target, imagination, ranged=ranged)
 
 
 def centre_of(frame: Frame, config: SearchConfig) -> np.ndarray:
@@ -141,6 +142,8 @@ class Run:
             message += self._return()
         except Advised as stop:
             self._moves -= 1
+            if self._lacks_only_a_range():
+                return self._result(Outcome.FOUND, "The evidence is enough.")
             return dataclasses.replace(self._result(stop.outcome, str(stop)), advice=stop.viewpoint)
         except Interrupted as stop:
             return self._result(stop.outcome, str(stop))
@@ -148,6 +151,12 @@ class Run:
             result = self._result(Outcome.ERROR, describe_error(error))
             return dataclasses.replace(result, error=error)
         return self._result(self._so_far.answer.outcome_at(self._config.unsure_confidence), message)
+
+    def _lacks_only_a_range(self) -> bool:
+        """A robot that may not move is not sent off for that."""
+        task, answer = self._task, self._so_far.answer
+        sure = bool(answer.label) and answer.confidence >= self._config.sure_confidence
+        return sure and type(task) is Identify and task.wants_parallax
 
     def _seek(self) -> str:
         blocked: list[Viewpoint] = []

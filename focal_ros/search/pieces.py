@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.robot import Frame
-from focal_ros.search.sighting import Box, whole_box, without_jumps
+from focal_ros.search.sighting import Box, has_depth, whole_box, without_jumps
 
 FARTHEST_M = 4.5
 """Beyond this, a depth camera's noise is as large as the things."""
@@ -102,8 +102,7 @@ class Surfaces:
     @classmethod
     def of(cls, frame: Frame) -> "Surfaces | None":
         """Return None for a frame that has no depth, or next to none."""
-        usable = frame.depth_m is not None and np.isfinite(frame.depth_m[::8, ::8]).mean() > 0.02
-        return cls(frame) if usable else None
+        return cls(frame) if has_depth(frame) else None
 
     @functools.cached_property
     def level(self) -> np.ndarray:

@@ -51,6 +51,14 @@ class Sighting:
     surface: np.ndarray | None = None
     """Failing a piece, what depth shows in the target's direction, if nothing hides that."""
 
+    outlined: bool = False
+    """Whether colour alone gave the box."""
+
+
+def has_depth(frame: Frame) -> bool:
+    """Tell whether a frame has depth for more than a few pixels."""
+    return frame.depth_m is not None and bool(np.isfinite(frame.depth_m[::8, ::8]).mean() > 0.02)
+
 
 def surface_points(frame: Frame) -> tuple[np.ndarray, np.ndarray, int]:
     """Return a coarse grid of world points, their depths, and the grid's step in pixels."""

@@ -65,7 +65,7 @@ class Teach(Identify):
         if may_say_no and (answer := super().answer()).no is Outcome.NOTHING_THERE:
             return answer
         learned = may_say_no and bool(self.kept)
-        return Answer(self._label, float(learned), *self.placing.place())
+        return Answer(self._label, float(learned), *self.place())
 
     def done(self) -> bool:
         """See `Task`."""
