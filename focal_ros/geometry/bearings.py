@@ -28,13 +28,21 @@ class Bearing:
         along = np.outer(way, way)
         return np.asarray(along / self.along_m**2 + (np.eye(3) - along) / self.across_m**2)
 
+    def loosened(self, factor: float) -> "Bearing":
+        """Return one that is less sure of its range."""
+        return dataclasses.replace(self, along_m=factor * self.along_m)
+
     def misses_by(self, point: np.ndarray) -> float:
         """Return how many standard deviations away another point is."""
         return float(np.sqrt((point - self.point) @ self.information @ (point - self.point)))
 
 
-def joined(bearings: Sequence[Bearing]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the likeliest point, and its covariance."""
+def joined(bearings: Sequence[Bearing], looser: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+    """Return the likeliest point, and its covariance.
+
+    The ranges tend to share their errors, so together they count only as much as one.
+    """
+    bearings = [each.loosened(looser * len(bearings) ** 0.5) for each in bearings]
     covariance = np.linalg.inv(sum(each.information for each in bearings))
     return covariance @ sum(each.information @ each.point for each in bearings), covariance
 

@@ -39,6 +39,11 @@ class Pinhole:
         cx, cy = (self.cx + 0.5) * sx - 0.5, (self.cy + 0.5) * sy - 0.5
         return Pinhole(width, height, self.fx * sx, self.fy * sy, cx, cy)
 
+    def every(self, step: int) -> "Pinhole":
+        """Return the camera for every `step`-th row and column."""
+        fx, fy, cx, cy = (each / step for each in (self.fx, self.fy, self.cx, self.cy))
+        return Pinhole(-(-self.width // step), -(-self.height // step), fx, fy, cx, cy)
+
     def project(self, points_optical: ArrayLike) -> np.ndarray:
         """Return pixel columns and rows, (..., 2); NaN for points that are not in front."""
         points = np.asarray(points_optical, float)

@@ -97,10 +97,7 @@ class DepthView:
     ) -> "DepthView":
         """Thin out a full depth image."""
         step = max(camera.width // _DEPTH_COLUMNS, 1)
-        depth_m = depth_m[::step, ::step].copy()
-        intrinsics = np.array([camera.fx, camera.fy, camera.cx, camera.cy]) / step
-        coarse = Pinhole(depth_m.shape[1], depth_m.shape[0], *intrinsics)
-        return cls(depth_m, coarse, T_base_optical, height_m)
+        return cls(depth_m[::step, ::step].copy(), camera.every(step), T_base_optical, height_m)
 
     @property
     def ranges_m(self) -> np.ndarray:

@@ -10,6 +10,7 @@ from focal_ros.recognition.namer import Naming
 from focal_ros.recognition.steering import Score
 from focal_ros.search.belief import expected_share, likeness, predict
 from focal_ros.search.evidence import Evidence, places
+from focal_ros.search.glare import Glare
 from focal_ros.search.imagination import Imagination
 from focal_ros.search.lookalikes import tie_break
 from focal_ros.search.models import Models
@@ -80,7 +81,7 @@ class Identify:
         self._stops: list[np.ndarray] = []
         self._visibility, self._may_aim = 0.0, True
         self.placing, self._hunches, self._halt = Placing(), set[int](), False
-        self._monocular, self._has_depth = Monocular(ranged), False
+        self._monocular, self._has_depth, self._glare = Monocular(ranged), False, Glare()
         self._unchecked: list[tuple[Frame, View]] = []
         """Views without depth that were taken on trust, for want of a second place."""
 
@@ -107,6 +108,7 @@ class Identify:
         zooms = (ZOOM, ZOOM / 2) if self._models.steering.sought else (ZOOM,)
         if not self._has_depth:
             zooms = _OUTLINE_ZOOMS[: 1 + at_rest] if seen.outlined else (ZOOM, ZOOM / 2)
+            zooms = zooms[: 1 if seen.visibility < _UNSEEN else None]
         halt = self._halt and not at_rest
         view = self.note(frame, at_rest, seen, [upright_crop(frame, seen.box, it) for it in zooms])
         self._halt |= halt
@@ -118,6 +120,8 @@ class Identify:
         """Take a sighting of the target as evidence, by the best of its crops."""
         self.frame, self.sighting = frame, seen
         self._occluders.add(seen.others)
+        if self._config.remedies:
+            self._glare.add(frame)
         if at_rest and seen.visibility:
             self._stops.append(frame.stance.eye)
             if self._imagination:
@@ -143,6 +147,7 @@ class Identify:
         """See `Task`. A target that was never seen whole limits the confidence."""
         naming, seen = self.evidence.naming, min(self._visibility / _WHOLE, 1)
         air = _AIR_IS_EMPTY * self.placing.in_mid_air
+        may_say_no &= not (self._monocular.outlined and naming.nothing > naming.other)
         return decide(naming, self._config, seen, air, self.place(), may_say_no)
 
     def place(self) -> tuple[Point | None, Point | None]:
@@ -279,11 +284,14 @@ class Identify:
         return np.asarray(1.6 * self._radius_m * self.frame.camera.fx / distance_m)
 
     def _prior(self, eyes: np.ndarray) -> np.ndarray:
-        """Expect most from a clear, close view from somewhat above."""
+        """Expect most from a clear, close view from somewhat above, that faces no glare."""
         radius_m = self._radius_m if self._measured else _SMALLEST_RADIUS_M
         visibility = 0.1 + 0.9 * self._occluders.visibility(eyes, self.target, radius_m)
         too_steep = bearing(self.target - eyes)[1] - np.radians(30)
-        return np.asarray(sight_log_weight(visibility, self._size_px(eyes)) - too_steep**2)
+        dazzled = self._glare.log_weight(eyes, self.target)
+        return np.asarray(
+            sight_log_weight(visibility, self._size_px(eyes)) - too_steep**2 + dazzled
+        )
 
     def _imagine(self, options: Options) -> Evidence:
         """Score the options on the map, unless that is done and still holds."""

@@ -21,6 +21,7 @@ from focal_ros.search.levelling import Leveller
 from focal_ros.search.mapping import Mapper
 from focal_ros.search.models import Models
 from focal_ros.search.settings import USUAL_MOVES, SearchConfig
+from focal_ros.search.shake import is_smeared, steadied
 from focal_ros.search.sighting import has_depth, point_at
 from focal_ros.search.space import directions, reachable
 from focal_ros.search.task import Ranking, Task
@@ -37,7 +38,7 @@ from focal_ros.search.types import (
     View,
 )
 
-_MOST_BLOCKED = 6
+_MOST_BLOCKED, _MOST_BLANKS = 6, 5
 _TOO_FAR = "The distance that it may travel is used up."
 _DEGRADED = 0.8
 
@@ -126,7 +127,7 @@ class Run:
         self._moves, self._start_m = moves, rig.travel_m
         self._most_moves = self._most_moves if config.max_moves < 0 else config.max_moves
         self._present: View | None = None
-        self._health, self._believed = CameraHealth(), False
+        self._health, self._believed, self._blanks = CameraHealth(), False, 0
         self._level = Leveller() if config.level else lambda frame: frame
         self._task: Task
         self._so_far = Result(Outcome.UNSURE, "")
@@ -212,6 +213,8 @@ class Run:
 
     def _dwell(self, frame: Frame) -> None:
         """Observe at rest. Noise and snow differ from frame to frame, so a mean is cleaner."""
+        if self._config.remedies and self._moves:
+            frame = steadied(frame, self._rig.look)
         self._observe(frame, at_rest=True)
         degraded = self._present and self._present.quality < _DEGRADED
         if degraded and self._config.burst_frames > 1 and not self._task.done():
@@ -224,13 +227,18 @@ class Run:
         # Exploring starts from any pose, and gets away from a blank view by moving.
         fault = self._health.check(frame.rgb, frame.stance.T_world_optical, frame.depth_m)
         if fault and not isinstance(self._task, Explore):
-            # Without depth, a camera that has worked may merely face a plain wall.
-            wall = self._believed and frame.depth_m is None and fault not in ("black", "frozen")
+            self._blanks += at_rest
+            # Without depth, the camera may merely face a plain wall. A find turns away from that.
+            roams = isinstance(self._task, Find)
+            wall = not has_depth(frame) and fault not in ("black", "frozen")
+            wall &= self._blanks <= _MOST_BLANKS if roams else self._believed
             if at_rest and not wall:
                 shown = fault.replace("_", " ")
                 raise Interrupted(Outcome.NO_INPUT, f"The camera's picture is {shown}.")
-            return
-        self._believed = True
+            if not (at_rest and roams):
+                return
+        else:
+            self._believed, self._blanks = True, 0
         if view := self._task.observe(frame := self._level(frame), at_rest):
             self._present, self._so_far = view, self._sum_up()
             answer, effort = self._so_far.answer, (self._moves, self._travel_m)
@@ -278,6 +286,11 @@ class Roam(Run):
                 if failures == 2 * _MOST_BLOCKED:
                     return f"{failures} viewpoints in a row were blocked. {reason}"
         return "The evidence is enough."
+
+    def _observe(self, frame: Frame, at_rest: bool) -> None:
+        """What a smeared frame passes over stays unsearched, and so gets a look from a stop."""
+        if at_rest or not (self._config.remedies and is_smeared(frame.rgb)):
+            super()._observe(frame, at_rest)
 
     def _sum_up(self) -> Result:
         task, answer = self._task, self._task.answer()

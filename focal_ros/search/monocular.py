@@ -19,7 +19,7 @@ _OWN_M = 0.1
 """How far a thing's surface may lie before or behind its target."""
 
 _NEAR_FACTOR, _ANY_FACTOR = 2.0, 5.0
-_RANGED, _PLACED_M, _FOLLOWED_M = 0.15, 0.1, 0.05
+_RANGED, _PLACED_M, _FOLLOWED_M = 0.15, 0.07, 0.05
 _SAME_PLACE_M, _JOINED = 0.05, 8
 _PATCH = np.array(list(np.ndindex(5, 5, 5))) * 0.025 - 0.05
 
@@ -32,8 +32,8 @@ class Monocular:
         self._parallax, self._bearings = Parallax(), list[Bearing]()
         self._aimed: tuple[Frame, Box] | None = None
         self._error_m = 0.0 if ranged else np.inf
-        self.checked = False
-        """Whether parallax has shown something at the target."""
+        self.outlined = False
+        """Whether parallax has shown that something which stands out is at the target."""
 
     @property
     def ranged(self) -> bool:
@@ -72,7 +72,7 @@ class Monocular:
         outline = _outline(frame, target)
         seen = Sighting(outline or assumed.box, 1.0, outlined=bool(outline))
         if not self.can_check(frame, target):
-            return dataclasses.replace(seen, visibility=_UNMATCHED_OUTLINE if self.checked else 1)
+            return dataclasses.replace(seen, visibility=_UNMATCHED_OUTLINE if self._bearings else 1)
         boxes = [outline] if outline else [(*seen.box[:2], k * seen.box[2]) for k in (0.4, 1)]
         fixes = (self._parallax.locate(frame, box, depth_m, _NEAR_FACTOR) for box in boxes)
         if not (fix := next(filter(None, fixes), None)):
@@ -85,8 +85,8 @@ class Monocular:
             return dataclasses.replace(seen, visibility=HIDDEN, others=fix.point + _PATCH)
         if abs(beyond_m) > _OWN_M and not outline:
             return dataclasses.replace(seen, visibility=_UNMATCHED)
-        self.checked = True
-        self._bearings += [fix] * bool(outline or not self._bearings)
+        self.outlined |= bool(outline)
+        self._bearings += [fix] * bool(outline or not self.outlined)
         return seen
 
     def centre(self, within_m: float = _FOLLOWED_M) -> np.ndarray | None:

@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from focal_ros.geometry.bearings import Bearing
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.robot import Frame
+from focal_ros.search.holes import coarse_depth
 from focal_ros.search.sighting import Box, has_depth, whole_box, without_jumps
 
 FARTHEST_M = 4.5
@@ -25,7 +27,9 @@ _WIDE_M = 0.4
 _SMALL_M = (0.025, 0.6)
 _FURNITURE_M = (0.45, 3.2)
 _CEILING_M = 1.7
-_EDGE, _BOLD = 13, 2.6
+_EDGE, BOLD = 13, 2.6
+"""A bolder edge parts a thing from a patterned surface."""
+
 Window = tuple[slice, slice]
 _RING = np.ones((7, 7), np.uint8)
 
@@ -43,6 +47,14 @@ class Piece:
 
     loose: bool = False
     """Whether it is only a window round a place, whose bounds say little of any thing."""
+
+    bearing: Bearing | None = None
+    colour: np.ndarray | None = None
+    """Without depth: the sight line that its bounds are a guess on, and its mean colour."""
+
+    def around(self, point: np.ndarray, size_m: float) -> "Piece":
+        """Return it as a cube somewhere else."""
+        return dataclasses.replace(self, bounds=point + np.array([[-0.5], [0.5]]) * size_m)
 
     @functools.cached_property
     def centre(self) -> np.ndarray:
@@ -90,7 +102,7 @@ class Surfaces:
         assert frame.depth_m is not None
         self.frame, camera = frame, frame.camera
         self.step = step = max(camera.width // _COLUMNS, 1)
-        depth = np.nan_to_num(frame.depth_m[::step, ::step], nan=0, posinf=0).astype(np.float32)
+        depth = np.nan_to_num(coarse_depth(frame, step), nan=0, posinf=0).astype(np.float32)
         depth = cv2.medianBlur(depth, 5)
         self.depth_m = np.where(depth > 0, depth, np.float32(np.nan))
         lens = np.divide((camera.fx, camera.fy, camera.cx, camera.cy), step).astype(np.float32)
@@ -121,9 +133,11 @@ class Surfaces:
 
     def pieces(self) -> list[Piece]:
         """Return small things, and then furniture."""
-        # A bolder edge parts a thing from a patterned surface.
-        small = (*self._by_colour(1), *self._by_depth(), *self._by_colour(_BOLD))
-        found = [*small, *self._furniture()]
+        small = (*self._by_colour(1), *self._by_depth(), *self._by_colour(BOLD))
+        return self._without_doubles([*small, *self._furniture()])
+
+    @staticmethod
+    def _without_doubles(found: list[Piece]) -> list[Piece]:
         doubles = np.tril(apart(found, found, 0) < 1, -1).any(1)
         return list(itertools.compress(found, ~doubles))
 
@@ -239,10 +253,14 @@ class Surfaces:
                 grown = cv2.dilate(own.view(np.uint8), _RING[:5, :5])
                 yield window, own, cv2.dilate(grown, _RING[:5, :5]) > grown
 
-    def _piece(self, window: Window, own: np.ndarray, small: bool = True) -> Piece:
+    def _box(self, window: Window, own: np.ndarray) -> tuple[Box, bool]:
+        """Return a blob's box, and whether all of it is inside the picture."""
         x, y, width, height = cv2.boundingRect(own.view(np.uint8))
         x, y = x + window[1].start, y + window[0].start
         box = np.multiply((x + width / 2, y + height / 2, max(width, height) + 1), self.step)
+        return tuple(box.tolist()), not self._cut_off(np.array([x, y, width, height]))
+
+    def _piece(self, window: Window, own: np.ndarray, small: bool = True) -> Piece:
         points = self.points[window][own][:: own.sum() // 500 + 1].astype(float)
         if small:  # Its edge takes in some of whatever lies behind.
             off = np.linalg.norm(points - np.median(points, 0), axis=1)
@@ -250,5 +268,5 @@ class Surfaces:
             bounds = whole_box(points, points[0] - self.frame.stance.eye)
         else:
             bounds = np.quantile(points, [0.01, 0.99], axis=0)
-        cut_off = self._cut_off(np.array([x, y, width, height]))
-        return Piece(tuple(box.tolist()), bounds, not cut_off)
+        box, whole = self._box(window, own)
+        return Piece(box, bounds, whole)

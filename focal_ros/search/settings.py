@@ -68,6 +68,9 @@ class SearchConfig(AnswerConfig, MemoryConfig):
     burst_frames: Annotated[int, msgspec.Meta(ge=1, le=30)] = 3
     """Where FROST finds a stop's frame degraded, also score the mean of this many frames."""
 
+    remedies: bool = True
+    """Wait for a shaking camera to rest, and view things from a side that does not face glare."""
+
     distinct_views: bool = False
     """Count views that look alike once, and skip those that would, by the pose-aware embedding."""
 

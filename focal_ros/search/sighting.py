@@ -9,6 +9,7 @@ from scipy.sparse import csgraph
 
 from focal_ros.geometry.poses import transform
 from focal_ros.geometry.robot import Frame
+from focal_ros.search.holes import coarse_depth
 
 Box = tuple[float, float, float]
 """The centre column, centre row and side of a square, in pixels."""
@@ -64,7 +65,7 @@ def surface_points(frame: Frame) -> tuple[np.ndarray, np.ndarray, int]:
     """Return a coarse grid of world points, their depths, and the grid's step in pixels."""
     assert frame.depth_m is not None
     step = max(frame.camera.width // _GRID_COLUMNS, 1)
-    optical = frame.camera.lift(frame.depth_m, step)
+    optical = frame.camera.every(step).lift(coarse_depth(frame, step))
     return transform(frame.stance.T_world_optical, optical), optical[..., 2], step
 
 

@@ -9,6 +9,7 @@ from focal_ros.geometry.grid import OCCUPIED, UNKNOWN, OccupancyGrid
 from focal_ros.geometry.poses import transform
 from focal_ros.geometry.region import Region
 from focal_ros.geometry.robot import Frame
+from focal_ros.search.glare import washed_out
 from focal_ros.search.pieces import FARTHEST_M, Surfaces
 from focal_ros.search.types import Gap, Searched
 
@@ -18,6 +19,7 @@ _FLOOR_M, _ABOVE_M, _SLACK_M = 0.15, 0.04, 0.15
 _RAISED, _GUESSED, _BARE = 0.04, 0.01, 0.003
 """The chance for each square metre: of a table or shelf, of floor unseen, and of floor seen."""
 
+_TOP_M = 0.7
 _MOST_TRIES = 2
 _LEAST_GAP_M2, _MOST_GAPS = 0.3, 20
 
@@ -49,10 +51,12 @@ class News(NamedTuple):
 class Coverage:
     """Keeps one spot for each 20 cm of floor, table top and shelf."""
 
-    def __init__(self, floor_m: float, range_m: float, region: Region | None = None) -> None:
+    def __init__(
+        self, floor_m: float, range_m: float, region: Region | None = None, shuns_glare: bool = True
+    ) -> None:
         """A spot is searched once it has been in plain sight from within `range_m`."""
         self.range_m, self._floor_m, self._region = range_m, floor_m, region
-        self.spots = np.zeros(0, _SPOT)
+        self.spots, self._shuns_glare = np.zeros(0, _SPOT), shuns_glare
         self._contexts: list[float] = []
 
     def see(self, surfaces: Surfaces) -> News:
@@ -65,15 +69,22 @@ class Coverage:
         spots["measured"][at] = spots["fresh"][at] = True
         near = self._within(surfaces.frame, self.range_m)
         shown = near[surfaces.shows(spots["point"][near], _SLACK_M)]
-        exposure = 1 / ((spots["point"][shown] - surfaces.frame.stance.eye) ** 2).sum(1)
+        return News(new, self._expose(surfaces.frame, shown))
+
+    def glance(self, frame: Frame, unhidden: np.ndarray) -> News:
+        """Take in a frame without depth, given the spots that nothing is known to hide."""
+        shown = np.intersect1d(self._within(frame, self.range_m), unhidden)
+        return News(0, self._expose(frame, shown))
+
+    def _expose(self, frame: Frame, shown: np.ndarray) -> int:
+        """Mark some spots as searched, and return `News.searched`."""
+        spots = self.spots
+        shown = shown[~washed_out(frame, spots["point"][shown])] if self._shuns_glare else shown
+        exposure = 1 / ((spots["point"][shown] - frame.stance.eye) ** 2).sum(1)
         better = exposure > 0.4 * spots["exposure"][shown]
         spots["searched"][shown] = True
         spots["exposure"][shown] += exposure
-        return News(new, int(np.where(spots["raised"][shown], 4, 1)[better].sum()))
-
-    def glance(self, frame: Frame, unhidden: np.ndarray) -> None:
-        """Take in a frame without depth, given the spots that nothing is known to hide."""
-        self.spots["searched"][np.intersect1d(self._within(frame, self.range_m), unhidden)] = True
+        return int(np.where(spots["raised"][shown], 4, 1)[better].sum())
 
     def rate(self, frame: Frame, context: float) -> None:
         """Note how well a frame as a whole goes with the thing, as a log weight."""
@@ -81,9 +92,11 @@ class Coverage:
         ahead, old = self._within(frame, FARTHEST_M), self.spots["context"]
         old[ahead] = np.where(np.isnan(old[ahead]), context, (old[ahead] + context) / 2)
 
-    def expect_floor(self, xy: np.ndarray) -> None:
-        """Replace the guesses at where there is floor."""
+    def expect_floor(self, xy: np.ndarray, by_furniture: np.ndarray | None = None) -> None:
+        """Replace the guesses at where there is floor. Some may have a table top beside them."""
         points = np.column_stack([xy, np.full(len(xy), self._floor_m)])
+        if by_furniture is not None:
+            points = np.vstack([points, points[by_furniture] + (0, 0, _TOP_M)])
         known = self.spots["measured"] | self.spots["searched"]
         self.spots = self.spots[known | np.isin(self.spots["key"], self._keys(points))]
         self._add(points[~np.isin(self._keys(points), self.spots["key"])])
@@ -95,11 +108,15 @@ class Coverage:
             self.spots["fresh"] = False
         return np.asarray(self.spots["point"][seen, :2])
 
+    def floor_glanced(self) -> np.ndarray:
+        """Return where the floor has been in plain sight."""
+        return np.asarray(self.spots["point"][self.spots["searched"] & ~self.spots["raised"], :2])
+
     def pending(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the spots that are still worth a look, and the chance of the thing at each."""
         spots = self.spots[self._wanted() & ~self.spots["searched"]]
         spots = spots[spots["tries"] < _MOST_TRIES]
-        density = np.where(spots["raised"], _RAISED, np.where(spots["measured"], _BARE, _GUESSED))
+        density = np.where(spots["measured"], np.where(spots["raised"], _RAISED, _BARE), _GUESSED)
         liking = np.nan_to_num(spots["context"] - np.median(self._contexts or 0)).clip(-1, 2)
         return spots, density * CELL_M**2 * np.exp(liking / 2) * 0.4 ** spots["tries"]
 

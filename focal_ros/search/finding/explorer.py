@@ -12,13 +12,14 @@ from focal_ros.search.finding.floor_plan import FloorPlan
 from focal_ros.search.finding.leads import Lead
 from focal_ros.search.finding.lookouts import Look, Lookouts
 from focal_ros.search.finding.sight_lines import SightLines
+from focal_ros.search.glare import Glare
 from focal_ros.search.pieces import Surfaces
 from focal_ros.search.space import Space, directions
 
 _HOP_M, _STRIDE_M = 3.5, 0.1
 """The longest drive that is asked for at once. Nav2's moves and the costmap have their limits."""
 
-_THERE_M = 0.35
+_THERE_M, _EDGE_M = 0.35, 0.28
 _NEAR_LOW_M = 1.0
 _MOST_GLANCES = 20
 
@@ -26,12 +27,16 @@ _MOST_GLANCES = 20
 class Explorer:
     """Chooses the next look that searches new spots, and the next move towards any look."""
 
-    def __init__(self, frame: Frame, range_m: float, region: Region | None = None) -> None:
-        self.coverage, self._region = Coverage(frame.stance.floor_m, range_m, region), region
+    def __init__(
+        self, frame: Frame, range_m: float, region: Region | None = None, shuns_glare: bool = True
+    ) -> None:
+        self.coverage = Coverage(frame.stance.floor_m, range_m, region, shuns_glare)
+        self._region, self._glare, self._shuns_glare = region, Glare(), shuns_glare
+        self.may_drive = True
         self._lines = SightLines(np.append(frame.stance.xy, frame.stance.floor_m))
         self._barred: list[np.ndarray] = []
         self._failures = self._glances = self._most_reached = 0
-        self.shut_in = False
+        self._has_depth = self.shut_in = False
         """Whether most of what could be reached no longer can."""
 
         self._ahead = self._low_xy = np.empty((0, 2))
@@ -42,14 +47,16 @@ class Explorer:
     def see(self, frame: Frame, surfaces: Surfaces | None) -> News:
         """Take in a frame."""
         self._frame = frame
+        self._has_depth |= bool(surfaces)
+        if self._shuns_glare:
+            self._glare.add(frame)
         if surfaces:
             self._lines.add(surfaces)
             return self.coverage.see(surfaces)
         self._trail.append(frame.stance.xy)
         spots, walls = self.coverage.spots, self.plan.grid if self.plan else None
         sight = (frame.stance.eye[None], spots["point"], self.coverage.range_m, 0.1, walls)
-        self.coverage.glance(frame, self._lines.pairs(*sight, ~spots["measured"])[1])
-        return News(0, 0)
+        return self.coverage.glance(frame, self._lines.pairs(*sight, ~spots["measured"])[1])
 
     def survey(self, space: Space, low_xy: np.ndarray, afar: Sequence[np.ndarray] = ()) -> None:
         """Bring the floor plan and `lookouts` up to date, from where the last frame was taken.
@@ -58,25 +65,31 @@ class Explorer:
         cross floor that has not been seen.
         """
         stance, ground, coverage = self._frame.stance, space.ground, self.coverage
-        self._space, self._low_xy = space, low_xy
+        self._space, self._low_xy, self.may_drive = space, low_xy, bool(ground.grid)
         if ground.grid:
             self.plan = plan = self.plan or FloorPlan(ground, stance.xy)
             plan.add(ground.grid, stance.xy, coverage.floor_seen(newly=True))
-            seen = np.vstack([coverage.floor_seen(), *self._trail])
+            floor = coverage.floor_seen() if self._has_depth else coverage.floor_glanced()
+            seen = np.vstack([floor, *self._trail])
             plan.plan(stance.xy, seen, low_xy)
             reached = int(plan.paths.reached.sum())
             self._most_reached = max(self._most_reached, reached)
             self.shut_in = reached < self._most_reached / 3
             if not self.shut_in:
                 self._glances = 0
-                coverage.expect_floor(plan.floor(CELL_M))
+                xy = plan.floor(CELL_M)
+                # Without depth, any edge in the plan may be a table's.
+                edges = None if self._has_depth else plan.grid.clearance(xy) < _EDGE_M
+                coverage.expect_floor(xy, edges)
             if afar and not plan.mapped:
                 plan.cover(np.vstack([np.subtract(afar, 6), np.add(afar, 6)])[:, :2])
                 plan.plan(stance.xy, None, low_xy)
         elif not self._trail[1:] or not coverage.spots.size:
             ring = np.exp(1j * np.arange(0, 2 * np.pi, 0.1)) * 0.8 * coverage.range_m
             coverage.expect_floor(stance.xy + np.column_stack([ring.real, ring.imag]))
-        self.lookouts = Lookouts(self._frame, space, self.plan, self._lines, self._barred)
+        self.lookouts = Lookouts(
+            self._frame, space, self.plan, self._lines, self._barred, self._glare
+        )
 
     def looks(self) -> list[Look]:
         """Return the best look from here or, once there is none, from anywhere else."""

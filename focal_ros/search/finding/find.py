@@ -6,18 +6,20 @@ import math
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from focal_ros.geometry.robot import Frame
+from focal_ros.geometry.robot import Frame, Point
 from focal_ros.search.finding.coverage import News
 from focal_ros.search.finding.explorer import Explorer, low_obstacles
 from focal_ros.search.finding.leads import LEGIBLE_PX, Lead, Leads
 from focal_ros.search.finding.lookouts import Look
+from focal_ros.search.finding.outlines import Outlines
 from focal_ros.search.finding.sizes import LARGE_M, size_of
 from focal_ros.search.finding.windows import in_context, tiles, where_it_should_be, windows
 from focal_ros.search.mapping import Mapper
 from focal_ros.search.models import Models
+from focal_ros.search.parallax import Parallax
 from focal_ros.search.pieces import FARTHEST_M, Piece, Surfaces, is_new_view
 from focal_ros.search.settings import SearchConfig
-from focal_ros.search.sighting import upright_crop
+from focal_ros.search.sighting import has_depth, upright_crop
 from focal_ros.search.space import Options, Space
 from focal_ros.search.task import Ranking
 from focal_ros.search.things import Thing
@@ -37,7 +39,7 @@ _UNVERIFIED = 0.5
 """The most confidence in a thing that the robot has not gone to look at."""
 
 _MOST_IDLE, _BEST_TILES = 3, 4
-_GONE = 0.02
+_GONE, _RANGED = 0.02, 0.3
 _DOUBT = 0.3
 """With a lead this likely left over, the thing cannot be called absent."""
 
@@ -62,7 +64,7 @@ class Find:
         self._models, self._config, self._goal = models, config, goal
         self._size_m = goal.size_m or size_of(goal.text)
         range_m = np.clip(self._size_m * first.camera.fx / LEGIBLE_PX, _NEAREST_M, FARTHEST_M)
-        self._explorer = Explorer(first, float(range_m), goal.region)
+        self._explorer = Explorer(first, float(range_m), goal.region, config.remedies)
         self._leads = Leads(models)
         self._found: list[Lead] = []
         self._look: Look | None = None
@@ -72,6 +74,9 @@ class Find:
         """The last frame at rest, as a whole."""
 
         self._halt = self._has_depth = self.exhausted = False
+        self._parallax, self._guessed = Parallax(), set[Lead]()
+        """For want of depth: the last frames, and the windows that those have not yet placed."""
+
         self._mapper = mapper
         recalled = models.recall(mapper.place, _WORTH_RECALLING) if mapper else []
         for match in [each for each in recalled if each.record.gone is None][:_MOST_RECALLED]:
@@ -84,6 +89,8 @@ class Find:
 
     def observe(self, frame: Frame, at_rest: bool) -> View | None:
         """See `Task`."""
+        if not has_depth(frame):
+            self._parallax.add(frame)
         if not at_rest and not is_new_view(frame, self._frame):
             return None
         self._frame, look, leads = frame, self._look, self._leads
@@ -95,6 +102,7 @@ class Find:
         views = [self._context(frame)] if at_rest or news.known > _NEWS.known else []
         visited = look.lead if at_rest and look and self._explorer.arrived(look, frame) else None
         seen = leads.notice(frame, self._pieces(frame, surfaces, at_rest), at_rest, visited)
+        self._guessed |= {lead for lead in seen if not surfaces and lead.piece.loose}
         if visited:
             self._look = None
             visited.stops.append(frame.stance.eye)
@@ -126,17 +134,18 @@ class Find:
         if not lead:
             return Answer(label)
         chance = chance if lead in self._found else min(chance, _UNVERIFIED)
-        if not self._has_depth or chance < _DOUBT:
+        if chance < _DOUBT or not (position := self._position(lead)):
             return Answer(label, chance)
-        size = None if lead.piece.loose else tuple(np.ptp(lead.piece.bounds, axis=0).tolist())
-        return Answer(label, chance, tuple(lead.piece.centre.tolist()), size)
+        sized = self._has_depth and not (lead.piece.loose or lead.crossing)
+        size = tuple(np.ptp(lead.piece.bounds, axis=0).tolist()) if sized else None
+        return Answer(label, chance, position, size)
 
     def things(self) -> list[Thing]:
         """Return each thing that was found, if the goal asks for all."""
         things = []
         for number, lead in enumerate(self._found if self._goal.find_all else (), 1):
             radius_m = float(np.linalg.norm(np.ptp(lead.piece.bounds, axis=0)) / 2)
-            place = (tuple(lead.piece.centre.tolist()) if self._has_depth else None, radius_m)
+            place = (self._position(lead), radius_m)
             things.append(Thing(number, None, *place, self._models.sought, lead.confidence))
         return things
 
@@ -218,14 +227,26 @@ class Find:
         return self._view
 
     def _pieces(self, frame: Frame, surfaces: Surfaces | None, at_rest: bool) -> list[Piece]:
-        pieces = surfaces.pieces() if surfaces else []
         large = self._size_m >= LARGE_M
-        if not surfaces or (large and at_rest):
-            pieces += windows(frame, surfaces, self._config.target_range_m)
+        shown = surfaces or self._outlines(frame)
+        pieces = shown.pieces() if surfaces or not large else []
+        # A camera that can neither range nor move loses nothing by trying windows too.
+        if at_rest and (large or not (surfaces or self._explorer.may_drive)):
+            pieces += windows(shown)
         pieces = [each for each in pieces if each.size_m > self._size_m / 3]
-        if not (large and surfaces):
+        if not large:
             return [each for each in pieces if each.whole]
         return [it for each in pieces if (it := in_context(frame, each, _CONTEXT * self._size_m))]
+
+    def _outlines(self, frame: Frame) -> Outlines:
+        plan = self._explorer.plan
+        return Outlines(frame, plan.grid if plan else None, self._config.target_range_m)
+
+    def _position(self, lead: Lead) -> Point | None:
+        """Return where a lead is, unless that is only a guess."""
+        point = lead.triangulated() if lead.crossing else lead.piece.centre
+        guessed = lead.piece.loose and lead in self._guessed
+        return None if guessed or point is None else tuple(point.tolist())
 
     def _read(self, unread: list[Lead]) -> None:
         self._halt = False
@@ -233,6 +254,7 @@ class Find:
             lead.read()
         for lead in self._leads.all:
             sure = lead.confidence >= self._config.sure_confidence
+            sure = sure and not (lead.crossing and lead.triangulated() is None)
             if (
                 lead.stops
                 and not lead.closed
@@ -244,7 +266,7 @@ class Find:
         """Decide on a lead for good. One that no second side can be had of is judged by one."""
         lead.closed = True
         agreed = lead.verified or len(lead.stops) == 1
-        if lead.piece.loose and self._has_depth and not self._goal.find_all:
+        if lead.piece.loose and not self._goal.find_all:
             # A window round a table may owe its confidence to the sofa behind it.
             open_ = filter(self._is_wanted, self._leads.all)
             agreed &= all(other.confidence <= lead.confidence for other in open_)
@@ -263,17 +285,31 @@ class Find:
             return
         for other in sorted(self._leads.all, key=lambda each: -each.confidence):
             near = np.linalg.norm(other.piece.centre - lead.piece.centre) < 0.8 * lead.piece.size_m
-            if near and other.confidence > _UNVERIFIED and not other.piece.loose:
+            if (
+                near
+                and other.confidence > _UNVERIFIED
+                and not (other.piece.loose or other.crossing)
+            ):
                 lead.piece = other.piece
                 return
-        frame, surfaces = self._frame, Surfaces.of(self._frame)
-        shown = surfaces and where_it_should_be(frame, lead.piece, surfaces)
-        if shown and surfaces and (parts := list(tiles(surfaces, shown.box))):
-            scores = self._models.rate([upright_crop(frame, it.box, 1) for it in parts], frame.rgb)
-            best = np.argsort([each.energy for each in scores])[:_BEST_TILES]
-            points = np.array([parts[index].centre for index in best])
+        frame, measured = self._frame, Surfaces.of(self._frame)
+        shown = where_it_should_be(frame, lead.piece, measured)
+        if not (shown and (parts := list(tiles(measured or self._outlines(frame), shown.box)))):
+            return
+        scores = self._models.rate([upright_crop(frame, it.box, 1) for it in parts], frame.rgb)
+        parts = [parts[i] for i in np.argsort([each.energy for each in scores])[:_BEST_TILES]]
+        points = [each.centre for each in parts] if measured else self._ranged(frame, parts)
+        if points:
             shift = points[cdist(points, points).sum(1).argmin()] - lead.piece.centre
             lead.piece = dataclasses.replace(lead.piece, bounds=lead.piece.bounds + shift)
+            self._guessed.discard(lead)
+
+    def _ranged(self, frame: Frame, parts: list[Piece]) -> list[np.ndarray]:
+        """Return where parallax puts those of some parts that it can."""
+        ranges_m = (float(np.linalg.norm(each.centre - frame.stance.eye)) for each in parts)
+        pairs = zip(parts, ranges_m, strict=True)
+        fixes = (self._parallax.locate(frame, each.box, range_m, 3) for each, range_m in pairs)
+        return [fix.point for fix in fixes if fix and fix.along_m < _RANGED * self._size_m]
 
     def _is_wanted(self, lead: Lead) -> bool:
         return lead.worth_a_visit and self._is_new(lead)

@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 from focal_ros.geometry.robot import Frame
 from focal_ros.recognition.everyday import EMPTY
 from focal_ros.search.evidence import Evidence
+from focal_ros.search.finding import triangulation
 from focal_ros.search.identify import sight_log_weight
 from focal_ros.search.models import Models
 from focal_ros.search.pieces import Piece, match
@@ -28,6 +29,7 @@ _WORTH_A_VISIT = (0.02, 0.05, 0.3)
 
 _AGREES, _OTHER_SIDE = 0.15, np.radians(15)
 _MOST_WAITING = 40
+_PLACED_BY_DEPTH = np.eye(3) * 0.05**2
 _SOLID, _WORTH_A_GLANCE = 3.7, -5.5
 """What CLIP takes for any thing by the first log odds is read by the second, if there is time."""
 
@@ -62,6 +64,9 @@ class Lead:
     remembered: float = 0.0
     known_eyes: tuple[np.ndarray, ...] = ()
     """For a lead from memory: its record, its chance until it is visited, and its viewpoint."""
+
+    crossing: triangulation.Crossing | None = None
+    """Its sights, if it was seen without depth. `piece` is then their estimate."""
 
     @property
     def confidence(self) -> float:
@@ -98,13 +103,31 @@ class Lead:
             self.stops and np.cos(sides[:, None] - sides).min(initial=1) < np.cos(_OTHER_SIDE)
         )
 
+    def triangulated(self) -> np.ndarray | None:
+        """Return where the sight lines that speak for it cross, if they do."""
+        pieces = (
+            self.pieces.get(it) for it, alone in self.evidence.alone.items() if alone > _AGREES
+        )
+        confirmed = [each.bearing for each in pieces if each and each.bearing]
+        return self.crossing.position(confirmed) if self.crossing else None
+
+    def sighted(self, piece: Piece) -> Piece:
+        """Take in a sight without depth, and return it at the best range so far."""
+        if self.hits and not self.crossing:  # Depth has placed it.
+            return dataclasses.replace(piece, bounds=self.piece.bounds)
+        if self.crossing:
+            self.crossing.add(piece)
+        self.crossing = self.crossing or triangulation.Crossing(piece)
+        self.piece = self.crossing.piece
+        return self.piece
+
     def read(self) -> None:
         """Have the answering model read its best new views."""
         self.evidence.read()
         self.promise = -np.inf
         self.pieces = {view: self.pieces[view] for view in self.evidence.views}
         best = self.evidence.best()
-        self.piece = self.pieces[best]
+        self.piece = self.piece if self.crossing or self.pieces[best].bearing else self.pieces[best]
         self.range_m = float(np.linalg.norm(best.stance.eye - self.piece.centre))
 
 
@@ -127,14 +150,16 @@ class Leads:
     ) -> set[Lead]:
         """Take in a frame's pieces, and return their leads. `visited` is rated in any case."""
         eye, seen = frame.stance.eye, set[Lead]()
-        found = match(pieces, eye, [(lead.piece, lead.range_m) for lead in self.all])
+        found = self._match(pieces, eye)
         for index, piece in enumerate(pieces):
             range_m = float(np.linalg.norm(piece.centre - eye))
             lead = self.all[found[index]] if index in found else self.new(piece, range_m)
             seen.add(lead)
+            if piece.bearing:
+                piece = lead.sighted(piece)
+            elif lead.crossing or (not lead.evidence.views_read and range_m < lead.range_m):
+                lead.piece, lead.range_m, lead.crossing = piece, range_m, None
             lead.hits += 1
-            if not lead.evidence.views_read and range_m < lead.range_m:
-                lead.piece, lead.range_m = piece, range_m
             # Most of what shows in one passing frame alone is a flaw of the splitting.
             steady = at_rest or lead.hits > 1
             if lead is visited or (steady and self._has_news(lead, piece, eye)):
@@ -176,6 +201,18 @@ class Leads:
     def crowded(self) -> bool:
         """Whether so many sights wait that the robot should stop for them."""
         return len(self._waiting) > _MOST_WAITING
+
+    def _match(self, pieces: Sequence[Piece], eye: np.ndarray) -> dict[int, int]:
+        """Return the index of the lead for each piece that has one."""
+        if not any(each.bearing for each in pieces):
+            return match(pieces, eye, [(lead.piece, lead.range_m) for lead in self.all])
+        known = [
+            (lead.piece, lead.crossing.covariance if lead.crossing else _PLACED_BY_DEPTH)
+            for lead in self.all
+        ]
+        windows = match(pieces, eye, [(lead.piece, lead.range_m) for lead in self.all]).items()
+        loose = {new: old for new, old in windows if pieces[new].loose and known[old][0].loose}
+        return triangulation.match(pieces, known) | loose
 
     def _has_news(self, lead: Lead, piece: Piece, eye: np.ndarray) -> bool:
         side_px = piece.box[2] * (1 if piece.whole else 0.6)

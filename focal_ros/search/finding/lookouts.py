@@ -11,6 +11,7 @@ from focal_ros.geometry.robot import Frame
 from focal_ros.search.finding.floor_plan import FloorPlan
 from focal_ros.search.finding.leads import ENOUGH_PX, Lead
 from focal_ros.search.finding.sight_lines import SightLines
+from focal_ros.search.glare import Glare
 from focal_ros.search.sides import azimuths, unseen
 from focal_ros.search.space import Space, directions
 
@@ -47,11 +48,12 @@ class Lookouts:
         plan: FloorPlan | None,
         lines: SightLines,
         barred: list[np.ndarray],
+        glare: Glare,
     ) -> None:
         """Without a `plan` the camera can only turn. `barred` places have proved out of reach."""
         self._eye, self._camera, self._space = frame.stance.eye, frame.camera, space
         self._plan, self._lines, self._barred = plan, lines, np.reshape(barred, (-1, 3))
-        camera = frame.camera
+        camera, self._glare = frame.camera, glare
         self._half_x = np.arctan(0.44 * camera.width / camera.fx)
         self._half_y = np.arctan(0.44 * camera.height / camera.fy)
         # The first keeps the horizon in the picture, and the second shows the floor close by.
@@ -141,7 +143,8 @@ class Lookouts:
         near = np.minimum((1.1 + 0.7 * size_m) / range_m, 1) ** 3
         new = 0.4 + 0.6 * unseen(2 * azimuths(eyes, target), 2 * lead.sides) ** 0.5
         seconds = cost_m / self._space.speed + _STOP_S
-        best = int((sharp * near * new / (seconds + 12)).argmax())
+        lit = np.exp(self._glare.log_weight(eyes, target) / 2)
+        best = int((sharp * near * new * lit / (seconds + 12)).argmax())
         return Look(eyes[best], target, lead.chance / seconds[best], lead=lead)
 
     def allowed(self, eyes: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Proposals for what depth does not single out: large things, and anything without depth."""
+"""Proposals for what depth does not single out: large things."""
 
 import dataclasses
 import itertools
@@ -9,23 +9,19 @@ import numpy as np
 from focal_ros.geometry.poses import transform
 from focal_ros.geometry.robot import Frame
 from focal_ros.search.pieces import Piece, Surfaces
-from focal_ros.search.sighting import Box, point_at
+from focal_ros.search.sighting import Box
 
 _SPOTS = tuple(itertools.product((0.25, 0.5, 0.75), (0.35, 0.65)))
 _SIDE, _CORE = 0.5, 0.2
 """A window's side as a share of the picture's, and the part of it that gives its place."""
 
 
-def windows(frame: Frame, surfaces: Surfaces | None, assumed_m: float) -> Iterator[Piece]:
+def windows(surfaces: Surfaces) -> Iterator[Piece]:
     """Yield overlapping squares, less those that show only floor or lie out of depth's range."""
-    camera = frame.camera
+    camera = surfaces.frame.camera
     side = _SIDE * min(camera.width, camera.height)
     for x, y in _SPOTS:
-        box = (camera.width * x, camera.height * y, side)
-        if surfaces is None:
-            yield _cube(frame, box, _on_ray(frame, box, assumed_m))
-        else:
-            yield from _standing(surfaces, box)
+        yield from _standing(surfaces, (camera.width * x, camera.height * y, side))
 
 
 def tiles(surfaces: Surfaces, box: Box) -> Iterator[Piece]:
@@ -76,13 +72,6 @@ def where_it_should_be(frame: Frame, piece: Piece, surfaces: Surfaces | None) ->
     column, row = frame.camera.project(optical).tolist()
     side = (1.15 * piece.size_m + 0.04) * frame.camera.fx / optical[2]
     return Piece((column, row, float(side)), piece.bounds, loose=piece.loose)
-
-
-def _on_ray(frame: Frame, box: Box, assumed_m: float) -> np.ndarray:
-    """Without depth, a thing is at the assumed range, unless the floor comes first."""
-    eye, point = frame.stance.eye, point_at(frame, box[0], box[1], 0, assumed_m)
-    room_m = eye[2] - frame.stance.floor_m
-    return np.asarray(eye + (point - eye) * min(room_m / max(eye[2] - point[2], 1e-6), 1))
 
 
 def _cube(frame: Frame, box: Box, point: np.ndarray) -> Piece:
