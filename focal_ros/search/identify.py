@@ -54,6 +54,7 @@ _OUTLINE_ZOOMS = (ZOOM, 1.7 * ZOOM)
 """Colour may outline only a part of the thing, so at rest a wider crop is tried too."""
 
 _UNSEEN, _MOST_UNCHECKED = 0.5, 4
+_ASIDE = 0.22
 
 
 class Identify:
@@ -79,7 +80,7 @@ class Identify:
         self._occluders, self._imagination = Occluders(self.target), imagination
         self._imagined, self._imagined_version = Evidence(models.namer), -1
         self._stops: list[np.ndarray] = []
-        self._visibility, self._may_aim = 0.0, True
+        self._visibility, self._may_aim, self._aims = 0.0, True, 0
         self.placing, self._hunches, self._halt = Placing(), set[int](), False
         self._monocular, self._has_depth, self._glare = Monocular(ranged), False, Glare()
         self._unchecked: list[tuple[Frame, View]] = []
@@ -217,7 +218,7 @@ class Identify:
         gain = share * novelty * doubt if tie is None else tie * self.clearness(options.eyes)
         if self.wants_parallax:
             gain = np.maximum(gain, novelty * self.clearness(options.eyes) / 2)
-        return Ranking(options, energy, gain / options.seconds)
+        return Ranking(self._aimed_aside(options), energy, gain / options.seconds)
 
     def tie_break(self, eyes: np.ndarray) -> np.ndarray | None:
         """See `lookalikes.tie_break`."""
@@ -228,6 +229,21 @@ class Identify:
         """Return how well the thing should show from each of `eyes`; 1 from the best."""
         prior = self._prior(eyes)
         return np.asarray(np.exp(prior - prior.max(initial=-np.inf)))
+
+    def _aimed_aside(self, options: Options) -> Options:
+        """Once a move has not sufficed, put the thing to the left and right in turn.
+
+        A smudge in the middle of the lens would otherwise spoil every view.
+        """
+        assert self.frame
+        if not self._config.remedies or len(self._stops) < 2 or not len(options):
+            return options
+        camera = self.frame.camera
+        room_px = (camera.width / 2 - self._size_px(options.eyes)).clip(0, _ASIDE * camera.width)
+        left = np.cross((0, 0, 1), options.gazes - options.eyes)
+        aside = left * room_px[:, None] / camera.fx * (-1) ** self._aims
+        self._aims += 1
+        return dataclasses.replace(options, gazes=options.gazes + aside)
 
     def _range_by_parallax(self, frame: Frame) -> None:
         """Take in a frame without depth, and judge again what was taken on trust."""
