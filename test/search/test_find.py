@@ -115,12 +115,7 @@ def test_other_cameras_find_too(world, models, camera):
     if camera == "free":
         rig = FreeRig(rig.simulator, rig.simulator.stance.T_world_optical)
     result = search(rig, models, Goal(text="a teapot"), CONFIG)
-    assert result.outcome is Outcome.FOUND
-    assert (
-        result.answer.position is None
-        if camera == "no depth"
-        else is_on(result.answer.position, NEAR)
-    )
+    assert result.outcome is Outcome.FOUND and is_on(result.answer.position, NEAR)
 
 
 @pytest.mark.parametrize(

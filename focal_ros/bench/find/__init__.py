@@ -23,6 +23,9 @@ from focal_ros.splats.render import make_renderer
 
 EXAMPLES = ["focal bench find --data DATA --resume"]
 
+Count = tuple[int, int | None]
+"""How many episodes a building has, and how many of those are for absent things."""
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
@@ -31,18 +34,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_homes(parser, 5)
     parser.add_argument("--episodes", type=positive, default=18, help="In each home.")
     parser.add_argument("--apartment", type=int, default=12, help="Episodes in the apartment.")
+    parser.add_argument(
+        "--absent", type=int, help="Episodes for absent things; by default a third."
+    )
+    parser.add_argument("--no-depth", action="store_true", help="Also run ours without depth.")
 
 
 def run(args: argparse.Namespace) -> None:
     """Run every method on the same episodes."""
     counts = {
-        each: args.apartment if each.scene else args.episodes
+        each: (args.apartment if each.scene else args.episodes, args.absent)
         for each in buildings(args, args.homes, args.apartment > 0)
     }
-    jobs = [(each, count, number) for each, count in counts.items() for number in range(count)]
+    jobs = [(each, count, number) for each, count in counts.items() for number in range(count[0])]
     trials = _rivals(counts, args) if "rivals" in args.only else {}
     if "ours" in args.only:
         trials["ours"] = run_cells("Finds", _ours, jobs, Trial, None, args)
+    if args.no_depth:
+        blind = functools.partial(_ours, depth=False)
+        trials["ours_no_depth"] = run_cells("Finds without depth", blind, jobs, Trial, None, args)
     table: Table = {}
     for method, found in trials.items():
         table[method] = _row(found, trials.get("ours") if method != "ours" else None)
@@ -61,19 +71,21 @@ def run(args: argparse.Namespace) -> None:
 
 
 @functools.lru_cache(1)
-def _episodes(building: Building, count: int) -> list[Episode]:
-    return furnished(building).episodes(count)
+def _episodes(building: Building, count: Count) -> list[Episode]:
+    return furnished(building).episodes(*count)
 
 
-def _has_map(building: Building, count: int, number: int) -> bool:
+def _has_map(building: Building, count: Count, number: int) -> bool:
     return (building.seed + number) % 2 == 0
 
 
-def _ours(job: tuple[Building, int, int]) -> Trial:
+def _ours(job: tuple[Building, Count, int], depth: bool = True) -> Trial:
     building, count, number = job
     home, episode, config = furnished(building), _episodes(building, count)[number], SearchConfig()
     world = dataclasses.replace(home.world, start=episode.start)
-    simulator = Simulator(world, ROBOT, dataclasses.replace(SENSORS, seed=number), home.renderer)
+    simulator = Simulator(
+        world, ROBOT, dataclasses.replace(SENSORS, seed=number, depth_camera=depth), home.renderer
+    )
     rig = SimulatedRig(simulator, config, _has_map(*job))
     return episode.run(rig, one_core_models(ScorerConfig(), config), config)
 
@@ -99,7 +111,7 @@ def _in_area(area_m2: float) -> dict[str, float]:
     return {"choose_ms": choose_ms, "peak_mb": peak_mb}
 
 
-def _rivals(counts: dict[Building, int], args: argparse.Namespace) -> dict[str, list[Trial]]:
+def _rivals(counts: dict[Building, Count], args: argparse.Namespace) -> dict[str, list[Trial]]:
     """Each gets whichever thresholds give it the most right answers on these very episodes."""
     from focal_ros.bench.find.detector import Panorama, look_round
     from focal_ros.bench.find.rivals import GRIDS, Site
@@ -125,6 +137,7 @@ def _rivals(counts: dict[Building, int], args: argparse.Namespace) -> dict[str, 
 
 def _row(trials: Sequence[Trial], ours: Sequence[Trial] | None) -> dict[str, float]:
     row = summarise(trials)
+    row["found_unplaced"] = sum(each.outcome == "found" and not each.claimed for each in trials)
     for metric in ("success", "spl"):
         values = np.array([getattr(each, metric) for each in trials if each.place], float)
         row[f"{metric}_ci95"] = interval(values)

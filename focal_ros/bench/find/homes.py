@@ -97,13 +97,13 @@ class Furnished:
         self.stations = _spread(self.ways.places, self.world)
         """Places about `_STATIONS_M` apart, all over the building. Each episode starts at one."""
 
-    def episodes(self, count: int) -> list[Episode]:
-        """Return a third for absent things, a few for furniture, and the rest for the others."""
+    def episodes(self, count: int, absent: int | None = None) -> list[Episode]:
+        """Return some for `absent` things, by default a third, a few for furniture, and others."""
         random, truth = np.random.default_rng(len(self.stations)), {**self.boxes, **self.furniture}
-        absent = self.absent[: count // 3]
+        missing = self.absent[: count // 3 if absent is None else max(absent, 0)]
         furniture = random.permutation(list(self.furniture))[: count // 6].tolist()
         episodes = []
-        for text in [*absent, *furniture, *self.boxes][:count]:
+        for text in [*missing, *furniture, *self.boxes][:count]:
             x, y = random.choice(self.stations).tolist()
             boxes = truth.get(text, [])
             shortest_m = min((self.ways.shortest_m((x, y), box) for box in boxes), default=0)

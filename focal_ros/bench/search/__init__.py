@@ -33,7 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--setting", choices=SETTINGS, help="Run only one.")
     parser.add_argument("--objects", type=positive, help="Use only the first few.")
     parser.add_argument(
-        "--methods", nargs="+", choices=_METHODS, default=(), help="Run only these and `ours`."
+        "--methods",
+        nargs="+",
+        choices=(*_METHODS, *cluttered.VARIANTS),
+        default=(),
+        help="Run only these and `ours`.",
     )
     parser.add_argument(
         "--half", choices=HALVES, help="Use only the objects of the fit, or only the others."
@@ -45,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--placements", type=positive, default=Subject.placements, help="Rooms for each object."
     )
+    parser.add_argument("--starts", type=positive, default=0, help="In each cluttered room.")
     parser.add_argument("--seed", type=int, default=0, help="Of the starts and placements.")
     parser.add_argument(
         "--plot", type=Path, help="Draw accuracy against moves and travel to this PNG."
@@ -60,6 +65,7 @@ def run(args: argparse.Namespace) -> None:
         "only": tuple(args.methods),
         "answer_model": args.answer_model,
         "placements": args.placements,
+        "starts": args.starts,
     }
     subjects = [
         dataclasses.replace(each, **common)

@@ -21,6 +21,8 @@ from focal_ros.bench.search.reference import bayesian_search
 from focal_ros.geometry.camera import Pinhole
 from focal_ros.geometry.poses import bearing, planar_pose, pose, transform
 from focal_ros.geometry.robot import RobotConfig
+from focal_ros.search.identify import Identify
+from focal_ros.search.loop import centre_of
 from focal_ros.search.rigs import SimulatedRig
 from focal_ros.search.settings import SearchConfig
 from focal_ros.search.sighting import crop, sight
@@ -40,6 +42,30 @@ REFERENCE_EVERY = 3
 _SENSORS = SensorConfig(odometry_drift=0.01, depth_noise=DEPTH_NOISE, device="cpu")
 _TARGET_NOISE_M = 0.015
 _WALLS = ((2.55, 0.0), (0.0, 2.05), (-2.55, 0.0), (0.0, -2.05))
+
+
+@dataclasses.dataclass(frozen=True)
+class Variant:
+    """Our search with other sensors."""
+
+    depth: bool = True
+    pointed: bool = True
+    """Whether it is given the target, or starts where the thing shows in the picture's middle."""
+
+    glare: float = 0.0
+    """From straight behind the thing, as seen from the start."""
+
+    remedies: bool = True
+
+
+VARIANTS = {
+    "ours_no_depth": Variant(depth=False),
+    "ours_ahead": Variant(pointed=False),
+    "ours_ahead_no_depth": Variant(depth=False, pointed=False),
+    "ours_glare": Variant(glare=4),
+    "ours_glare_no_remedies": Variant(glare=4, remedies=False),
+}
+"""These run only when they are named."""
 
 _shell = functools.cache(room.shell)
 
@@ -87,7 +113,7 @@ def trials(subject: Subject) -> Trials:
     for placement in range(subject.placements):
         world, centre, radius = furnish(thing, random)
         renderer = make_renderer(world.parts, "cpu")
-        worlds = [started(world, centre, random) for _ in range(STARTS)]
+        worlds = [started(world, centre, random) for _ in range(subject.starts or STARTS)]
         simulator = Simulator(worlds[0], RobotConfig(), _SENSORS, renderer)
         ring = SimulatedRig(simulator, SearchConfig()).space().around(centre, 4 * radius)
         camera, eighths = simulator.camera, np.linspace(0, len(ring) - 1, 8).astype(int)
@@ -111,6 +137,9 @@ def trials(subject: Subject) -> Trials:
             if subject.wants("orbit_equal"):
                 rig = SimulatedRig(Simulator(each, RobotConfig(), sensors, renderer), UNHURRIED)
                 found["orbit_equal"].append(equal_orbit(rig, subject, target, found["ours"][-1]))
+            for name in filter(subject.only.__contains__, VARIANTS):
+                simulator = Simulator(each, RobotConfig(), sensors, renderer)
+                found[name].append(_varied(VARIANTS[name], subject, simulator, target, centre))
         if subject.only:
             continue
         found["oracle"].append(_oracle(subject, renderer, ring, centre, radius, camera))
@@ -118,6 +147,31 @@ def trials(subject: Subject) -> Trials:
             trial = bayesian_search(subject, renderer, centre, radius, random)
             found["focal_reference"].append(trial)
     return dict(found)
+
+
+def _varied(
+    variant: Variant, subject: Subject, like: Simulator, target: np.ndarray, centre: np.ndarray
+) -> Trial:
+    world = like.world if variant.pointed else _in_plain_sight(like, centre)
+    sun = {"glare": variant.glare, "glare_from_deg": np.degrees(world.start[2])}
+    sensors = dataclasses.replace(like.sensors, depth_camera=variant.depth, **sun)
+    simulator = Simulator(world, like.robot, sensors, like.renderer)
+    config = dataclasses.replace(UNHURRIED, remedies=variant.remedies)
+    target = target if variant.pointed else centre_of(simulator.capture(), config)
+    task = Identify(subject.models(), config, target, ranged=variant.pointed or variant.depth)
+    trial = follow(SimulatedRig(simulator, config), task, config, subject.label, centre)
+    return dataclasses.replace(trial, collisions=simulator.body.collisions)
+
+
+def _in_plain_sight(like: Simulator, centre: np.ndarray) -> World:
+    """Return whichever of some starts shows most of the object in the middle of the picture."""
+    random, small = np.random.default_rng(like.sensors.seed), SensorConfig(width=64, height=48)
+
+    def shown(world: World) -> int:
+        instance = Simulator(world, like.robot, small, like.renderer).capture().instance
+        return int((instance[22:26, 30:34] == 1).sum())
+
+    return max((started(like.world, centre, random) for _ in range(12)), key=shown)
 
 
 def _oracle(

@@ -46,6 +46,8 @@ class Subject:
     only: tuple[str, ...] = ()
     answer_model: str = SearchConfig.answer_model
     placements: int = 2
+    starts: int = 0
+    """In each cluttered room; 0 is the usual number."""
 
     def wants(self, method: str) -> bool:
         """Tell whether to run a method. All are compared with `ours`, so that always runs."""

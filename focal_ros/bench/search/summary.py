@@ -33,6 +33,12 @@ def summarise(results: Results) -> Table:
                 "collisions": sum(trial.collisions for trial in trials),
                 "trials": len(trials),
             }
+            if method.startswith("ours"):
+                row["precision"] = np.mean([t.right for t in trials if t.outcome == "found"] or 0)
+                errors_m = [t.position_error_m for t in trials if t.position_error_m is not None]
+                row["position_error_m"] = np.median(errors_m or 0)
+                row["worst_position_error_m"] = max(errors_m, default=0)
+                row["placed"] = len(errors_m) / len(trials)
             if method != "ours":
                 lead = _accuracies(present, "ours") - own
                 row.update(ours_leads_by=lead.mean(), ours_leads_by_ci95=interval(lead))
@@ -45,9 +51,6 @@ def summarise(results: Results) -> Table:
         choose_ms = [ms for trial in ours for ms in trial.choose_ms] or 0
         row, pairs = table[f"{setting}/ours"], [(t.confidence, t.trace[-1][2]) for t in ours]
         row.update(choose_ms=np.median(choose_ms), choose_ms_p99=np.quantile(choose_ms, 0.99))
-        row["precision"] = np.mean([t.right for t in ours if t.outcome == "found"] or 0)
-        errors_m = [t.position_error_m for t in ours if t.position_error_m is not None]
-        row.update(position_error_m=np.median(errors_m or 0), placed=len(errors_m) / len(ours))
         row["calibration_error"] = calibration_error(pairs)
     table["confidence/refitted"] = _refit_confidence(list(zip(*results.values(), strict=True)))
     return table

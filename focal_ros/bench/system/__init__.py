@@ -27,7 +27,7 @@ from focal_ros.runtime.cache import file_stamps
 from focal_ros.scoring.scorer import ViewScorer
 
 _SCENES_A_SHIFT = 24
-_COMPARED = ("fixed", "full", "orbit", "orbit_equal_travel")
+_COMPARED = ("fixed", "full", "orbit", "orbit_equal_travel", "perfect_sensors")
 
 EXAMPLES = ["focal bench system --data DATA"]
 

@@ -22,9 +22,15 @@ METHODS: dict[str, dict[str, object]] = {
     "no_levelling": {"level": False},
     "no_bursts": {"burst_frames": 1},
     "no_motion": {"max_moves": 0},
+    "perfect_sensors": {},
+    "real_sensors": {},
     **{name: {} for name in RIVALS},
 }
 """What each changes in the shipped defaults; the slowest start first."""
+
+_UNCORRUPTED = {"corruption_period_s": 0.0, "depth_noise": 0.0}
+_SENSORS = {"perfect_sensors": _UNCORRUPTED, "real_sensors": {**_UNCORRUPTED, "real_sensors": True}}
+"""What some change in each scene's camera."""
 
 _COMMON = {
     "camera_hz": 2.0,
@@ -63,7 +69,7 @@ def work_shift(shift: Shift) -> list[Trial]:
     nodes["sim"]["autostart"], trials = False, []
     with Processes(nodes, namespace) as processes, Rehearsal(namespace, processes) as stage:
         for scene in shift.scenes:
-            with stage.scene(scene.sim_parameters()):
+            with stage.scene({**scene.sim_parameters(), **_SENSORS.get(shift.method, {})}):
                 result, seconds, collided = stage.identify(scene.target())
             answer, found = result.answer, result.outcome is Outcome.FOUND
             right, aborted = answer.label == scene.label, result.outcome not in ANSWERED
