@@ -54,7 +54,8 @@ class Evidence:
         """Correct a view, if it is still held."""
         if old in self.views:
             self.views.remove(old)
-            self.alone.pop(old, None)
+            if self.alone.pop(old, None) is not None:
+                self.naming = Naming()
             self.add(new)
 
     @property

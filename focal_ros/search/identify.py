@@ -54,7 +54,6 @@ _OUTLINE_ZOOMS = (ZOOM, 1.7 * ZOOM)
 """Colour may outline only a part of the thing, so at rest a wider crop is tried too."""
 
 _UNSEEN, _MOST_UNCHECKED = 0.5, 4
-_ASIDE = 0.22
 
 
 class Identify:
@@ -62,6 +61,9 @@ class Identify:
 
     fill = 0.6
     """The share of the image's height that the thing should fill."""
+
+    aside = 0.22
+    """The share of the image's width by which the thing may be put off its middle."""
 
     def __init__(
         self,
@@ -83,6 +85,9 @@ class Identify:
         self._visibility, self._may_aim, self._aims = 0.0, True, 0
         self.placing, self._hunches, self._halt = Placing(), set[int](), False
         self._monocular, self._has_depth, self._glare = Monocular(ranged), False, Glare()
+        self._astray = False
+        """Whether the move under way was chosen for a range that has proved wrong."""
+
         self._unchecked: list[tuple[Frame, View]] = []
         """Views without depth that were taken on trust, for want of a second place."""
 
@@ -99,7 +104,7 @@ class Identify:
         if not self._has_depth:
             frame = dataclasses.replace(frame, depth_m=None)
             self._range_by_parallax(frame)
-        if not at_rest and self.frame and not self._halt:
+        if not at_rest and self.frame:
             before, now = places(np.array([self.frame.stance.eye, eye]), self.target)
             if np.linalg.norm(now - before) < _NEW_PLACE:
                 return None
@@ -110,9 +115,7 @@ class Identify:
         if not self._has_depth:
             zooms = _OUTLINE_ZOOMS[: 1 + at_rest] if seen.outlined else (ZOOM, ZOOM / 2)
             zooms = zooms[: 1 if seen.visibility < _UNSEEN else None]
-        halt = self._halt and not at_rest
         view = self.note(frame, at_rest, seen, [upright_crop(frame, seen.box, it) for it in zooms])
-        self._halt |= halt
         if not self._has_depth:
             self._follow(frame, view)
         return view
@@ -120,6 +123,8 @@ class Identify:
     def note(self, frame: Frame, at_rest: bool, seen: Sighting, crops: list[np.ndarray]) -> View:
         """Take a sighting of the target as evidence, by the best of its crops."""
         self.frame, self.sighting = frame, seen
+        self._has_depth |= frame.depth_m is not None
+        self._astray &= not at_rest
         self._occluders.add(seen.others)
         if self._config.remedies:
             self._glare.add(frame)
@@ -167,7 +172,7 @@ class Identify:
         answer = self.answer()
         sides = not answer.no or self.evidence.views_read >= _SIDES_FOR_A_NO
         sure = answer.confidence >= self._config.sure_confidence and not self.wants_parallax
-        return self._halt or (sides and sure)
+        return self._halt or self._astray or (sides and sure)
 
     def best(self) -> View:
         """See `Task`."""
@@ -239,7 +244,9 @@ class Identify:
         if not self._config.remedies or len(self._stops) < 2 or not len(options):
             return options
         camera = self.frame.camera
-        room_px = (camera.width / 2 - self._size_px(options.eyes)).clip(0, _ASIDE * camera.width)
+        room_px = (camera.width / 2 - self._size_px(options.eyes)).clip(
+            0, self.aside * camera.width
+        )
         left = np.cross((0, 0, 1), options.gazes - options.eyes)
         aside = left * room_px[:, None] / camera.fx * (-1) ** self._aims
         self._aims += 1
@@ -250,8 +257,8 @@ class Identify:
         monocular, was_ranged = self._monocular, self._monocular.ranged
         if (target := monocular.add(frame, self.target, self._radius_m)) is not None:
             self.target = target
-            if not was_ranged:  # The move was chosen for another place.
-                self._occluders, self._halt = Occluders(target), True
+            if not was_ranged:
+                self._occluders, self._astray = Occluders(target), True
         if not (self._unchecked and monocular.can_check(self._unchecked[0][0], self.target)):
             return
         self._visibility = 0.0

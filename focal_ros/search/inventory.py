@@ -32,6 +32,7 @@ class Inventory:
     def __init__(self, models: Models, config: SearchConfig, place: np.ndarray) -> None:
         self._models, self._config = models, config
         self._place = Identify(models, config, place, radius_m=config.inventory_radius_m)
+        self._place.aside = 0
         self._tracks, self._visits = Tracks(), collections.Counter[int]()
         self._tasks: dict[int, Identify] = {}
 
@@ -57,7 +58,7 @@ class Inventory:
         for thing, track in zip(things, self._tracks.update(things, frame), strict=True):
             if track.id not in self._tasks:
                 self._tasks[track.id] = Identify(self._models, self._config, track.position)
-                self._tasks[track.id].fill = _FILL
+                self._tasks[track.id].fill, self._tasks[track.id].aside = _FILL, 0
             others = points[::4, ::4][~np.isin(labels[::4, ::4], (0, thing.id))]
             others = others[np.isfinite(others[:, 0])]
             seen = Sighting(thing.square, 1.0, np.array(thing.position), thing.radius_m, others)

@@ -184,7 +184,7 @@ def follow(
         trial.trace.append((progress.moves, progress.travel_m, right))
         del trial.evidence[progress.moves :]
         odds = logit(np.clip(naming.confidence, 1e-4, 1 - 1e-4))
-        trial.evidence.append((np.array([1, odds, np.log(task.evidence.views_read)]), right))
+        trial.evidence.append((np.array([1, odds, np.log(task.evidence.views_read or 1)]), right))
         started[0] = time.process_time()
 
     def on_ranking(_: Ranking) -> None:
