@@ -111,7 +111,7 @@ class Identify:
         find = sight if self._has_depth else self._monocular.sight
         seen = find(frame, self.target, self._radius_m)
         # A named thing may be only part of what depth joins together, so its middle is tried too.
-        zooms = (ZOOM, ZOOM / 2) if self._models.steering.sought else (ZOOM,)
+        zooms: tuple[float, ...] = (ZOOM, ZOOM / 2) if self._models.steering.sought else (ZOOM,)
         if not self._has_depth:
             zooms = _OUTLINE_ZOOMS[: 1 + at_rest] if seen.outlined else (ZOOM, ZOOM / 2)
             zooms = zooms[: 1 if seen.visibility < _UNSEEN else None]

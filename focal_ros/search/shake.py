@@ -46,7 +46,7 @@ def steadied(frame: Frame, look: Callable[[], Frame]) -> Frame:
 def _shift_px(a: np.ndarray, b: np.ndarray) -> float:
     first, second = (cv2.GaussianBlur(_grey(each), (0, 0), 1) for each in (a, b))
     window = cv2.createHanningWindow(first.shape[::-1], cv2.CV_32F)
-    return float(np.hypot(*cv2.phaseCorrelate(first, second, window)[0]))
+    return float(np.linalg.norm(cv2.phaseCorrelate(first, second, window)[0]))
 
 
 def _grey(rgb: np.ndarray) -> np.ndarray:
