@@ -31,11 +31,16 @@ class Localisation:
         self.odometry = InputFreshness(node, f"Odometry on {node.resolve_topic_name(topic)}")
         node.subscribe(Odometry, topic, with_sender(node, topic, self._on_odometry), SENSOR_QUEUE)
 
-    def is_moving(self) -> bool:
-        """Tell whether the newest poses of the base differ."""
+    def is_moving(self, stamp_s: float, frame: str = "") -> bool:
+        """Tell whether the base was moving at a stamp, and took a sensor's `frame` with it."""
+        world, base = self._ends
+        return all(self._moved(world, each, stamp_s) for each in {base, frame or base})
+
+    def _moved(self, world: str, frame: str, stamp_s: float) -> bool:
         with contextlib.suppress(TransformError):
-            before = self.tree.lookup(*self._ends, self.tree.newest(*self._ends) - _MOMENT_S)
-            return max(displacement(before, self.tree.lookup(*self._ends))) > _NOTICEABLE
+            end_s = min(stamp_s or math.inf, self.tree.newest(world, frame))
+            poses = (self.tree.lookup(world, frame, each) for each in (end_s - _MOMENT_S, end_s))
+            return max(displacement(*poses)) > _NOTICEABLE
         return False
 
     def _on_tf(self) -> None:

@@ -40,14 +40,14 @@ class RangeSensor:
         self.recent: list[tuple[float, Reading]] = []
         self._repeating = False
 
-    def add(self, stamp_s: float, reading: Reading) -> None:
-        """Keep a reading, unless it is stale, blind or a copy."""
+    def add(self, stamp_s: float, reading: Reading, frame: str = "") -> None:
+        """Keep a reading, unless it is stale, blind or a copy. A head may hold `frame` still."""
         # A copy proves nothing while the robot moves. Once copies have stopped it, none does.
         self._repeating = (
             bool(self.recent)
             and is_repeat(reading, self.recent[-1][1])
             and (
-                self._localisation.is_moving()
+                self._localisation.is_moving(stamp_s, frame)
                 or (self._repeating and bool(self.freshness.problem()))
             )
         )
@@ -181,4 +181,4 @@ class Surroundings:
         T_floor_optical = pose(position=(0, 0, self.base_height_m)) @ T_base_optical
         depth_m = lens.straighten_depth(depth_m)
         view = DepthView.of(depth_m, lens.camera, T_floor_optical, self._config.robot_height_m)
-        self.depth.add(arrival.stamp_s, view)
+        self.depth.add(arrival.stamp_s, view, frame)
