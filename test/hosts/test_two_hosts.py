@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from support.hosts import on, two_hosts
 
@@ -20,7 +19,10 @@ PAGE = Path(__file__).parents[2] / "docs/machines.md"
 
 @pytest.mark.skipif(bool(ros_problem()), reason="needs ROS")
 def test_a_cut_link_stops_the_robot_and_a_new_goal_works_afterwards(tmp_path, scorer):
-    write_image(tmp_path / "grey.png", np.full((480, 640, 3), 128, np.uint8))
+    from focal_ros.nodes.testing.fake_robot import nearly_grey
+
+    for number in range(13):
+        write_image(tmp_path / f"{number:02}.png", nearly_grey(480, 640, number))
     # The limit is wider than the default only so that a busy machine causes no stop of its own.
     common = ["--namespace", "robot", "tf_topic:=tf", "stale_s:=1.5", "sure_confidence:=1.0"]
     on_robot, on_desktop = (

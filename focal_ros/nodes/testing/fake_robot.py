@@ -43,7 +43,7 @@ class Hardware:
 
 
 class FakeRobot(contextlib.ExitStack):
-    """Stands in an empty room and sees one grey picture, so a search always wants to move.
+    """Stands in an empty room and sees next to nothing, so a search always wants to move.
 
     Unlike the `sim` node it never waits for anyone, and its TF lies in its namespace.
     """
@@ -160,7 +160,7 @@ class FakeRobot(contextlib.ExitStack):
         descent = -np.einsum("rck,k->rc", self._rays, stance.T_world_optical[2, :3])
         floor_m = (stance.eye[2] / descent.clip(stance.eye[2] / 8)).astype(np.float32)
         floor_m *= self._noise.uniform(0.995, 1.005, size)
-        grey = np.full((*size, 3), 128, np.uint8)
+        grey = nearly_grey(*size, self._steps)
         return Capture(self.body.time_s, grey, floor_m, camera, stance, np.zeros(size, np.uint16))
 
     def _publish(self, messages: topics.Messages) -> None:
@@ -192,6 +192,13 @@ class FakeRobot(contextlib.ExitStack):
             kind = message_type(topics.TYPES[topic])
             self._outputs[topic, rival] = self.client.node.create_publisher(kind, name, qos)
         return self._outputs[topic, rival]
+
+
+def nearly_grey(height: int, width: int, number: int) -> np.ndarray:
+    """Return a picture with a changing mark in a corner, so that its camera seems to work."""
+    grey = np.full((height, width, 3), 128, np.uint8)
+    grey[height // 20 : height // 6, width // 20 : width // 6] = 140 + number % 15
+    return grey
 
 
 def velocity_of(message: Twist | TwistStamped) -> np.ndarray:
