@@ -11,7 +11,7 @@ from scipy.special import softmax
 from focal_ros.corruption_names import CLEAN
 from focal_ros.errors import ModelError
 from focal_ros.frost.selector import Selector
-from focal_ros.frost.spectrum import features
+from focal_ros.frost.spectrum import features, median_level
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.stored import FileFormat
 
@@ -26,6 +26,9 @@ Blend = tuple[tuple[str, float], ...]
 
 CLEAN_ENOUGH = 0.55
 """A frame with this share of clean gets the unchanged model."""
+
+_DARK = 52
+"""A median level that 3% of everyday photos are under. The model may need no help with them."""
 
 _WEIGHT_STEPS = 10
 """Weights are rounded, so that like frames can share a batch."""
@@ -129,7 +132,9 @@ class Codebook(_Header):
         shares = np.bincount(self._group_index, chances)
         quality = float(shares @ [max(group.agreement, _LEAST_QUALITY) for group in self.groups])
         if shares[0] >= CLEAN_ENOUGH:
-            return Diagnosis(CLEAN, CLEAN, float(shares[0]), CLEAN, quality)
+            dark = "low_light" in self.corruptions and median_level(measured) < _DARK
+            name = "low_light" if dark else CLEAN
+            return Diagnosis(name, name, float(shares[0]), CLEAN, quality)
         best = 1 + int(shares[1:].argmax())
         group, nearest = self.groups[best], np.argmax(chances * (self._group_index == best))
         blend = self._blend(shares) if self.blended else ((group.norm_set, 1.0),)

@@ -67,6 +67,11 @@ def features(pixels: np.ndarray) -> np.ndarray:
     )
 
 
+def median_level(measured: np.ndarray) -> float:
+    """Read a frame's median brightness, from 0 to 255, out of its features."""
+    return float(64 * measured[-2 * len(_QUANTILES) - len(_QUANTILES) // 2 - 1])
+
+
 def tile_power(plane: np.ndarray, step: int = 1) -> np.ndarray:
     """Return the power spectrum of every `step`-th tile of a plane, (tiles, frequencies)."""
     rows, columns = plane.shape[0] // TILE, plane.shape[1] // TILE

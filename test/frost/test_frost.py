@@ -18,7 +18,7 @@ from focal_ros.frost.codebook import SHIPPED, Codebook, Diagnosis, open_codebook
 from focal_ros.frost.damage import CAMERA
 from focal_ros.frost.hysteresis import Hysteresis
 from focal_ros.frost.samples import Sample, draw_views
-from focal_ros.frost.spectrum import features
+from focal_ros.frost.spectrum import features, median_level
 from focal_ros.sim.corruptions import corrupt
 
 
@@ -98,9 +98,14 @@ def test_a_blend_stays_between_the_sets(frost, things, seed):
     pixels, shares = sample.draw(things["teapot"], (224, 224))
     seen, sets = frost.codebook.diagnose(pixels), np.stack(list(frost.codebook.sets.values()))
     assert 0.5 < sum(shares.values()) < 1.001 and sum(dict(seen.blend).values()) < 1.001
-    assert (seen.corruption == "clean") == (not seen.blend) and 0 < seen.quality < 1.001
+    assert (seen.norm_set == "clean") == (not seen.blend) and 0 < seen.quality < 1.001
     norms = frost.codebook.norms(seen.blend)
     assert (sets.min(0) - 1e-3 <= norms).all() and (norms <= sets.max(0) + 1e-3).all()
+
+
+def test_the_median_level_is_read_from_the_features():
+    ramp = np.linspace(0, 100, 224).astype(np.uint8)[:, None, None]
+    assert median_level(features(np.tile(ramp, (1, 224, 3)))) == pytest.approx(50, abs=2)
 
 
 def test_the_clip_codebook_helps_in_noise(scorer, photos):
