@@ -11,7 +11,7 @@ from scipy.special import softmax
 from focal_ros.corruption_names import CLEAN
 from focal_ros.errors import ModelError
 from focal_ros.frost.selector import Selector
-from focal_ros.frost.spectrum import features, median_level
+from focal_ros.frost.spectrum import features, grain, median_level
 from focal_ros.runtime.network import Network
 from focal_ros.runtime.stored import FileFormat
 
@@ -30,6 +30,7 @@ CLEAN_ENOUGH = 0.55
 _DARK = 52
 """A median level that 3% of everyday photos are under. The model may need no help with them."""
 
+_SMOOTH, _GRAINY, _GRAINY_ODDS = 2.0, 6.0, 0.02
 _WEIGHT_STEPS = 10
 """Weights are rounded, so that like frames can share a batch."""
 
@@ -128,7 +129,7 @@ class Codebook(_Header):
     def read(self, measured: np.ndarray) -> Diagnosis:
         """As `diagnose`, from a frame's features."""
         distances = self.selector.distances(measured)
-        chances = softmax(np.log(self.clean_odds) * (self._group_index == 0) - distances)
+        chances = softmax(self._log_odds(grain(measured)) - distances)
         shares = np.bincount(self._group_index, chances)
         quality = float(shares @ [max(group.agreement, _LEAST_QUALITY) for group in self.groups])
         if shares[0] >= CLEAN_ENOUGH:
@@ -183,6 +184,14 @@ class Codebook(_Header):
                 sets=sections["set"],
                 exemplars=sections.get("exemplars", {}),
             )
+
+    def _log_odds(self, seen_grain: float) -> np.ndarray:
+        """Favour clean, unless even the flattest tile is grainy. Mere darkness needs no set."""
+        grainy = self.blended and seen_grain > _GRAINY
+        odds = np.log(_GRAINY_ODDS if grainy else self.clean_odds) * (self._group_index == 0)
+        if seen_grain < _SMOOTH and "low_light" in self.corruptions:
+            odds[self.corruptions.index("low_light")] = -np.inf
+        return np.asarray(odds)
 
     def _blend(self, shares: np.ndarray) -> Blend:
         """Share the damage among the three likeliest groups' sets."""

@@ -72,6 +72,11 @@ def median_level(measured: np.ndarray) -> float:
     return float(64 * measured[-2 * len(_QUANTILES) - len(_QUANTILES) // 2 - 1])
 
 
+def grain(measured: np.ndarray) -> float:
+    """Read the standard deviation of the flattest tile's fine detail out of a frame's features."""
+    return float(np.exp(measured[(len(_RING_EDGES) - 1) * _SECTORS + _AXIS_BINS + 3] / 2))
+
+
 def tile_power(plane: np.ndarray, step: int = 1) -> np.ndarray:
     """Return the power spectrum of every `step`-th tile of a plane, (tiles, frequencies)."""
     rows, columns = plane.shape[0] // TILE, plane.shape[1] // TILE
