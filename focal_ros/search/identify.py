@@ -241,7 +241,8 @@ class Identify:
         A smudge in the middle of the lens would otherwise spoil every view.
         """
         assert self.frame
-        if not self._config.remedies or len(self._stops) < 2 or not len(options):
+        moved = len(self._stops) > 1 and np.ptp(self._stops, axis=0).max() > 0.05
+        if not (self._config.remedies and moved and len(options)):
             return options
         camera = self.frame.camera
         room_px = (camera.width / 2 - self._size_px(options.eyes)).clip(
