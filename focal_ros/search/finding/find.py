@@ -85,7 +85,7 @@ class Find:
                 Piece((0, 0, 0), record.bounds), math.dist(record.position, record.eye)
             )
             lead.record, lead.remembered = record.id, match.confidence
-            lead.known_eyes = (np.array(record.eye),)
+            lead.known_eyes, lead.remembered_m = (np.array(record.eye),), lead.piece.size_m
 
     def observe(self, frame: Frame, at_rest: bool) -> View | None:
         """See `Task`."""
@@ -275,7 +275,7 @@ class Find:
             self._found += [lead] * self._is_new(lead)
         refuted = lead.evidence.views_read and lead.confidence < _GONE
         # What merely had the thing in its picture, as a table may, has not gone with it.
-        itself = lead.piece.size_m < 0.5 + 3 * self._size_m * (self._size_m >= LARGE_M)
+        itself = lead.remembered_m < 0.5 + 3 * self._size_m * (self._size_m >= LARGE_M)
         if self._mapper and refuted and itself and lead.remembered > _UNVERIFIED:
             self._mapper.went(lead.record, self._frame)
 

@@ -65,6 +65,9 @@ class Lead:
     known_eyes: tuple[np.ndarray, ...] = ()
     """For a lead from memory: its record, its chance until it is visited, and its viewpoint."""
 
+    remembered_m: float = 0.0
+    """The size in its record. `piece` may since have become the table that it stood on."""
+
     crossing: triangulation.Crossing | None = None
     """Its sights, if it was seen without depth. `piece` is then their estimate."""
 
