@@ -47,7 +47,8 @@ def record(path, pictures):
 def out(tmp_path_factory, photos, scorer):
     """Two replays and their index. One run turns noisy, goes black, has a gap and freezes."""
     folder, config = tmp_path_factory.mktemp("pages"), ReplayConfig(answers=False)
-    photo, frame_scorer = photos[0][0], FrameScorer(config, ScorerConfig())
+    # The first photo is so bright that FROST wavers over it.
+    photo, frame_scorer = photos[0][1], FrameScorer(config, ScorerConfig())
     good = [np.roll(photo, shift, 1) for shift in range(3)]
     noisy = [corrupt(photo, "gaussian_noise", 5, seed) for seed in range(3)]
     bad = [*good, *noisy, *[0 * photo] * 5, *[None] * 8, good[1], *[photo] * 3]
