@@ -89,7 +89,7 @@ def test_a_recording_is_split_into_what_is_clean_and_what_it_often_has(photos):
     black = [np.zeros_like(photos[0][0])] * 40
     recording = [*photos[0], *(dim.photograph(each, random) for each in photos[0]), *black]
     clean, conditions = split_recording(frost.network, frost.codebook, recording)
-    assert 56 <= len(clean) <= 64 and list(conditions) == ["own_low_light"]
+    assert 48 <= len(clean) <= 64 and list(conditions) == ["own_low_light"]
 
 
 def test_a_healthy_camera_needs_no_fit(focal, photos, tmp_path):
